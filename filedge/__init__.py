@@ -1,0 +1,39 @@
+"""Filedge loads partners' files exactly once, and proves where each row came from.
+
+>>> pipeline = filedge.load(pipeline="orders")
+>>> pipeline.definition.graph.waves
+>>> filedge.run(pipeline).rows.delivered
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from filedge.errors import DataError, DefinitionError, FiledgeError, SurroundingsError, UsageError
+
+if TYPE_CHECKING:
+    from filedge.engine.pipeline import Pipeline, load
+    from filedge.engine.report import Listener, Report
+    from filedge.engine.run import run
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "DefinitionError",
+    "FiledgeError",
+    "Listener",
+    "Pipeline",
+    "Report",
+    "SurroundingsError",
+    "UsageError",
+    "load",
+    "run",
+]
+
+_HOMES = {"Pipeline": "pipeline", "load": "pipeline", "Listener": "report", "Report": "report", "run": "run"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported late, so that `filedge --help` does not pay for the engine.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'filedge' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"filedge.engine.{_HOMES[name]}"), name)

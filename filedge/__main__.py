@@ -1,0 +1,5 @@
+"""`python -m filedge`."""
+
+from filedge.cli.main import main
+
+main()

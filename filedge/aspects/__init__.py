@@ -1,0 +1,1 @@
+"""Observers of steps, behind the protocol of `protocol.py`."""

@@ -1,0 +1,1 @@
+"""A draft pipeline, its inference and its runbook, with no screen."""

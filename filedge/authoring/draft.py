@@ -1,0 +1,196 @@
+"""A pipeline that is being authored. A draft is a value: an edit gives a new one, which makes undo a list."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from filedge.authoring.guessing import Guess, Question
+from filedge.authoring.inference import Inference, Place, infer
+from filedge.authoring.names import name_from_file, pattern_from_file, safe_name
+from filedge.authoring.sample import format_of
+from filedge.definition.document import Document, Flaw, Key, read_document
+from filedge.definition.load import examine
+from filedge.definition.pipeline import VERSION, Definition
+from filedge.engine.kinds import KINDS
+from filedge.errors import DataError, UsageError, quoted, suggestion
+from filedge.rows.date_formats import date_order
+from filedge.workspace.files import shown
+from filedge.workspace.registry import Entry, read_registry, slug
+
+SECTIONS = (
+    "version",
+    "metadata",
+    "source",
+    "items",
+    "steps",
+    "targets",
+    "aspects",
+    "exporters",
+    "max_concurrency",
+    "authoring",
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    root: Path
+    entry: Entry
+    data: Mapping[str, Any]  # pipeline.yaml as plain values
+    guesses: Mapping[Place, Guess] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    # What was on disk when a pipeline was reopened.
+    saved: Document | None = None
+    saved_entry: Entry | None = None
+
+    def get(self, *key: str | int, default: Any = None) -> Any:
+        value: Any = self.data
+        for part in key:
+            if not isinstance(value, Mapping) or value.get(part) is None:
+                return default
+            value = value[part]
+        return value
+
+    def put(self, key: Key, value: Any) -> Draft:
+        """With `value` at `key`. None removes the key."""
+        data = _put(self.data, key, value)
+        if key[0] not in self.data and key[0] in data:
+            # A new section goes before the first that usually follows it. The others stay where they are.
+            later = next((name for name in self.data if name in SECTIONS[SECTIONS.index(str(key[0])) :]), None)
+            names = list(self.data)
+            names.insert(names.index(later) if later else len(names), str(key[0]))
+            data = {name: data[name] for name in names}
+        return replace(self, data=data)
+
+    @cached_property
+    def _examined(self) -> tuple[Definition | None, list[Flaw]]:
+        flaws: list[Flaw] = []
+        document = Document(shown(self.entry.config(self.root)), "", self.data, {}, {})
+        return examine(document, KINDS, self.root, flaws, bind=True), flaws
+
+    @property
+    def definition(self) -> Definition | None:
+        return self._examined[0]
+
+    @property
+    def flaws(self) -> list[Flaw]:
+        return self._examined[1]
+
+    @property
+    def sample(self) -> Path | None:
+        path = self.get("authoring", "sample")
+        return self.root / str(path) if path else None
+
+    @property
+    def questions(self) -> dict[Place, Question]:
+        return {place: guess.question for place, guess in self.guesses.items() if guess.question}
+
+    def column(self, place: Place) -> dict[str, Any]:
+        options = self.get("items", place[0], "columns", place[1], default={})
+        return {"type": options} if isinstance(options, str) else dict(options)
+
+    def answer(self, place: Place, answer: str) -> Draft:
+        before = self.guesses[place]
+        assert before.question
+        after = before.answered(
+            answer, f"you said that {before.question.example} is {before.question.answers[answer]}", "high"
+        )
+        options = {key: value for key, value in self.column(place).items() if key not in before.options}
+        draft = self.put(("items", place[0], "columns", place[1]), {**options, **after.options})
+        return replace(draft, guesses={**self.guesses, place: after})
+
+    def answer_all(self, order: str | None, mark: str | None) -> Draft:
+        draft = self
+        for place, question in self.questions.items():
+            for answer in question.answers:
+                if answer == mark if question.key == "decimal_mark" else date_order(answer) == order:
+                    draft = draft.answer(place, answer)
+        return draft
+
+    def with_exporter(self, kind: str, item: str) -> Draft:
+        """With an exporter under warehouse/, where the kind delivers to this machine."""
+        if kind not in KINDS.exporters:
+            raise UsageError(f"there is no exporter {quoted(kind)}.{suggestion(kind, KINDS.exporters)}")
+        fields, place = KINDS.exporters[kind].model_fields, f"./warehouse/{self.entry.id}"
+        folder = place if len(self.get("items", default={})) == 1 else f"{place}/{slug(item)}"
+        options = {"path": f"{place}.{kind}"} if "path" in fields else {"dir": folder} if "dir" in fields else {}
+        return self.put(("exporters", f"{kind}.{item}"), options)
+
+    def with_inference(self, found: Inference, exporters: list[str]) -> Draft:
+        """With the source, items, steps and exporters that a sample calls for, in place of those it had."""
+        steps: dict[str, Any] = {}
+        for item in found.items:
+            steps |= {f"clean.{item}": {}, f"validate.{item}": {"requires": [f"clean.{item}"]}}
+        accepted = {
+            f"{item}.{name}": guess.tier for (item, name), guess in found.guesses.items() if guess.tier != "high"
+        }
+        draft = replace(self, guesses=found.guesses, notes=found.notes)
+        for key, value in {"source": found.source, "items": found.items, "steps": steps, "exporters": {}}.items():
+            draft = draft.put((key,), value)
+        for item in found.items:
+            for kind in exporters:
+                draft = draft.with_exporter(kind, item)
+        return draft.put(("authoring", "accepted"), accepted or None).put(("authoring", "unique"), found.unique or None)
+
+    def with_sample(self, sample: Path) -> Draft:
+        path = sample.parent.resolve() / sample.name
+        return self.put(
+            ("authoring", "sample"),
+            (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix(),
+        )
+
+
+def _put(data: Any, key: Key, value: Any) -> dict[Any, Any]:
+    found = dict(data) if isinstance(data, Mapping) else {}
+    if value is None and key[0] not in found:
+        return found
+    found[key[0]] = _put(found.get(key[0]), key[1:], value) if len(key) > 1 else value
+    return {name: each for name, each in found.items() if each is not None or name != key[0]}
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said on the command line."""
+
+    out: str | None = None
+    dest_table: str | None = None
+    exporters: tuple[str, ...] = ()
+    watch: str | None = None
+    source: Mapping[str, Any] = field(default_factory=dict)
+    date_order: str | None = None
+    decimal_mark: str | None = None
+
+
+def blank_draft(root: Path, sample: Path, wishes: Wishes) -> Draft:
+    """All that does not depend on the sample's content."""
+    name = wishes.out or wishes.dest_table or name_from_file(sample.name)
+    if not slug(name):
+        raise UsageError(f"{quoted(name)} has no letter or digit to make a pipeline id from. Pass --out NAME.")
+    entry = Entry.usual(slug(name))
+    entry = entry.model_copy(update={"watched_directory": wishes.watch}) if wishes.watch else entry
+    source = {"format": wishes.source.get("format") or format_of(sample), "pattern": pattern_from_file(sample.name)}
+    return Draft(root, entry, {"version": VERSION, "source": {**source, **wishes.source}}).with_sample(sample)
+
+
+def new_draft(root: Path, sample: Path, wishes: Wishes) -> Draft:
+    draft = blank_draft(root, sample, wishes)
+    item = safe_name(wishes.dest_table or draft.entry.id, fallback="data")
+    try:
+        found = infer(sample, draft.get("source"), item)
+    except DataError as error:
+        raise DataError(error.about(sample.name)) from error
+    draft = draft.with_inference(found, list(wishes.exporters or ["duckdb"]))
+    if wishes.dest_table not in (None, item) and item in found.items:
+        draft = draft.put(("items", item), {"dest_table": wishes.dest_table, **found.items[item]})
+    return draft.answer_all(wishes.date_order, wishes.decimal_mark)
+
+
+def open_draft(root: Path, id: str) -> Draft:
+    entry = read_registry(root).entry(id)
+    document = read_document(entry.config(root), shown(entry.config(root)))
+    if not isinstance(document.data, dict):
+        document.refuse([Flaw((), "the file must be a mapping of keys to values.")])
+    return Draft(root, entry, document.data, saved=document, saved_entry=entry)

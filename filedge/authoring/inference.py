@@ -1,0 +1,136 @@
+"""From a sample to the source and items of a pipeline, with the evidence for each column."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, cast
+
+from filedge.authoring.guessing import Guess, guess
+from filedge.authoring.names import safe_name
+from filedge.authoring.sample import Sample, read_sample, sketch_of
+from filedge.authoring.totals import propose_totals
+from filedge.definition.document import Flaw
+from filedge.definition.items import MAX_COLUMNS, Item
+from filedge.definition.model import build
+from filedge.engine.kinds import KINDS
+from filedge.errors import DataError, UsageError, counted, suggestion
+from filedge.readers.header import folded
+from filedge.readers.protocol import Format, Sketch
+from filedge.rows.batch import Batch
+from filedge.rows.date_formats import date_order
+from filedge.rows.libraries import np
+
+Place = tuple[str, str]  # item and column
+_KEY = re.compile(r"(^|_)(id|uuid|guid|key|ref|reference|no|nr|number)$")
+
+
+@dataclass(frozen=True)
+class Inference:
+    source: Mapping[str, Any]
+    items: Mapping[str, Mapping[str, Any]]
+    guesses: Mapping[Place, Guess]
+    unique: Mapping[str, str] = field(default_factory=dict)  # by item, a column that could be the key for dedupe
+    notes: tuple[str, ...] = ()
+
+
+def source_model(source: Mapping[str, Any]) -> Format:
+    if source["format"] not in KINDS.sources:
+        raise UsageError(f"there is no format {source['format']}.{suggestion(source['format'], KINDS.sources)}")
+    flaws: list[Flaw] = []
+    model = build(KINDS.sources[source["format"]], source, (), flaws)
+    if flaws:
+        raise UsageError(flaws[0].message)
+    return cast(Format, model)
+
+
+def item_models(items: Mapping[str, Any]) -> dict[str, Item]:
+    return {name: Item.model_validate(item) for name, item in items.items()}
+
+
+def infer(path: Path, source: Mapping[str, Any], own_name: str, sketch: Sketch | None = None) -> Inference:
+    """`source` has the format, and what else the user has said of the file. `own_name` is for its main item."""
+    sketch = sketch or sketch_of(path, source_model(source))
+    source = {**source, **sketch.source}
+    items: dict[str, dict[str, Any]] = {}
+    for label, item in sketch.items.items():
+        if len(item["columns"]) > MAX_COLUMNS:
+            raise DataError(f"{len(item['columns']):,} columns are more than the limit of {MAX_COLUMNS:,} for an item.")
+        columns: dict[str, Any] = {}
+        for text, options in item["columns"].items():
+            name = safe_name(text, columns)
+            columns[name] = {key: value for key, value in options.items() if (key, value) != ("source", name)}
+        items[safe_name(label, [*items, own_name], "item") if label else own_name] = {**item, "columns": columns}
+    sample = read_sample(path, source_model(source), item_models(items))
+    guesses: dict[Place, Guess] = {}
+    for name, item in items.items():
+        batch = _without_bare_row(sample, name)
+        for column, options in item["columns"].items():
+            if "type" in options:
+                guesses[name, column] = Guess({"type": options["type"]}, "high", "the file's structure says so")
+            else:
+                guesses[name, column] = guess(column, batch.columns[column], batch.lines, batch.plain.get(column))
+    guesses = _settle_by_siblings(guesses, sample.findings.presumes_point)
+    for (name, column), found in guesses.items():
+        items[name]["columns"][column] |= found.options
+    notes = [*sketch.notes, *propose_totals(items, sample)]
+    if not sample.complete:
+        rows = counted(sum(map(len, sample.batches.values())), "row")
+        notes.append(
+            f"The sample is large, so only {rows} from across it were read. `filedge validate` reads them all."
+        )
+    if malformed := [fault for fault in sample.faults if not fault.totals]:
+        first = min(malformed, key=lambda fault: fault.line)
+        notes.append(f"{counted(len(malformed), 'record')} cannot be read. Line {first.line}: {first.cause}.")
+    unique = {name: key for name in items if (key := _unique_column(items[name], sample.batches[name]))}
+    return Inference(
+        source, items, {place: each for place, each in guesses.items() if place[0] in items}, unique, tuple(notes)
+    )
+
+
+def _without_bare_row(sample: Sample, item: str) -> Batch:
+    batch, line = sample.batches[item], sample.findings.bare_last_lines.get(item)
+    return batch.take(np.flatnonzero(batch.lines != line)) if line and len(batch) > 2 else batch
+
+
+def _settle_by_siblings(guesses: dict[Place, Guess], presumes_point: bool) -> dict[Place, Guess]:
+    """A file has one decimal mark and one date order, so a column that proves them speaks for the others."""
+    provers: dict[str, Place] = {}
+    for place, found in guesses.items():
+        if found.proves:
+            provers.setdefault(found.proves, place)
+    marks, orders = [mark for mark in ".," if mark in provers], [order for order in ("dmy", "mdy") if order in provers]
+    settled = {}
+    for place, found in guesses.items():
+        if (question := found.question) and question.key == "format" and len(orders) == 1:
+            answer = next(each for each in question.answers if date_order(each) == orders[0])
+            proof = guesses[provers[orders[0]]].options["format"]
+            if folded(proof)[:8] == folded(answer)[:8]:
+                why = f"{provers[orders[0]][1]} shows that the {'day' if orders[0] == 'dmy' else 'month'} comes first"
+                found = found.answered(answer, why, "low")
+        elif question and question.key == "decimal_mark" and len(marks) == 1:
+            why = f"{provers[marks[0]][1]} shows that the decimal mark is a {'point' if marks[0] == '.' else 'comma'}"
+            found = found.answered(marks[0], why, "low")
+        elif question and question.key == "decimal_mark" and presumes_point and not marks:
+            found = found.answered(
+                ".", f"{question.example} is read with a decimal point, as nothing says otherwise", "low"
+            )
+        options = dict(found.options)
+        if options.get("type") in ("integer", "decimal", "float") and len(marks) == 1 and not found.question:
+            options.setdefault("decimal_mark", marks[0])
+        if presumes_point and options.get("decimal_mark") == ".":
+            # Left unsaid, a later file with semicolons and 1,234 raises a question instead of being misread.
+            del options["decimal_mark"]
+        settled[place] = replace(found, options=options)
+    return settled
+
+
+def _unique_column(item: Mapping[str, Any], batch: Batch) -> str | None:
+    for name, options in item["columns"].items():
+        cells = batch.columns[name]
+        candidate = _KEY.search(name) and options.get("type", "string") in ("string", "integer") and len(cells) > 1
+        if candidate and not cells.null_count and len(cells.unique()) == len(cells):
+            return str(name)
+    return None

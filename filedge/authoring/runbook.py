@@ -1,0 +1,136 @@
+"""RUNBOOK.md: a generated part, and notes that are the user's. It is output only."""
+
+import re
+from collections.abc import Iterable, Iterator
+from shlex import quote
+from typing import cast
+
+from filedge.definition.items import Column
+from filedge.definition.pipeline import Definition
+from filedge.readers.protocol import Format
+from filedge.workspace.registry import Entry
+
+START = "<!-- Filedge writes this part from pipeline.yaml, as far as the closing comment. -->"
+END = "<!-- End of the generated part. -->"
+NOTES = "\n\n## Notes\n\nThis part is yours, and is never rewritten. Say who sends the files, and whom to call.\n"
+
+
+def runbook(definition: Definition, entry: Entry, existing: str | None) -> str:
+    """`existing` with its generated part brought up to date. A file that has none keeps all its text, as notes."""
+    generated = "\n".join([START, *_lines(definition, entry), END])
+    if existing is None:
+        return generated + NOTES
+    generated = generated.replace("\n", "\r\n") if "\r\n" in existing else generated
+    before, started, rest = existing.partition(START)
+    _, ended, after = rest.partition(END)
+    return before + generated + after if started and ended else f"{generated}\n\n{existing}"
+
+
+def code(value: object) -> str:
+    """A user's text as a code span, which nothing in it can break out of."""
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value)).replace("-->", "--›")
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text or not text.strip() else f"`{text}`"
+
+
+def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:
+    names = list(header)
+    for cells in (names, ["---"] * len(names), *rows):
+        yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _origin(name: str, column: Column) -> str:
+    if column.origin == "file_name":
+        return "the file's name"
+    if column.start and column.width:
+        return f"characters {column.start} to {column.start + column.width - 1}"
+    return f"cell {column.position}" if column.position else code(name if column.source is None else column.source)
+
+
+def _type(column: Column) -> str:
+    spelling = [code(column.format)] if column.format else ["decimal comma"] if column.decimal_mark == "," else []
+    return ", ".join([column.described, *spelling, *["required"] * column.required, *["optional"] * column.optional])
+
+
+def _lines(definition: Definition, entry: Entry) -> Iterator[str]:
+    source, authoring = cast(Format, definition.source), definition.authoring
+    yield from (f"# Runbook: {code(entry.id)}", "")
+    facts = {
+        "Owner": definition.metadata.owner and code(definition.metadata.owner),
+        "Files": f"{source.format}, named like {' or '.join(map(code, source.patterns))}",
+        "Watched directory": code(entry.watched_directory),
+        "Sample": authoring.sample and f"{code(authoring.sample)}, which is not copied into this folder",
+        "Audit export": code(entry.audit_export),
+    }
+    yield from (f"- **{name}:** {fact}" for name, fact in facts.items() if fact)
+
+    config = f"--config {quote(entry.folder.rstrip('/') + '/pipeline.yaml')}"
+    sample = authoring.sample or "FILE"
+    yield from ("", "## Commands", "", "From the workspace's root:", "")
+    for command in (
+        f"validate {config} {quote('./' * sample.startswith('-') + sample)}",
+        *(f"{name} {config}" for name in ("healthcheck", "run", "status", "export-audit")),
+    ):
+        yield "    filedge " + re.sub(r"[\x00-\x1f]|-->", "?", command)
+
+    yield from ("", "## Credential placeholders", "")
+    yield f"- {code(entry.audit_db)}: the Audit DB's URL." + (
+        f" Where it is not set, runs use an embedded one in {code(f'state/{entry.id}/')}. Back that up."
+        if entry.audit_db.startswith("env:")
+        else ""
+    )
+    for id, exporter in definition.exporters.items():
+        for key, value in exporter.options.model_dump().items():
+            if isinstance(value, str) and value.startswith(("env:", "secrets:")):
+                yield f"- {code(value)}: the {key} of {code(id)}."
+
+    for name, item in definition.items.items():
+        yield from ("", f"## Item {code(name)}", "")
+        for id, exporter in definition.exporters.items():
+            if exporter.item == name:
+                options = exporter.options.model_dump(exclude_defaults=True, exclude={"item"}).values()
+                table = f", table {code(definition.table(name))}" if exporter.options.holds_many else ""
+                yield f"- Delivered by {code(id)} to {', '.join(map(code, options))}{table}."
+        if name in authoring.unique:
+            yield f"- {code(authoring.unique[name])} was unique in the sample, so it may serve as a key for `dedupe`."
+        yield ""
+        rows = ([code(each), _origin(each, column), _type(column)] for each, column in item.columns.items())
+        yield from _table(["Column", "From", "Type"], rows)
+
+    yield from ("", "## Steps", "")
+    yield from (f"{at}. {', '.join(map(code, wave))}" for at, wave in enumerate(definition.graph.waves, 1))
+
+    yield from ("", "## Accepted confidence tiers", "")
+    meaning = {
+        "low": "low: the sample suggests its type, and does not prove it",
+        "ambiguous": "ambiguous: a person settled it",
+    }
+    yield from (f"- {code(column)} was {meaning[tier]}." for column, tier in authoring.accepted.items())
+    if not authoring.accepted:
+        yield "None: no column was accepted below the high tier."
+
+    yield from ("", "## Validation scope", "", *_scope(definition), "")
+
+
+def _scope(definition: Definition) -> Iterator[str]:
+    yield "- Every row is checked for its number of cells, its types and its required columns."
+    for id, step in definition.steps.items():
+        for name, condition in getattr(step.options, "checks", {}).items():
+            yield f"- {code(id)} checks {code(name)}: {code(condition)}."
+        if step.options.recover_on_failure:
+            yield f"- Rows that fail {code(id)} become dead letters. Past {step.options.max_rejected}, the file fails."
+        elif step.options.sets_types:
+            yield f"- One row that fails {code(id)} fails its whole file."
+    for name, item in definition.items.items():
+        if item.totals:
+            figures = [
+                *["the row count"] * bool(item.totals.count),
+                *(f"the sum of {code(each)}" for each in item.totals.sums),
+            ]
+            yield f"- Each file needs a totals row for {code(name)}" + (
+                f", with {' and '.join(figures)}." if figures else "."
+            )
+    new = {"warn": "is left out and reported", "fail": "fails the file", "ignore": "is left out"}
+    yield f"- A column that the pipeline does not declare {new[definition.source.on_new_columns]}."
+    yield "- `filedge validate` judges one file by itself. It does not look at earlier files' keys or at a destination."
+    yield "- `filedge healthcheck` looks at the Audit DB, the watched directory and the destinations."

@@ -1,0 +1,73 @@
+"""A sample file, read as text for inference and for the screens."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any, cast
+
+from filedge.definition.items import Item
+from filedge.engine.intake import batch_of
+from filedge.engine.kinds import KINDS
+from filedge.errors import UsageError, surroundings
+from filedge.readers import limits
+from filedge.readers.protocol import Fault, Findings, Format, Piece, Sketch, SourceFile
+from filedge.readers.text import PACKED, peek
+from filedge.rows.batch import Batch
+
+MOST_PIECES = 5  # read in full; of a longer sample the first, the last and two between
+MOST_BYTES = 256 << 20  # past this, the rest of a sample is not looked at
+
+
+@dataclass(frozen=True)
+class Sample:
+    batches: Mapping[str, Batch]
+    faults: Sequence[Fault]
+    findings: Findings
+    complete: bool
+
+
+def format_of(path: Path) -> str:
+    """By the file's extension or, where that says nothing, by how its content starts."""
+    suffixes = [suffix for suffix in PurePath(path.name.lower()).suffixes if suffix not in PACKED]
+    formats = {name: cast(type[Format], model) for name, model in KINDS.sources.items()}
+    claimed = [name for name, model in formats.items() if suffixes and suffixes[-1] in model.extensions]
+    if len(claimed) != 1:
+        head = _using(path, peek)
+        claimed = [name for name in claimed or formats if formats[name].recognises(head)]
+    return claimed[0] if claimed else "csv"
+
+
+def _using(path: Path, action: Callable[[SourceFile], Any]) -> Any:
+    if not path.is_file():
+        raise UsageError(f"{path}: there is no such file.")
+    with surroundings(path), path.open("rb", buffering=0) as stream:
+        return action(SourceFile(0, path.name, path.stat().st_size, stream))
+
+
+def sketch_of(path: Path, source: Format) -> Sketch:
+    return cast(Sketch, _using(path, source.sketch))
+
+
+def read_sample(path: Path, source: Format, items: Mapping[str, Item]) -> Sample:
+    def read(file: SourceFile) -> Sample:
+        reader = source.reader(items)
+        pieces: list[Piece] = []
+        spread: list[Piece] = []
+        size, complete = 0, True
+        for piece in reader.cut(file):
+            size += piece.size
+            if len(spread) < 3 and size > len(spread) * max(min(file.size, MOST_BYTES) // 3, limits.PIECE_BYTES):
+                spread.append(piece)
+            complete = complete and (len(pieces) < MOST_PIECES or size < limits.PIECE_BYTES)
+            pieces = [*pieces, piece] if complete else [*(each for each in spread if each is not piece), piece]
+            if size > MOST_BYTES:
+                break
+        with ThreadPoolExecutor(2) as pool:
+            parsed = list(pool.map(lambda piece: reader.parse([piece]), pieces))
+        batches = {name: batch_of(name, item, parsed, [file]) for name, item in items.items()}
+        return Sample(batches, [fault for each in parsed for fault in each.faults], file.findings, complete)
+
+    return cast(Sample, _using(path, read))

@@ -1,0 +1,124 @@
+"""What saving a draft would change on disk, and doing it."""
+
+from __future__ import annotations
+
+import difflib
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filedge.authoring.draft import Draft
+from filedge.authoring.runbook import runbook
+from filedge.definition.document import parse_document
+from filedge.definition.editing import edited
+from filedge.definition.load import load_definition
+from filedge.definition.writing import written
+from filedge.engine.kinds import KINDS
+from filedge.errors import UsageError, quoted, surroundings
+from filedge.workspace.files import locked, make_data_folder, resolve, shown, sync, write_atomically
+from filedge.workspace.registry import REGISTRY, RUNBOOK, VERSION, parse_registry, read_registry
+
+# Marks a folder whose registry entry is still to be written. After a crash, the next save clears such a folder away.
+UNREGISTERED = ".unregistered"
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    before: str | None
+    after: str
+
+    def diff(self) -> Iterator[str]:
+        lines = difflib.unified_diff((self.before or "").splitlines(), self.after.splitlines(), lineterm="")
+        return (line for at, line in enumerate(lines) if at > 1)
+
+
+def _text(path: Path) -> str | None:
+    with surroundings(shown(path)):
+        return path.read_bytes().decode(errors="surrogateescape") if path.exists() else None
+
+
+def changes(draft: Draft) -> list[Change]:
+    """Raises where the draft cannot be saved."""
+    for (item, column), question in draft.questions.items():
+        raise UsageError(f"{item}.{column} has an open question. {question}")
+    config = draft.entry.config(draft.root)
+    if draft.saved is None:
+        if config.parent.exists() and not _is_abandoned(config.parent, draft.root):
+            raise UsageError(
+                f"{shown(config.parent)} exists already. Reopen it with --pipeline {draft.entry.id}, "
+                "or choose another name with --out."
+            )
+        before, text = None, written(draft.data)
+    else:
+        before, text = draft.saved.text, edited(draft.saved, draft.data)
+        if _text(config) != before:
+            raise UsageError(f"{shown(config)} has changed on disk since it was opened, and was not overwritten.")
+    definition = load_definition(parse_document(text, shown(config)), KINDS, draft.root)
+    notes = _text(config.with_name(RUNBOOK)) if draft.saved else None
+    found = [
+        Change(config, before, text),
+        Change(config.with_name(RUNBOOK), notes, runbook(definition, draft.entry, notes)),
+        _registry_change(draft),
+    ]
+    return [change for change in found if change.before != change.after]
+
+
+def _registry_change(draft: Draft) -> Change:
+    registry, entry, path = read_registry(draft.root), draft.entry.model_dump(), draft.root / REGISTRY
+    document = registry.document
+    if document is None:
+        text = written({"version": VERSION, "pipelines": [entry]}).replace("\n\n", "\n")
+    else:
+        if draft.saved_entry is None:
+            registry.checked()
+        entries = list(document.data.get("pipelines") or ())
+        at = next(
+            (at for at, each in registry.entries.items() if each.id == (draft.saved_entry or draft.entry).id), None
+        )
+        if draft.saved_entry is None and at is not None:
+            raise UsageError(f"there is already a pipeline {quoted(draft.entry.id)}. Choose another name with --out.")
+        if draft.saved_entry is None:
+            entries.append(entry)
+        elif draft.entry != draft.saved_entry:
+            if at is None or registry.entries[at] != draft.saved_entry:
+                raise UsageError(f"{shown(path)} has changed on disk since it was opened, and was not overwritten.")
+            entries[at] = {**entries[at], **entry}
+        text = edited(document, {**document.data, "pipelines": entries})
+    if document is None or text != document.text:
+        parse_registry(draft.root, parse_document(text, shown(path)), draft.entry.config(draft.root)).checked()
+    return Change(path, document.text if document else None, text)
+
+
+def _is_abandoned(folder: Path, root: Path) -> bool:
+    registered = (entry.config(root).parent for entry in read_registry(root).entries.values())
+    return (folder / UNREGISTERED).exists() and folder not in registered
+
+
+def save(draft: Draft) -> list[Change]:
+    """Write the draft's files under the workspace's lock. The registry goes last, so it never lists half a pipeline."""
+    changes(draft)  # so that a refusal leaves not even a state folder behind
+    root, folder = draft.root, draft.entry.config(draft.root).parent
+    make_data_folder(root / "state")
+    busy = "another author is saving in this workspace. Try again."
+    with locked(root / "state" / ".authoring.lock", busy, wait=30), surroundings(shown(folder)):
+        found = changes(draft)
+        new = folder.with_name(f".{folder.name}.new")
+        if draft.saved is None:
+            for leftover in (new, folder):
+                shutil.rmtree(leftover, ignore_errors=True)
+            new.mkdir(parents=True)
+            (new / UNREGISTERED).touch()
+        for change in found:
+            if change.path.name == REGISTRY and draft.saved is None:
+                new.rename(folder)
+                sync(folder.parent)
+            staged = draft.saved is None and change.path.parent == folder
+            write_atomically(
+                new / change.path.name if staged else change.path, change.after.encode(errors="surrogateescape")
+            )
+        (folder / UNREGISTERED).unlink(missing_ok=True)
+    if "://" not in draft.entry.watched_directory:
+        make_data_folder(resolve(root, draft.entry.watched_directory))
+    return found

@@ -1,0 +1,88 @@
+"""The `filedge` command: its list of commands, and errors as exit codes."""
+
+import gc
+import os
+import signal
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from filedge import __version__
+from filedge.cli import auditing, authoring, checking, running
+from filedge.cli.output import warn
+from filedge.errors import FiledgeError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FiledgeError as error:
+            warn(str(error))
+            ctx.exit(error.exit_code)
+        except KeyboardInterrupt:
+            warn("Interrupted.")
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="filedge %(version)s")
+def cli() -> None:
+    """Load partners' files exactly once, and prove where each row came from.
+
+    \b
+    filedge author orders.csv     turn a sample into a pipeline
+    filedge run                   load what has landed
+
+    \b
+    Exit codes: 0 done, 1 data failed, 2 usage or definition,
+    3 surroundings (unreachable, locked, full), 130 interrupted.
+    """
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands and pipeline ids.
+
+    \b
+    eval "$(filedge completion bash)"
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(cli, {}, "filedge", "_FILEDGE_COMPLETE", f"{shell}_source")
+
+
+for _command in (
+    authoring.author,
+    checking.validate,
+    checking.preview,
+    checking.plan,
+    checking.healthcheck,
+    running.run,
+    auditing.status,
+    auditing.requeue,
+    auditing.dead_letters,
+    auditing.export_audit,
+    completion,
+):
+    cli.add_command(_command)
+
+
+def main() -> NoReturn:
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # NumPy would start a thread a core for algebra that is never used
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as clean as Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        cli(prog_name="filedge")
+    finally:
+        gc.freeze()  # spares a last collection of all that is about to go
+    raise AssertionError("click always exits")

@@ -1,0 +1,69 @@
+"""Text for a terminal or a log. Whatever came from a file is shown, never obeyed."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from filedge.errors import counted, literal, quoted
+
+if TYPE_CHECKING:
+    from filedge.audit.records import Counts, Load
+
+
+def say(text: str = "") -> None:
+    print("\n".join(map(literal, text.split("\n"))))
+
+
+def warn(text: str) -> None:
+    sys.stdout.flush()
+    print("\n".join(map(literal, text.split("\n"))), file=sys.stderr)
+
+
+def emit(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def table(rows: Sequence[Sequence[object]], right: Collection[int] = (), indent: str = "") -> str:
+    cells = [[literal(f"{cell:,}" if type(cell) is int else str(cell)) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+
+    def padded(at: int, cell: str) -> str:
+        padding = " " * (widths[at] - _width(cell))
+        return padding + cell if at in right else cell + padding
+
+    return "\n".join((indent + "  ".join(padded(*each) for each in enumerate(row))).rstrip() for row in cells)
+
+
+def account(counts: Counts) -> str:
+    read, *fates = (f"{count:,} {name}" for name, count in vars(counts).items())
+    return f"{read} = {' + '.join(fates)}"
+
+
+def remarks(load: Load, *, new_columns: bool = True) -> Iterator[str]:
+    """What happened to a file besides its rows being delivered."""
+    notes = load.notes
+    if load.supersedes:
+        yield "it extends the file loaded before under this name, whose rows it replaces"
+    for fate in ("rejected", "dropped"):
+        yield from (f"{count:,} {fate} by {step}" for step, count in notes.get(f"{fate}_by", {}).items())
+    if new_columns and (names := notes.get("new_columns")):
+        yield f"left out {counted(len(names), 'undeclared column')}: {', '.join(map(quoted, names[:20]))}"
+    if names := notes.get("absent_columns"):
+        yield f"no record has {', '.join(map(quoted, names[:20]))}"
+    for column, spelling in notes.get("spellings", {}).items():
+        words = {",": "with a decimal comma", ".": "with a decimal point"}
+        yield f"{column} was read {words.get(spelling, f'as {spelling}')}"
+    if count := notes.get("lines_set_aside"):
+        lines = re.sub(r"(?<=.{40}),.*", ",…", notes["set_aside_at"])
+        yield f"set aside as title, footer or totals: {'line' if count == 1 else 'lines'} {lines}"

@@ -1,0 +1,1 @@
+"""pipeline.yaml as frozen values: positions, graph, metadata and identity."""

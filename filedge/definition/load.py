@@ -1,0 +1,206 @@
+"""Check a pipeline.yaml, section by section, and report all that is wrong at once."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
+
+from filedge.definition.document import Document, Flaw, Key
+from filedge.definition.graph import Graph
+from filedge.definition.items import Item
+from filedge.definition.metadata import Metadata
+from filedge.definition.model import MayBeEmpty, Model, Name, Names, build
+from filedge.definition.options import AspectOptions, Authoring, Kinds, SourceOptions, StepOptions
+from filedge.definition.pipeline import VERSION, Definition, Exporter, binding_flaws
+from filedge.definition.planning import item_of, plan
+from filedge.errors import quoted, suggestion
+
+M = TypeVar("M", bound=Model)
+Section = Annotated[dict[Name, Any], MayBeEmpty]
+
+
+class Outline(Model):
+    """The top level of pipeline.yaml."""
+
+    version: int
+    """The version of this file's format."""
+    metadata: Annotated[Metadata, MayBeEmpty] = Field(default_factory=Metadata)
+    """Owner, domain, tags and annotations."""
+    source: Section
+    """The format of the files, and which of them to load."""
+    items: Section
+    """The record types that a file yields."""
+    steps: Section = Field(default_factory=dict)
+    """The step graph. An id is `<kind>.<name>`."""
+    targets: Annotated[dict[Name, Names], MayBeEmpty] = Field(default_factory=dict)
+    """Named sets of steps."""
+    aspects: Section = Field(default_factory=dict)
+    """Observers of steps. An id is `<kind>.<name>`."""
+    exporters: Section
+    """The destinations. An id is `<format>.<item>`."""
+    max_concurrency: Annotated[int, Field(ge=1, le=256)] | None = None
+    """How many steps may run at once. 1 is sequential. Default: as many as are ready."""
+    authoring: Annotated[Authoring, MayBeEmpty] = Field(default_factory=Authoring)
+    """The sample, and the confidence tiers that were accepted."""
+
+
+def version_flaws(data: Any, version: int) -> Iterator[Flaw]:
+    found = data.get("version") if isinstance(data, dict) else None
+    if type(found) is int and found != version:
+        yield Flaw(("version",), f"this release reads version {version}, not {found}. A later release may read it.")
+
+
+def load_definition(document: Document, kinds: Kinds, root: Path, *, bind: bool = True) -> Definition:
+    """Without `bind`, the checks that need DuckDB are left to `Definition.binding_flaws`."""
+    document.refuse(version_flaws(document.data, VERSION))
+    flaws: list[Flaw] = []
+    definition = examine(document, kinds, root, flaws, bind=bind)
+    document.refuse(flaws)
+    assert definition
+    return definition
+
+
+def examine(document: Document, kinds: Kinds, root: Path, flaws: list[Flaw], *, bind: bool) -> Definition | None:
+    """The definition, or None with all that is wrong added to `flaws`."""
+    outline = build(Outline, document.data, (), flaws)
+
+    def section(name: str) -> dict[str, Any]:
+        found = document.data.get(name) if isinstance(document.data, dict) else None
+        return found if isinstance(found, dict) else {}
+
+    source = _source(section("source"), kinds, flaws)
+    items = _items(section("items"), source, flaws)
+    steps = _kinded("step", section("steps"), kinds.steps, flaws)
+    aspects = _kinded("aspect", section("aspects"), kinds.aspects, flaws)
+    exporters = {
+        id: Exporter(id, item_of(id, options.item), options)
+        for id, options in _kinded("exporter", section("exporters"), kinds.exporters, flaws).items()
+    }
+    for name, users in (("steps", steps), ("exporters", {id: each.options for id, each in exporters.items()})):
+        for id, options in users.items():
+            key = (name, id, "item") if options.item else (name, id)
+            flaws.extend(_unknown("item", [(key, item_of(id, options.item))], section("items"), not options.item))
+    flaws.extend(_delivery_flaws(section("items"), items, section("exporters"), exporters, root))
+
+    planned = plan(items, _plannable(steps, section("steps"), items, flaws), kinds.steps["validate"](), flaws)
+    targets = outline.targets if outline else {}
+    named = [(("targets", name, at), id) for name, ids in targets.items() for at, id in enumerate(ids)]
+    flaws.extend(_unknown("step", named, [*section("steps"), *planned.steps]))
+    flaws.extend(_aspect_flaws(aspects, [*section("steps"), *planned.steps]))
+    if bind or flaws:
+        flaws.extend(binding_flaws(planned.steps))
+    if outline:
+        flaws.extend(Flaw((name,), f"{name} must not be empty.") for name in ("source", "items") if not section(name))
+    if flaws or not outline or not source:
+        return None
+    return Definition(
+        document=document,
+        metadata=outline.metadata,
+        source=source,
+        items=items,
+        graph=planned.graph,
+        steps=planned.steps,
+        targets=targets,
+        aspects=aspects,
+        exporters=exporters,
+        delivered=planned.delivered,
+        max_concurrency=outline.max_concurrency,
+        authoring=outline.authoring,
+    )
+
+
+def _unknown(what: str, named: Iterable[tuple[Key, str]], valid: Iterable[str], at_name: bool = False) -> list[Flaw]:
+    known = dict.fromkeys(valid)
+    return [
+        Flaw(key, f"there is no {what} {quoted(name)}.{suggestion(name, known)}", at_name)
+        for key, name in named
+        if name not in known
+    ]
+
+
+def _source(data: Mapping[str, Any], kinds: Kinds, flaws: list[Flaw]) -> SourceOptions | None:
+    format = str(data.get("format", "")).lower()
+    if format in kinds.sources:
+        return build(kinds.sources[format], data, ("source",), flaws)
+    if data:
+        said = f"there is no format {quoted(format)}." if format else '"format" is missing.'
+        flaws.append(Flaw(("source", "format"), said + suggestion(format, kinds.sources)))
+    return None
+
+
+def _items(data: Mapping[str, Any], source: SourceOptions | None, flaws: list[Flaw]) -> dict[str, Item]:
+    items = {}
+    for name, raw in data.items():
+        before = len(flaws)
+        if item := build(Item, raw, ("items", name), flaws):
+            items[name] = item
+            # What follows from a key that was already refused would only be noise.
+            refused = {flaw.key[:4] for flaw in flaws[before:]}
+            found = [flaw.under("items", name) for flaw in (*item.flaws(), *(source.flaws(item) if source else ()))]
+            flaws.extend(flaw for flaw in found if flaw.key[:4] not in refused)
+    return items
+
+
+def _kinded(what: str, data: Mapping[str, Any], models: Mapping[str, type[M]], flaws: list[Flaw]) -> dict[str, M]:
+    built = {}
+    for id, raw in data.items():
+        key, kind = (f"{what}s", id), id.partition(".")[0]
+        if not re.fullmatch(r"[^.]+\.\S.*", id):
+            hint = " There are no plugins here: a step is the unit of extension." if kind == "plugin" else ""
+            flaws.append(Flaw(key, f"{quoted(id)} is no {what} id. Write <kind>.<name>.{hint}", at_name=True))
+        elif kind not in models:
+            flaws.extend(_unknown(f"{what} kind", [(key, kind)], models, at_name=True))
+        elif options := build(models[kind], raw, key, flaws):
+            built[id] = options
+    return built
+
+
+def _plannable(
+    steps: Mapping[str, StepOptions], written: Mapping[str, Any], items: Mapping[str, Item], flaws: list[Flaw]
+) -> dict[str, StepOptions]:
+    """Report unknown steps and cycles, and return the steps of the items that have neither."""
+    named = [(("steps", id, "requires", at), need) for id in steps for at, need in enumerate(steps[id].requires)]
+    flaws.extend(_unknown("step", named, written))
+    graph = Graph({id: tuple(need for need in step.requires if need in steps) for id, step in steps.items()})
+    broken = {item_of(id, None) for id in written if id not in steps}
+    for cycle in graph.cycles():
+        flaws.append(Flaw(("steps", cycle[0], "requires"), f"these steps require each other: {' -> '.join(cycle)}."))
+        broken.update(item_of(id, steps[id].item) for id in cycle)
+    sound = {id: step for id, step in steps.items() if item_of(id, step.item) in items.keys() - broken}
+    while loose := {item_of(id, step.item) for id, step in sound.items() if any(n not in sound for n in step.requires)}:
+        sound = {id: step for id, step in sound.items() if item_of(id, step.item) not in loose}
+    return sound
+
+
+def _aspect_flaws(aspects: Mapping[str, AspectOptions], steps: list[str]) -> Iterator[Flaw]:
+    for id, aspect in aspects.items():
+        key = ("aspects", id, "target_steps")
+        yield from _unknown("step", [((*key, at), step) for at, step in enumerate(aspect.target_steps)], steps)
+        if bool(aspect.target_steps) != (aspect.scope == "steps"):
+            yield Flaw(key, "`scope: steps` and `target_steps` go together.", at_name=True)
+
+
+def _delivery_flaws(
+    names: Iterable[str],
+    items: Mapping[str, Item],
+    written: Mapping[str, Any],
+    exporters: Mapping[str, Exporter],
+    root: Path,
+) -> Iterator[Flaw]:
+    served = {exporters[id].item if id in exporters else item_of(id, None) for id in written}
+    for name in names:
+        if name not in served:
+            message = f"no exporter delivers {quoted(name)}. Add one under exporters, such as duckdb.{name}."
+            yield Flaw(("items", name), message, at_name=True)
+    taken: dict[tuple[str, str], str] = {}
+    places: dict[str, Exporter] = {}
+    for id, exporter in exporters.items():
+        if exporter.item in items:
+            table, location = items[exporter.item].dest_table or exporter.item, exporter.options.location(root)
+            place = (location, table.casefold() if exporter.options.holds_many else "")
+            other, neighbour = taken.setdefault(place, id), places.setdefault(location, exporter)
+            if other != id or type(neighbour.options) is not type(exporter.options):
+                other = neighbour.id if other == id else other
+                yield Flaw(("exporters", id), f"{other} already delivers there. Give {id} a place of its own.")

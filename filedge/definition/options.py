@@ -1,0 +1,140 @@
+"""What every kind of source, step, aspect and exporter declares, and what the loader asks of it."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from filedge.definition.document import Flaw, Key
+from filedge.definition.items import Column, Columns, Item
+from filedge.definition.metadata import Metadata
+from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Names, Texts
+from filedge.errors import quoted, suggestion
+
+
+class SourceOptions(Model):
+    format: Annotated[str, AnyCase]
+    """The format of the files."""
+    pattern: Names = ()
+    """Which files of the watched directory to load, in any letter case. Default: the format's usual extensions."""
+    on_new_columns: Annotated[Literal["warn", "fail", "ignore"], AnyCase] = "warn"
+    """What to do when a file has a column that the pipeline does not declare."""
+    null_values: Texts = ()
+    """Words that mean null in every column."""
+
+    def flaws(self, item: Item) -> Iterator[Flaw]:
+        """What this format cannot do for `item`. Keys are relative to the item."""
+        yield from ()
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a step does to its item's shape. It is known before a row is read."""
+
+    writes: frozenset[str] = frozenset()
+    adds: Columns = field(default_factory=dict)
+    drops: frozenset[str] = frozenset()
+    orders: bool = False
+
+    def applied_to(self, columns: Columns) -> Columns:
+        return {name: column for name, column in columns.items() if name not in self.drops} | {**self.adds}
+
+
+def _limit(value: Any) -> str:
+    text = str(value).replace(" ", "")
+    if not re.fullmatch(r"[0-9]{1,18}|(100|[0-9]{1,2}(\.[0-9]+)?)%", text):
+        raise ValueError("must be a count, such as 10, or a percentage, such as 5%")
+    return text
+
+
+class StepOptions(Model):
+    # A step that `prepares_text` comes before every step that `sets_types`.
+    prepares_text: ClassVar[bool] = False
+    sets_types: ClassVar[bool] = False
+
+    item: Name | None = None
+    """The item that it works on. Default: the name in its id."""
+    requires: Names = ()
+    """The steps whose work it sees."""
+    recover_on_failure: bool = False
+    """Send the rows that fail here to the dead letters, and deliver the rest."""
+    max_rejected: Annotated[str, BeforeValidator(_limit)] = "5%"
+    """With `recover_on_failure`, the count or percentage of a file's rows past which the file fails all the same."""
+    metadata: Annotated[Metadata, MayBeEmpty] | None = None
+    """Owner, domain, tags and annotations."""
+
+    def effect(self, columns: Columns) -> Effect:
+        return Effect()
+
+    def flaws(self, columns: Columns) -> Iterator[Flaw]:
+        """What is wrong with these options, given the columns that the step sees."""
+        yield from ()
+
+    def binding_flaws(self, columns: Columns) -> Iterator[Flaw]:
+        """The same, for checks that need a heavy library. They are put off until there is work to do."""
+        yield from ()
+
+    def tolerates(self, rejected: int, read: int) -> bool:
+        if not self.recover_on_failure:
+            return rejected == 0
+        if self.max_rejected.endswith("%"):
+            return rejected * 100 <= Decimal(self.max_rejected[:-1]) * read
+        return rejected <= int(self.max_rejected)
+
+
+def unknown_columns(named: Iterable[tuple[Key, str]], columns: Mapping[str, Column]) -> Iterator[Flaw]:
+    for key, name in named:
+        if name not in columns:
+            yield Flaw(key, f"there is no column {quoted(name)} here.{suggestion(name, columns)}", at_name=True)
+
+
+class AspectOptions(Model):
+    scope: Annotated[Literal["global", "steps"], AnyCase] = "global"
+    """Whether it observes every step, or only `target_steps`."""
+    target_steps: Names = ()
+    """With `scope: steps`, the steps that it observes."""
+    position: Annotated[Literal["before_step", "after_step"], AnyCase] = "after_step"
+    """Whether it sees a step's input or its output."""
+    order: int = 0
+    """Aspects at one position run by this number, then as declared."""
+    enabled: bool = True
+    """Switch it off without removing it."""
+
+
+class ExporterOptions(Model):
+    # Whether one destination has room for several items.
+    holds_many: ClassVar[bool] = True
+
+    item: Name | None = None
+    """The item that it delivers. Default: the name in its id."""
+    mode: Annotated[Literal["append"], AnyCase] = "append"
+    """How a file's rows join those that are there."""
+
+    def location(self, root: Path) -> str:
+        """Where it delivers. Exporters of one kind and location commit as one destination."""
+        raise NotImplementedError
+
+
+class Authoring(Model):
+    """What authoring reads back. It is no part of the definition's identity."""
+
+    sample: Name | None = None
+    """The file that the pipeline was inferred from."""
+    accepted: Annotated[dict[str, Literal["low", "ambiguous"]], MayBeEmpty] = Field(default_factory=dict)
+    """Columns, as `item.column`, whose confidence tier was below high and that a person accepted or settled."""
+    unique: Annotated[dict[str, Name], MayBeEmpty] = Field(default_factory=dict)
+    """By item, a column that was unique in the sample. It is a proposal for `dedupe`, and does nothing by itself."""
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """The options model of every kind, by the name that pipeline.yaml uses."""
+
+    sources: Mapping[str, type[SourceOptions]]
+    steps: Mapping[str, type[StepOptions]]
+    aspects: Mapping[str, type[AspectOptions]]
+    exporters: Mapping[str, type[ExporterOptions]]

@@ -1,0 +1,86 @@
+"""A whole, valid pipeline.yaml, and its identity."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from filedge.definition.document import Document, Flaw
+from filedge.definition.graph import Graph
+from filedge.definition.items import Columns, Item
+from filedge.definition.metadata import Metadata
+from filedge.definition.model import Model
+from filedge.definition.options import AspectOptions, Authoring, Effect, ExporterOptions, SourceOptions, StepOptions
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str
+    item: str
+    options: StepOptions
+    columns: Columns  # what it sees
+    effect: Effect
+    implicit: bool = False
+
+
+@dataclass(frozen=True)
+class Exporter:
+    id: str
+    item: str
+    options: ExporterOptions
+
+
+@dataclass(frozen=True)
+class Definition:
+    document: Document
+    metadata: Metadata
+    source: SourceOptions
+    items: Mapping[str, Item]
+    graph: Graph
+    steps: Mapping[str, Step]  # in the order of the waves, with those that the plan adds
+    targets: Mapping[str, tuple[str, ...]]
+    aspects: Mapping[str, AspectOptions]
+    exporters: Mapping[str, Exporter]
+    delivered: Mapping[str, Columns]  # each item's columns after its last steps
+    max_concurrency: int | None
+    authoring: Authoring
+
+    def table(self, item: str) -> str:
+        return self.items[item].dest_table or item
+
+    def typing_step(self, item: str) -> str:
+        """The item's first validate step. Every item has one."""
+        return next(id for id, step in self.steps.items() if step.item == item and step.options.sets_types)
+
+    def binding_flaws(self) -> list[Flaw]:
+        return binding_flaws(self.steps)
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of what the file means. Comments, layout, key order and spelled-out defaults do not count."""
+
+        def plain(model: Model) -> Any:
+            return model.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+        meaning = {
+            "version": VERSION,
+            "metadata": plain(self.metadata),
+            "source": plain(self.source),
+            "items": {name: [plain(item), list(item.columns)] for name, item in self.items.items()},
+            "steps": {
+                id: plain(step.options) | {"requires": sorted(self.graph.requires[id])}
+                for id, step in self.steps.items()
+            },
+            "targets": self.targets,
+            "aspects": [[id, plain(aspect)] for id, aspect in self.aspects.items()],
+            "exporters": {id: plain(exporter.options) for id, exporter in self.exporters.items()},
+        }
+        return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def binding_flaws(steps: Mapping[str, Step]) -> list[Flaw]:
+    return [flaw.under("steps", id) for id, step in steps.items() for flaw in step.options.binding_flaws(step.columns)]

@@ -1,0 +1,1 @@
+"""Finds files, runs the graph, joins and commits."""

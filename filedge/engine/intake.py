@@ -1,0 +1,56 @@
+"""From a reader's pieces to one batch an item, with the columns that come from the file's name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from filedge.definition.items import Column, Item
+from filedge.errors import DataError, quoted
+from filedge.readers.protocol import Parsed, SourceFile, read_columns
+from filedge.rows.arrays import is_text, mask, without
+from filedge.rows.batch import Batch, concatenate
+from filedge.rows.libraries import Array, np, pa, pc
+
+
+def from_name(name: str, column_name: str, column: Column) -> str | None:
+    if column.regex is None:
+        return name
+    if found := re.search(column.regex, name, re.IGNORECASE):
+        return found[1 if found.re.groups else 0] or None
+    if column.optional:
+        return None
+    raise DataError(f"its name does not match {quoted(column.regex)}, from which {column_name} is taken. Rename it.")
+
+
+def batch_of(name: str, item: Item, parsed: Sequence[Parsed], files: Sequence[SourceFile]) -> Batch:
+    """The item's rows in the order of their files and lines, as they were read."""
+    parts = [batch for each in parsed for owner, batch in each.batches if owner == name and len(batch)]
+    if not parts:
+        nothing = np.zeros(0, np.int32)
+        return Batch(dict.fromkeys(item.columns, pa.array([], pa.string())), nothing, nothing.astype(np.int64))
+    try:
+        batch = concatenate(parts)
+    except (pa.ArrowInvalid, pa.ArrowCapacityError) as error:
+        raise DataError("one column holds more than 2 GiB of text, the limit for a file that is ranked.") from error
+    if len(parts) > 1:
+        places = batch.files.astype(np.int64) << 48 | batch.lines
+        if (places[1:] < places[:-1]).any():
+            batch = batch.take(np.argsort(places, kind="stable"))
+    columns = dict(batch.columns)
+    for column_name in item.columns.keys() - read_columns(item).keys():
+        first, last = int(batch.files[0]), int(batch.files[-1])
+        column = item.columns[column_name]
+        values = [from_name(file.name, column_name, column) for file in files[first : last + 1]]
+        columns[column_name] = pa.array(values, pa.string()).take(batch.files - first)
+    return Batch({name: columns[name] for name in item.columns}, batch.files, batch.lines, batch.plain)
+
+
+def with_nulls(batch: Batch, item: Item, everywhere: Sequence[str]) -> Mapping[str, Array]:
+    """The batch's columns, with null for each cell that `null_values` names."""
+    columns = dict(batch.columns)
+    for name, column in item.columns.items():
+        if (words := (*everywhere, *column.null_values)) and is_text(columns[name]):
+            nulls = pc.is_in(pc.utf8_trim_whitespace(columns[name]), pa.array([word.strip() for word in words]))
+            columns[name] = without(columns[name], mask(nulls))
+    return columns

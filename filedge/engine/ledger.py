@@ -1,0 +1,195 @@
+"""The account of each file in a group: what became of its rows, and whether it may be delivered."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from filedge.audit.records import Counts, Load
+from filedge.definition.pipeline import Definition
+from filedge.engine.arrivals import Arrival
+from filedge.engine.removed import Rejection, fates, ranges, rejections
+from filedge.engine.totals import check_bare_row, check_totals, summable
+from filedge.engine.work import Result
+from filedge.errors import DataError, counted, quoted
+from filedge.readers.protocol import SourceFile, read_columns
+from filedge.rows.arrays import from_units, sums_by_file
+from filedge.rows.libraries import Ints, np
+
+SHOWN = 5  # faults in the message of a file that fails
+
+
+@dataclass
+class Tally:
+    """One item of one file."""
+
+    read: int = 0
+    delivered: int = 0
+    removed: Counter[tuple[str, str]] = field(default_factory=Counter)  # by fate and step; a row counts once
+    read_sums: Counter[str] = field(default_factory=Counter)  # in units of each column's last place
+    delivered_sums: Counter[str] = field(default_factory=Counter)
+    bare_row: dict[str, int] = field(default_factory=dict)
+
+    def fate(self, fate: str) -> dict[str, int]:
+        return {step: count for (each, step), count in self.removed.items() if each == fate}
+
+    @property
+    def counts(self) -> Counts:
+        counts = Counts(self.read, self.delivered, *(sum(self.fate(each).values()) for each in ("rejected", "dropped")))
+        assert counts.read == counts.delivered + counts.rejected + counts.dropped
+        return counts
+
+
+@dataclass
+class Account:
+    arrival: Arrival
+    file: SourceFile
+    items: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    rejected_by: Counter[str] = field(default_factory=Counter)  # by step; a row counts for each step that rejects it
+    first_rejections: dict[str, list[Rejection]] = field(default_factory=dict)
+    switches: dict[str, str] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)  # of the file as a whole
+    overrun: list[str] = field(default_factory=list)  # the rejections that are more than its steps allow
+    closed: bool = False
+
+    @property
+    def failure(self) -> str | None:
+        return "\n".join(self.overrun or self.faults) or None
+
+    def fail(self, error: DataError) -> None:
+        if (text := error.about(self.arrival.name)) not in self.faults:
+            self.faults.append(text)
+
+
+def _by_file(files: Ints) -> Iterator[tuple[int, int]]:
+    if len(files) and files[0] == files[-1] and files.min() == files.max():
+        yield int(files[0]), len(files)
+    else:
+        yield from ((file, count) for file, count in enumerate(np.bincount(files).tolist()) if count)
+
+
+class Ledger:
+    def __init__(self, definition: Definition, arrivals: Sequence[Arrival], files: Sequence[SourceFile]) -> None:
+        self.definition = definition
+        self.accounts = [Account(*pair) for pair in zip(arrivals, files, strict=True)]
+
+    @property
+    def sound(self) -> list[bool]:
+        return [not (account.faults or account.overrun) for account in self.accounts]
+
+    def add(self, result: Result) -> None:
+        work, batch, item = result.work, result.work.batch, result.work.item
+        for file, count in _by_file(batch.files):
+            self.accounts[file].items[item].read += count
+        for file, count in _by_file(result.delivered.files):
+            self.accounts[file].items[item].delivered += count
+        for fault in work.faults:
+            account, step = self.accounts[fault.file], self.definition.typing_step(item)
+            account.items[item].read += 1
+            account.items[item].removed["rejected", step] += 1
+            account.rejected_by[step] += 1
+        for cut, rows in fates(result):
+            for file, count in _by_file(batch.files[rows]):
+                self.accounts[file].items[item].removed[
+                    "rejected" if cut.removal.rejected else "dropped", cut.step
+                ] += count
+        for step in {cut.step for cut in result.cuts if cut.removal.rejected}:
+            own = [cut.removal.rows for cut in result.cuts if cut.step == step and cut.removal.rejected]
+            for file, count in _by_file(batch.files[np.unique(np.concatenate(own))]):
+                self.accounts[file].rejected_by[step] += count
+        for rejection in rejections(result, SHOWN):
+            first = self.accounts[rejection.file].first_rejections.setdefault(rejection.step, [])
+            first += [rejection] if len(first) < SHOWN else []
+        self._add_sums(result)
+
+    def _add_sums(self, result: Result) -> None:
+        work, batch, item = result.work, result.work.batch, result.work.item
+        for name, values in result.delivered.columns.items():
+            if self.definition.delivered[item][name].type == "decimal":
+                for file, units in sums_by_file(values, result.delivered.files).items():
+                    self.accounts[file].items[item].delivered_sums[name] += units
+        declared = self.definition.items[item]
+        bare = {
+            file: line
+            for file, _ in _by_file(batch.files)
+            if (line := self.accounts[file].file.findings.bare_last_lines.get(item))
+        }
+        # Whether a lone file ends in a bare row is not known until its last batch.
+        if declared.totals or bare or len(self.accounts) == 1:
+            for name in summable(declared):
+                values = work.figures(name).values
+                for file, units in sums_by_file(values, batch.files).items():
+                    self.accounts[file].items[item].read_sums[name] += units
+                for file, line in bare.items():
+                    row = (batch.files == file) & (batch.lines == line)
+                    for units in sums_by_file(values.filter(row), batch.files[row]).values():
+                        self.accounts[file].items[item].bare_row[name] = units
+
+    def judge(self, number: int, *, complete: bool) -> None:
+        """Fail the file if what is known of it is enough. `complete`: all its rows have been added."""
+        account = self.accounts[number]
+        findings, account.closed = account.file.findings, complete
+        if findings.new_columns and self.definition.source.on_new_columns == "fail" and not account.faults:
+            names = ", ".join(map(quoted, list(findings.new_columns)[:10]))
+            account.fail(DataError(f"it has new columns: {names}. Declare them, or change source.on_new_columns."))
+        account.overrun = [line for step in sorted(account.rejected_by) for line in self._overrun(account, step)]
+        for name, item in self.definition.items.items() if complete else ():
+            tally = account.items[name]
+            try:
+                if (absent := self._absent(account, name)) and findings.new_columns:
+                    lacks, has = (", ".join(map(quoted, list(names)[:5])) for names in (absent, findings.new_columns))
+                    raise DataError(
+                        f"no record has {lacks}, and some have the undeclared {has}. If a key was renamed, correct "
+                        "the column's source. If not, set optional: true."
+                    )
+                check_totals(name, item, findings, tally.read, tally.read_sums)
+                if tally.bare_row:
+                    check_bare_row(name, findings.bare_last_lines[name], tally.read, tally.read_sums, tally.bare_row)
+            except DataError as error:
+                account.fail(error)
+
+    def _absent(self, account: Account, item: str) -> list[str]:
+        """The keys that no record of a file with no header has."""
+        seen, columns = account.file.findings.keys_seen, read_columns(self.definition.items[item])
+        if seen is None or not account.items[item].read:
+            return []
+        return [each.source or name for name, each in columns.items() if (item, name) not in seen and not each.optional]
+
+    def _overrun(self, account: Account, id: str) -> list[str]:
+        step, count, name = self.definition.steps[id], account.rejected_by[id], account.arrival.name
+        read = account.items[step.item].read
+        if step.options.tolerates(count, read if account.closed else 1 << 62):
+            return []
+        first = account.first_rejections[id]
+        lines = [f"{name}:{each.line}: {each.text}." for each in first]
+        if step.options.recover_on_failure:
+            limit = step.options.max_rejected
+            return [*lines, f"{id} rejects {count:,} of {counted(read, 'row')}, past its max_rejected of {limit}."]
+        advice = f"Fix the file, or set recover_on_failure on {id}."
+        if count > len({each.line for each in first}):
+            return [*lines, f"There are more; `filedge validate` lists them all. {advice}"]
+        return [*lines[:-1], f"{lines[-1]} {advice}"]
+
+    def load(self, account: Account) -> Load:
+        arrival, findings = account.arrival, account.file.findings
+        tallies = {name: account.items[name] for name in self.definition.items}
+        notes: dict[str, Any] = {
+            "dialect": findings.dialect,
+            "lines_set_aside": len(set(findings.set_aside)),
+            "set_aside_at": ranges(sorted(set(findings.set_aside))) if findings.set_aside else "",
+            "new_columns": sorted(findings.new_columns),
+            "absent_columns": [name for item in tallies for name in self._absent(account, item)],
+            "spellings": account.switches,
+            "rejected_by": {step: n for tally in tallies.values() for step, n in tally.fate("rejected").items()},
+            "dropped_by": {step: n for tally in tallies.values() for step, n in tally.fate("dropped").items()},
+            "sums": {
+                f"{item}.{name}": from_units(units, self.definition.delivered[item][name])
+                for item, tally in tallies.items()
+                for name, units in tally.delivered_sums.items()
+            },
+        }
+        counts = {name: tally.counts for name, tally in tallies.items()}
+        kept = {key: value for key, value in notes.items() if value}
+        return Load(account.file.number, arrival.hash, arrival.name, arrival.size, counts, arrival.extends, kept)

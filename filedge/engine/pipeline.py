@@ -1,0 +1,116 @@
+"""A pipeline in its workspace: its definition, its registry entry, and where its Audit DB is."""
+
+from __future__ import annotations
+
+import os
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filedge.audit.store import Audit, sqlite_path
+from filedge.definition.document import read_document
+from filedge.definition.load import load_definition
+from filedge.definition.pipeline import Definition
+from filedge.engine.kinds import KINDS
+from filedge.errors import SurroundingsError, UsageError, quoted
+from filedge.workspace.files import locked, resolve, shown
+from filedge.workspace.placeholders import reveal
+from filedge.workspace.registry import CONFIG, REGISTRY, Entry, find_root, read_registry, slug
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class AuditPlace:
+    path: Path
+    where: str  # what messages call it. A URL from a placeholder is never shown
+    embedded: bool
+    notice: str | None = None
+
+    def existing(self, pipeline: str) -> Audit | None:
+        """The Audit DB, unless no run has created it yet."""
+        return Audit(self.path, pipeline, self.where) if self.path.exists() else None
+
+    def check_folder(self) -> None:
+        # A missing folder may be a missing mount, so it is not created.
+        if not self.embedded and not self.path.parent.is_dir():
+            raise SurroundingsError(f"{self.where}: its folder does not exist. Create it, or correct the URL.")
+
+    def lock(self, pipeline: str) -> AbstractContextManager[None]:
+        """Whoever changes the audit or a destination holds this."""
+        self.check_folder()
+        busy = f"another run of {pipeline} holds the lock. Run again when it has ended."
+        return locked(Path(f"{self.path.resolve()}.lock"), busy, wait=0.2)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    id: str
+    root: Path
+    config: Path
+    entry: Entry | None  # None for a config that no registry lists
+    definition: Definition
+
+    def watched_directory(self, given: PathLike | None = None) -> Path:
+        if given is not None:
+            return Path(given).absolute()
+        if self.entry is None:
+            raise UsageError(f"{shown(self.config)} is in no {REGISTRY}. Name the files to load, or pass --dir.")
+        if "://" in self.entry.watched_directory:
+            raise UsageError(f"the watched directory of {self.id} is a URL. This release reads local folders only.")
+        return resolve(self.root, self.entry.watched_directory)
+
+    def audit_place(self, url: str | None = None) -> AuditPlace:
+        if url is not None:
+            return AuditPlace(sqlite_path(url, Path.cwd(), "--audit-db-url"), "the Audit DB of --audit-db-url", False)
+        if self.entry and (url := reveal(self.entry.audit_db, self.root)):
+            origin = self.entry.audit_db
+            return AuditPlace(sqlite_path(url, self.root, origin), f"the Audit DB of {origin}", False)
+        path = self.root / "state" / self.id / "audit.db"
+        why = f"{self.entry.audit_db.partition(':')[2]} is not set" if self.entry else "No registry names an Audit DB"
+        return AuditPlace(path, shown(path), True, f"{why}, so the Audit DB is the embedded one, {shown(path)}.")
+
+
+def workspace_root(workspace: PathLike | None, start: Path | None = None) -> Path:
+    if workspace is None:
+        return find_root(start or Path.cwd())
+    if not Path(workspace).is_dir():
+        raise UsageError(f"--workspace {os.fspath(workspace)}: there is no such folder.")
+    return Path(workspace).resolve()
+
+
+def load(
+    config: PathLike | None = None, *, pipeline: str | None = None, workspace: PathLike | None = None, bind: bool = True
+) -> Pipeline:
+    """A pipeline by its config or by its id. With neither, the workspace's only pipeline."""
+    if config is not None and pipeline is not None:
+        raise UsageError("Pass --config or --pipeline, not both.")
+    path = None
+    if config is not None:
+        path = Path(config) if workspace is None or Path(config).exists() else Path(workspace, config)
+        path = path.resolve() / CONFIG if path.is_dir() else path.parent.resolve() / path.name
+    root = workspace_root(workspace, path and path.parent)
+    registry = read_registry(root).checked()
+    entries = list(registry.entries.values())
+    entry = None
+    if pipeline is not None:
+        entry = registry.entry(pipeline)
+    elif path is None and Path(CONFIG).is_file() and workspace is None:
+        path = Path.cwd() / CONFIG
+    elif path is None and len(entries) == 1:
+        entry = entries[0]
+    elif path is None:
+        known = f" This workspace has: {', '.join(each.id for each in entries)}." if entries else ""
+        raise UsageError(f"Say which pipeline, with --pipeline ID or --config PATH.{known}")
+    if entry:
+        path = entry.config(root)
+    assert path
+    entry = entry or next((each for each in entries if each.config(root) == path), None)
+    definition = load_definition(read_document(path, shown(path)), KINDS, root, bind=bind)
+    if entry:
+        return Pipeline(entry.id, root, path, entry, definition)
+    # Not the root folder's name, which changes when a workspace is copied.
+    id = slug(path.parent.name if path.name == CONFIG and path.parent != root else path.stem) or "pipeline"
+    if any(each.id == id for each in entries):
+        raise UsageError(f"{shown(path)} is not the registered pipeline {quoted(id)}, but has its name. Rename it.")
+    return Pipeline(id, root, path, None, definition)

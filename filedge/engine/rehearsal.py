@@ -1,0 +1,60 @@
+"""One file through the graph, by itself and in memory. Nothing is written, and no Audit DB is consulted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+
+from filedge.audit.records import Load
+from filedge.definition.pipeline import Definition
+from filedge.engine import arrivals
+from filedge.engine.judging import judge
+from filedge.engine.ledger import Ledger
+from filedge.engine.pipeline import PathLike
+from filedge.engine.removed import Rejection, rejections
+from filedge.engine.work import Result
+from filedge.errors import SurroundingsError, surroundings
+from filedge.rows.libraries import pa
+
+
+@dataclass
+class _Collector:
+    most_rows: int
+    all_rejections: bool
+    rows: dict[str, pa.Table] = field(default_factory=dict)
+    rejections: list[Rejection] = field(default_factory=list)
+
+    def take(self, result: Result, sound: Sequence[bool]) -> None:
+        item, rows = result.work.item, pa.table(dict(result.delivered.columns))
+        held = self.rows.get(item, rows.slice(0, 0))
+        if item not in self.rows or len(held) < self.most_rows:
+            self.rows[item] = pa.concat_tables([held, rows.slice(0, self.most_rows - len(held))])
+        if self.all_rejections:
+            self.rejections += rejections(result)
+
+    def finish(self, ledger: Ledger) -> None:
+        self.rejections.sort(key=lambda each: each.line)
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    load: Load  # what the audit would record
+    failure: str | None  # why a run would fail the file
+    file_faults: Sequence[str]
+    rejections: Sequence[Rejection]
+    rows: dict[str, pa.Table]  # by item, the first that would be delivered
+
+
+def rehearse(definition: Definition, path: PathLike, *, rows: int = 0, every_fault: bool = False) -> Rehearsal:
+    seen = arrivals.named(path)
+    try:
+        with surroundings(seen.name):
+            arrival = arrivals.hashed(seen)
+        ledger, sink = judge(
+            definition, [arrival], lambda: nullcontext(_Collector(rows, every_fault)), to_the_end=every_fault
+        )
+    except arrivals.Changed:
+        raise SurroundingsError(f"{seen.name} changed while it was being read. Try again when it is whole.") from None
+    account = ledger.accounts[0]
+    return Rehearsal(ledger.load(account), account.failure, account.faults, sink.rejections, sink.rows)

@@ -1,0 +1,76 @@
+"""What a run did."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from filedge.audit.records import Counts, Failure, Load
+
+
+class Listener:
+    """Hears of a run as it goes. Override what you need."""
+
+    def notice(self, text: str) -> None:
+        """Something that the user should know."""
+
+    def progress(self, done: int, total: int, name: str) -> None:
+        """Bytes of the files that are to be loaded."""
+
+    def committed(self, load: Load) -> None: ...
+
+    def failed(self, failure: Failure) -> None: ...
+
+
+@dataclass
+class Report:
+    pipeline: str
+    definition_id: str
+    dry_run: bool = False
+    committed: list[Load] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)  # in this run, or before and still there
+    skipped: int = 0  # loaded before, or dismissed
+    left: list[str] = field(default_factory=list)  # still changing
+    unreadable: list[str] = field(default_factory=list)
+    unresolved: list[Failure] = field(default_factory=list)  # all of the pipeline's
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> Counts:
+        """Of the files that were committed. A file that failed delivered nothing, and is not counted."""
+        return sum((load.counts for load in self.committed), Counts())
+
+    def delivered(self, item: str) -> int:
+        return sum(load.items[item].delivered for load in self.committed if item in load.items)
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if self.unreadable else 1 if self.unresolved else 0
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "pipeline": self.pipeline,
+            "definition_id": self.definition_id,
+            "dry_run": self.dry_run,
+            "files": {
+                "committed": len(self.committed),
+                "failed": len(self.failed) + len(self.unreadable),
+                "skipped": self.skipped + len(self.left),
+            },
+            "rows": vars(self.rows),
+            "committed": [load.as_json() for load in self.committed],
+            "unresolved": [vars(failure) for failure in self.unresolved],
+            "still_changing": self.left,
+            "unreadable": self.unreadable,
+            "notices": self.notices,
+        }
+
+
+def combined(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Several pipelines' JSON reports as one, with the counts added up."""
+    sums = {
+        group: {name: sum(report.get(group, {}).get(name, 0) for report in reports) for name in names}
+        for group, names in (("files", ("committed", "failed", "skipped")), ("rows", vars(Counts())))
+    }
+    return {**sums, "pipelines": list(reports)}

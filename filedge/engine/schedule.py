@@ -1,0 +1,67 @@
+"""Run the steps on one batch, each as soon as the steps that it requires are done."""
+
+from __future__ import annotations
+
+import graphlib
+import threading
+from collections.abc import Collection, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import cast
+
+from filedge.aspects.protocol import Aspect
+from filedge.definition.pipeline import Definition
+from filedge.engine.work import Work
+from filedge.steps.protocol import Step
+
+MOST_AT_ONCE = 32
+
+
+class Schedule:
+    def __init__(self, definition: Definition, steps: Collection[str]) -> None:
+        """`steps` has all that any of them requires."""
+        self.definition = definition
+        self.requires = {id: definition.graph.requires[id] for id in steps}
+        self.slots = threading.Semaphore(definition.max_concurrency or MOST_AT_ONCE)
+        aspects = sorted(definition.aspects.values(), key=lambda aspect: aspect.order)
+        self.aspects = [cast(Aspect, aspect) for aspect in aspects if aspect.enabled]
+
+    @property
+    def needs_whole_files(self) -> bool:
+        return any(cast(Step, self.definition.steps[id].options).whole_file for id in self.requires)
+
+    def run(self, works: Mapping[str, Work]) -> None:
+        sorter = graphlib.TopologicalSorter(self.requires)
+        sorter.prepare()
+        running: dict[Future[None], str] = {}
+        errors: dict[str, BaseException] = {}
+        # A pool of its own: a step that waits for its turn at a join must never keep an earlier batch from a thread.
+        with ThreadPoolExecutor(len(self.requires) or 1) as pool:
+            while (ready := sorted(sorter.get_ready())) or running:
+                if len(ready) == 1 and not running and not errors:
+                    self._step(ready[0], works)
+                    sorter.done(ready[0])
+                    continue
+                running |= {pool.submit(self._step, id, works): id for id in ready}
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    id = running.pop(future)
+                    if error := future.exception():
+                        errors[id] = error
+                    else:
+                        sorter.done(id)
+        if errors:
+            raise errors[self.definition.graph.in_order(errors)[0]]  # the same one, whichever came first
+
+    def _step(self, id: str, works: Mapping[str, Work]) -> None:
+        step, earlier = self.definition.steps[id], self.definition.graph.ancestors[id]
+        work = works[step.item]
+        view = work.join(earlier, id)
+        rows = work.rows(view, step.columns, earlier)
+        observers = [aspect for aspect in self.aspects if aspect.scope == "global" or id in aspect.target_steps]
+        with self.slots:
+            for aspect in observers:
+                if aspect.position == "before_step":
+                    aspect.observe(id, rows)
+            work.record(id, view, cast(Step, step.options).run(rows))
+            for aspect in observers:
+                if aspect.position == "after_step":
+                    aspect.observe(id, work.output(id))

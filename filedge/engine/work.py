@@ -1,0 +1,195 @@
+"""One batch of one item in the graph: each step's verdict, and the join that the next step sees."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from filedge.definition.items import Column, Columns
+from filedge.definition.pipeline import Definition
+from filedge.engine.intake import with_nulls
+from filedge.engine.survivors import Survivors
+from filedge.readers.protocol import Fault
+from filedge.rows.arrays import is_text, spread
+from filedge.rows.batch import Batch, Rows
+from filedge.rows.convert import Converted, Hints, convert
+from filedge.rows.keys import Keys
+from filedge.rows.libraries import Array, Ints, np
+from filedge.rows.reading import Typed
+from filedge.steps.protocol import Removal, Verdict
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A removal by the batch's places, and the step that answers for it."""
+
+    step: str
+    removal: Removal
+
+
+@dataclass(frozen=True)
+class View:
+    """The join of some steps."""
+
+    places: Ints | None  # the rows that all kept, in order. None is all of them, as they were read
+    columns: Mapping[str, Array]  # for every row of the batch
+    picked: Sequence[Cut]  # the duplicates that this join dropped
+
+    def of(self, values: Ints) -> Ints:
+        return values if self.places is None else values.take(self.places, axis=0)
+
+    def column(self, name: str) -> Array:
+        return self.columns[name] if self.places is None else self.columns[name].take(self.places)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    cuts: Sequence[Cut]
+    written: Mapping[str, Array]
+    order: Ints | None
+    keys: Keys | None  # by the step's input
+    input: Ints | None
+
+
+@dataclass(frozen=True)
+class Conversion:
+    name: str
+    column: Column
+    cells: Array
+    converted: Converted
+
+
+class Work:
+    def __init__(
+        self,
+        definition: Definition,
+        item: str,
+        number: int,
+        batch: Batch,
+        faults: Sequence[Fault],
+        survivors: Survivors,
+        hints: Callable[[str, str], Hints],
+    ) -> None:
+        self.definition, self.item, self.number, self.batch, self.faults = definition, item, number, batch, faults
+        self.survivors, self.hints = survivors, hints
+        self.base = with_nulls(batch, definition.items[item], definition.source.null_values)
+        self.outcomes: dict[str, _Outcome] = {}
+        self.leaned_on: list[Ints] = []  # rows of other files that rows of this batch gave way to
+        self.conversions: dict[tuple[str, int], Conversion] = {}
+        self._locks: dict[tuple[str, int], threading.Lock] = defaultdict(threading.Lock)
+
+    def _own(self, steps: Iterable[str]) -> tuple[str, ...]:
+        return self.definition.graph.in_order(id for id in steps if self.definition.steps[id].item == self.item)
+
+    def columns_after(self, steps: Iterable[str]) -> dict[str, Array]:
+        columns = dict(self.base)
+        for id in self._own(steps):
+            columns.update(self.outcomes[id].written)
+        return columns
+
+    def join(self, steps: Iterable[str], site: str | None) -> View:
+        """`steps` has all that any of them requires. `site` is who is to see the join; None picks no survivors."""
+        own = self._own(steps)
+        alive, order = np.ones(len(self.batch), bool), None
+        for id in own:
+            for cut in self.outcomes[id].cuts:
+                alive[cut.removal.rows] = False
+            order = order if self.outcomes[id].order is None else self.outcomes[id].order
+        picked = []
+        for id in sorted(self.definition.graph.last(own)) if site else ():
+            if keys := self.outcomes[id].keys:
+                input = self.outcomes[id].input
+                input = np.arange(len(alive)) if input is None else input
+                among = keys.keyed & alive[input]
+                rows, digests = (input, keys.digests) if among.all() else (input[among], keys.digests[among])
+                here, before, leaned_on = self.survivors.pick(
+                    (str(site), id), self.number, keys.space, digests, rows, self.batch.files[rows]
+                )
+                self.leaned_on.append(leaned_on)
+                for where, reason in ((here, "repeats an earlier row"), (before, "repeats a row of an earlier file")):
+                    if where.any():
+                        picked.append(Cut(id, Removal(rows[where], reason, rejected=False)))
+                        alive[rows[where]] = False
+        places = order[alive[order]] if order is not None else None if alive.all() else np.flatnonzero(alive)
+        return View(places, self.columns_after(own), picked)
+
+    def converted(self, name: str, column: Column, cells: Array) -> Converted:
+        """Once for each text, however many steps ask, and over all rows, since a spelling is the whole file's."""
+        key = (name, id(cells))
+        with self._locks[key]:
+            if key not in self.conversions:
+                plain = self.batch.plain.get(name)
+                if name in self.base and not is_text(self.base[name]):
+                    plain = np.ones(len(cells), bool)
+                found = convert(cells, column, self.batch.files, self.hints(self.item, name), plain)
+                self.conversions[key] = Conversion(name, column, cells, found)
+            return self.conversions[key].converted
+
+    def figures(self, name: str) -> Converted:
+        """A declared column of every row that was read, as validate sees it."""
+        earlier = self.definition.graph.ancestors[self.definition.typing_step(self.item)]
+        return self.converted(name, self.definition.items[self.item].columns[name], self.columns_after(earlier)[name])
+
+    def rows(self, view: View, columns: Columns, steps: Iterable[str]) -> Rows:
+        typed_already = any(self.definition.steps[id].options.sets_types for id in self._own(steps))
+        cells = cache(view.column)
+
+        def typed(name: str) -> Typed:
+            if typed_already:
+                return Typed(cells(name))
+            found = self.converted(name, columns[name], view.columns[name])
+            values = found.values if view.places is None else found.values.take(view.places)
+            return Typed(values, {cause: view.of(where) for cause, where in found.invalid.items()})
+
+        return Rows(self.item, columns, view.of(self.batch.files), view.of(self.batch.lines), cells, typed)
+
+    def record(self, step: str, view: View, verdict: Verdict) -> None:
+        """Keep a verdict on `view`, by the batch's own places."""
+        places = view.places
+
+        def located(rows: Ints) -> Ints:
+            return rows if places is None else places[rows]
+
+        cuts = [Cut(step, replace(each, rows=located(each.rows))) for each in verdict.removed if len(each.rows)]
+        written = {
+            name: values if places is None else spread(values, places, len(self.batch))
+            for name, values in verdict.written.items()
+        }
+        order = None if verdict.order is None else located(verdict.order)
+        self.outcomes[step] = _Outcome([*view.picked, *cuts], written, order, verdict.keys, places)
+
+    def output(self, id: str) -> Rows:
+        """What a step has made of its input. After a dedupe the duplicates are still there, until the next join."""
+        step, steps = self.definition.steps[id], {id, *self.definition.graph.ancestors[id]}
+        return self.rows(self.join(steps, None), step.effect.applied_to(step.columns), steps)
+
+    def result(self) -> Result:
+        view = self.join(self.outcomes, "exporters")
+        cuts = [*(cut for id in self._own(self.outcomes) for cut in self.outcomes[id].cuts), *view.picked]
+        names = [name for name in self.definition.delivered[self.item] if name in view.columns]
+        delivered = Batch(
+            {name: view.column(name) for name in names}, view.of(self.batch.files), view.of(self.batch.lines)
+        )
+        keys = {}
+        for id in self._own(self.outcomes):
+            if found := self.outcomes[id].keys:
+                input, at = self.outcomes[id].input, np.arange(len(self.batch))
+                if input is not None:
+                    at[input] = np.arange(len(input))
+                at = view.of(at)
+                keys[found.space] = Keys(found.space, found.digests.take(at, axis=0), found.keyed[at])
+        return Result(self, view.of(np.arange(len(self.batch))), delivered, cuts, list(keys.values()))
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the graph made of one batch of one item."""
+
+    work: Work
+    places: Ints  # of the delivered rows, in the batch that was read
+    delivered: Batch
+    cuts: Sequence[Cut]
+    keys: Sequence[Keys]  # by the delivered rows

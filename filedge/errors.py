@@ -1,0 +1,97 @@
+"""The one error tree. Each branch is an exit code.
+
+FiledgeError
+├── DataError            1  a file is at fault
+├── UsageError           2  the command is at fault
+│   └── DefinitionError  2  a YAML file is at fault
+└── SurroundingsError    3  something is unreachable, locked or full
+"""
+
+import difflib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class FiledgeError(Exception):
+    """Anything that Filedge can explain to its user."""
+
+    exit_code = 1
+
+
+class DataError(FiledgeError):
+    """A file cannot be loaded as it is."""
+
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(reason)
+        self.line = line
+
+    def about(self, file: str) -> str:
+        return f"{file}:{self.line}: {self}" if self.line else f"{file}: {self}"
+
+
+class UsageError(FiledgeError):
+    exit_code = 2
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    """One thing wrong with a YAML file. Lines and columns count from 1."""
+
+    path: str
+    line: int
+    column: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}: {self.message}"
+
+
+class DefinitionError(UsageError):
+    """Everything that is wrong with a YAML file, in the order of its lines."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(sorted(set(problems)))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class SurroundingsError(FiledgeError):
+    exit_code = 3
+
+
+@contextmanager
+def surroundings(what: object, *foreign: type[Exception]) -> Iterator[None]:
+    """Translate the system's errors, and a library's, into one that says what was being used."""
+    translated: tuple[type[Exception], ...] = (OSError, *foreign)
+    try:
+        yield
+    except translated as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise SurroundingsError(f"{what}: {reason.rstrip('.')}. Put that right, then try again.") from error
+
+
+def quoted(value: object, most: int = 60) -> str:
+    """A user's value as it stands in a message: in quotes, on one line, and short."""
+    text = str(value)
+    return json.dumps(text if len(text) <= most else text[:most] + "…", ensure_ascii=False)
+
+
+def literal(text: str) -> str:
+    """With control characters spelled out, so that a terminal shows them and does not act on them."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(name: object, valid: Iterable[str]) -> str:
+    """The sentence that follows an unknown name: the nearest valid one, or else the choices."""
+    names = {each.casefold(): each for each in valid}
+    if nearest := difflib.get_close_matches(str(name).casefold()[:200], names, n=1):
+        return f" Did you mean {quoted(names[nearest[0]])}?"
+    return f" Choose from: {', '.join(names.values())}." if 0 < len(names) <= 16 else ""

@@ -1,0 +1,1 @@
+"""One module per kind of destination, behind the protocol of `protocol.py`."""

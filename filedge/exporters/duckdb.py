@@ -1,0 +1,94 @@
+"""The `duckdb` exporter."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from filedge.definition.items import Column
+from filedge.errors import SurroundingsError, surroundings
+from filedge.exporters.database import Database, DatabaseFile
+from filedge.exporters.protocol import Commit, Marker, Table
+from filedge.rows.libraries import duckdb, pa
+from filedge.rows.sql import OFFLINE, Stream, identifier
+from filedge.workspace.files import make_data_folder, shown, sync
+
+# DuckDB compresses a full row group as it is inserted, but rewrites one that is filled bit by bit.
+ROW_GROUP = 122_880
+MOST_BYTES_HELD = 48 << 20
+_TYPES = {
+    "string": "VARCHAR",
+    "integer": "BIGINT",
+    "float": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "datetime": "TIMESTAMP",
+    "timestamp": "TIMESTAMP WITH TIME ZONE",
+    "json": "JSON",
+}
+
+
+class DuckDb(DatabaseFile):
+    """A table in a DuckDB file. While a run delivers, no other process can open that file."""
+
+    def open(self, root: Path, tables: Sequence[Table]) -> DuckDbFile:
+        path = Path(self.location(root))
+        make_data_folder(path.parent)
+        with surroundings(shown(path), duckdb.Error):
+            try:
+                if not path.exists():
+                    _create(path)
+                connection = duckdb.connect(path, config=OFFLINE)
+            except duckdb.IOException as error:
+                if "lock" in str(error).lower():
+                    raise SurroundingsError(f"{shown(path)} is open in another program. Close it there.") from error
+                raise
+        return DuckDbFile(shown(path), tables, connection, duckdb.Error)
+
+
+def _create(path: Path) -> None:
+    """Under another name first: DuckDB cannot open a file whose creation was cut short."""
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        duckdb.connect(scratch, config=OFFLINE).close()
+        with suppress(FileExistsError):
+            os.link(scratch, path)
+    finally:
+        scratch.unlink(missing_ok=True)
+    sync(path.parent)
+
+
+class DuckDbFile(Database):
+    def type_of(self, column: Column) -> str:
+        return _TYPES.get(column.type) or f"DECIMAL({column.precision},{column.scale})"
+
+    def columns_of(self, table: str) -> dict[str, str]:
+        here = "database_name = current_database() AND schema_name = current_schema()"
+        query = f"SELECT column_name, data_type FROM duckdb_columns() WHERE {here} AND lower(table_name) = lower(?)"
+        return dict(self.connection.execute(query, [table]).fetchall())
+
+    def begin(self, commit: Commit) -> None:
+        self.held: dict[str, pa.Table] = {}
+        super().begin(commit)
+
+    def write(self, table: Table, rows: pa.Table) -> None:
+        held = pa.concat_tables([self.held[table.name], rows]) if table.name in self.held else rows
+        ready = (
+            len(held) if held.nbytes > MOST_BYTES_HELD and len(held) < ROW_GROUP else len(held) // ROW_GROUP * ROW_GROUP
+        )
+        if ready:
+            super().write(table, held.slice(0, ready))
+        self.held[table.name] = held.slice(ready)
+
+    def stage(self, markers: Sequence[Marker], retracted: Collection[str]) -> None:
+        for table in self.tables:
+            if table.name in self.held:
+                super().write(table, self.held.pop(table.name))
+        super().stage(markers, retracted)
+
+    def insert(self, table: str, rows: pa.Table) -> None:
+        self.connection.register("_filedge_rows", Stream(rows))
+        self.connection.execute(f"INSERT INTO {identifier(table)} BY NAME FROM _filedge_rows")
+        self.connection.unregister("_filedge_rows")

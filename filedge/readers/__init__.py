@@ -1,0 +1,1 @@
+"""One module per file format, behind the protocol of `protocol.py`."""

@@ -1,0 +1,97 @@
+"""JSON lines through Arrow's reader, where that is sure to give what reading them one by one would."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from filedge.definition.items import Column
+from filedge.readers import limits
+from filedge.readers.json_values import Number, Paths, leaves, record_of
+from filedge.rows.arrays import arrow_type, as_text, is_text, present, text_bytes, whole, without
+from filedge.rows.libraries import Array, Ints, Mask, np, pa, pc, pjson
+
+LOOKED_AT = 50  # records that the schema is taken from
+
+
+def shallow(view: Ints, ends: Ints) -> bool:
+    """Whether no line has enough brackets to be nested too deep."""
+    openers = np.flatnonzero(view & np.uint8(0xDF) == ord("["))
+    return bool(np.diff(np.searchsorted(openers, ends), prepend=0).max(initial=0) <= limits.MAX_JSON_DEPTH)
+
+
+def _type(value: Any, column: Column | None) -> Any:
+    """The Arrow type that takes such values exactly, or None. Arrow stops at any value of another kind."""
+    if value is None or isinstance(value, bool):
+        return pa.bool_() if value is not None else pa.null() if column is None else pa.string()
+    if isinstance(value, Number):
+        if column is None or column.type == "float":
+            return pa.float64()
+        if column.type == "decimal" and not column.implied_decimals:
+            return arrow_type(column)
+        return pa.int64() if value.lstrip("-").isdigit() else None
+    return pa.string() if isinstance(value, str) else None
+
+
+def _struct(types: Mapping[tuple[str, ...], Any]) -> list[Any]:
+    fields = []
+    for name in dict.fromkeys(path[0] for path in types):
+        inner = {path[1:]: type for path, type in types.items() if path[0] == name and len(path) > 1}
+        fields.append(pa.field(name, pa.struct(_struct(inner)) if inner else types[name,]))
+    return fields
+
+
+def in_bulk(
+    data: bytes, count: int, paths: Paths, wanted: Mapping[int, Column]
+) -> tuple[dict[int, tuple[Array, Mask | None]], list[str]] | None:
+    """The columns that `count` records have, by slot, and the paths that nobody wants. None if in any doubt."""
+    first: dict[tuple[str, ...], Any] = {}
+    try:
+        for line in islice(filter(bytes.strip, io.BytesIO(data)), LOOKED_AT):
+            for path, value in leaves(record_of(line.decode())):
+                first[path] = value if first.get(path) is None else first[path]
+    except ValueError:
+        return None
+    slots: dict[int, tuple[str, ...]] = {}
+    types, others = {}, []
+    for path, value in first.items():
+        node = paths.child(".".join(path))
+        column = wanted[node.slot] if node and node.slot is not None else None
+        inside = any((n := paths.child(".".join(path[:at]))) and n.slot is not None for at in range(1, len(path)))
+        types[path] = _type(value, column)
+        if (
+            inside
+            or types[path] is None
+            or (node and (node.children or slots.setdefault(node.slot or 0, path) != path))
+        ):
+            return None
+        others += (
+            []
+            if node
+            else [next(".".join(path[:at]) for at in range(1, len(path) + 1) if not paths.child(".".join(path[:at])))]
+        )
+    try:
+        # Any key that the first records lack stops it too.
+        options = pjson.ParseOptions(explicit_schema=pa.schema(_struct(types)), unexpected_field_behavior="error")
+        table = pjson.read_json(
+            pa.BufferReader(data), pjson.ReadOptions(use_threads=False, block_size=len(data) + 1), options
+        )
+    except (pa.ArrowException, KeyError):
+        return None
+    columns: dict[int, tuple[Array, Mask | None]] = {}
+    filled = np.zeros(len(table), bool)
+    for slot, path in slots.items():
+        values = whole(table[path[0]])
+        for part in path[1:]:
+            values = pc.struct_field(values, [part])
+        filled |= present(values)
+        if is_text(values):
+            columns[slot] = without(values, np.diff(text_bytes(values)[1]) == 0), None
+        elif wanted[slot].type == "string":
+            columns[slot] = as_text(values), np.ones(len(values), bool)
+        else:
+            columns[slot] = values, None
+    # A line that is just `null` comes back as a row of nulls.
+    return (columns, others) if len(table) == count and filled.all() else None

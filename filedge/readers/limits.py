@@ -1,0 +1,27 @@
+"""The sizes past which a file is refused. docs/guarantees.md lists them."""
+
+from filedge.errors import DataError
+
+PIECE_BYTES = 4 << 20
+MAX_RECORD_BYTES = 16 << 20
+MAX_CELLS = 16_384
+MAX_TITLE_LINES = 1_000
+MAX_JSON_DEPTH = 64
+MAX_DOCUMENT_BYTES = 128 << 20
+MAX_SHEET_CELLS = 50_000_000
+MAX_RATIO = 250
+RATIO_APPLIES_PAST = 64 << 20
+
+
+def too_long(line: int) -> DataError:
+    return DataError(f"this record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB.", line)
+
+
+def check_cells(count: int, line: int | None) -> None:
+    if count > MAX_CELLS:
+        raise DataError(f"{count:,} columns are more than the limit of {MAX_CELLS:,}.", line)
+
+
+def check_ratio(unpacked: int, packed: int) -> None:
+    if unpacked > max(RATIO_APPLIES_PAST, MAX_RATIO * packed):
+        raise DataError(f"it unpacks to more than the limit of {MAX_RATIO} times its size. If it is sound, unpack it.")

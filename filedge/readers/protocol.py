@@ -1,0 +1,156 @@
+"""What a file format provides, and what it hands to the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, BinaryIO, ClassVar, Protocol, TypeVar
+
+from filedge.definition.document import Flaw, Key
+from filedge.definition.items import Cell, Column, Item
+from filedge.definition.options import SourceOptions
+from filedge.readers.limits import MAX_CELLS
+from filedge.rows.batch import Batch
+
+Items = Mapping[str, Item]
+
+
+@dataclass(frozen=True)
+class Trailer:
+    """The text of an item's control totals."""
+
+    item: str
+    line: int
+    count: str | None
+    sums: Mapping[str, str]
+
+
+@dataclass
+class Findings:
+    """What reading a file has shown, apart from its rows. Threads only add to it."""
+
+    dialect: dict[str, str] = field(default_factory=dict)  # the encoding, separator or sheet that was found
+    presumes_point: bool = True
+    set_aside: list[int] = field(default_factory=list)  # the lines of titles and footers
+    new_columns: dict[str, None] = field(default_factory=dict)
+    trailers: list[Trailer] = field(default_factory=list)
+    # By item, a last row of bare numbers. Only the sums of the rows above can tell whether it is their total.
+    bare_last_lines: dict[str, int] = field(default_factory=dict)
+    # In a format with no header, the items and columns that some record has a key for.
+    keys_seen: set[tuple[str, str]] | None = None
+
+    def note_keys(self, declared: Iterable[tuple[str, str]], others: Iterable[str]) -> None:
+        assert self.keys_seen is not None
+        self.keys_seen.update(declared)
+        self.new_columns.update(dict.fromkeys(islice(others, max(0, MAX_CELLS - len(self.new_columns)))))
+
+
+@dataclass(frozen=True, eq=False)
+class SourceFile:
+    number: int  # its place in the group that is being loaded
+    name: str
+    size: int
+    stream: BinaryIO
+    findings: Findings = field(default_factory=Findings)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Whole records of a file, not parsed yet. A reader adds what it needs in order to parse them."""
+
+    file: SourceFile
+    size: int
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A record that cannot be a row. It counts as read, and as rejected by its item's validate step."""
+
+    file: int
+    line: int
+    item: str
+    cause: str
+    text: str
+    # If it looks like a totals row: its cells by column, and its label under "".
+    totals: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Parsed:
+    batches: list[tuple[str, Batch]] = field(default_factory=list)  # by item, in any order
+    faults: list[Fault] = field(default_factory=list)
+
+
+P = TypeVar("P", bound=Piece)
+
+
+class Reader(Protocol[P]):
+    """Both methods raise DataError for what spoils a whole file."""
+
+    def cut(self, file: SourceFile) -> Iterator[P]:
+        """Read `file` from front to back, and cut it into pieces of a few megabytes. This should be cheap."""
+
+    def parse(self, pieces: Sequence[P]) -> Parsed:
+        """Parse a piece of a large file, or those of several small ones. Several threads call this at once."""
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A sample's structure as pipeline.yaml would declare it, with columns by their names in the file."""
+
+    items: Mapping[str, Mapping[str, Any]]  # the name "" stands for the pipeline's own
+    source: Mapping[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+class Format(SourceOptions):
+    extensions: ClassVar[Sequence[str]] = ()
+    # The options of items and cells that mean something in this format.
+    understands: ClassVar[frozenset[str]] = frozenset()
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        """Whether a sample that starts like this is in this format. Asked only where its extension does not say."""
+        return False
+
+    @property
+    def patterns(self) -> Sequence[str]:
+        return self.pattern or [f"*{extension}" for extension in self.extensions]
+
+    def names_of(self, name: str) -> Sequence[str]:
+        """The names by which a file can match a pattern."""
+        return [name]
+
+    def reader(self, items: Items) -> Reader[Any]:
+        raise NotImplementedError
+
+    def sketch(self, file: SourceFile) -> Sketch:
+        """Find the structure of a sample, with no names to look for."""
+        raise NotImplementedError
+
+    def flaws(self, item: Item) -> Iterator[Flaw]:
+        used: list[Key] = [(key,) for key in ("sheet", "path", "match", "totals") if getattr(item, key)]
+        used += [("totals", "label")] if item.totals and item.totals.label is not None else []
+        for key, cell in cells_of(item):
+            used += [(*key, name) for name in Cell.model_fields if getattr(cell, name) is not None]
+            if not isinstance(cell, Column) and all(getattr(cell, name) is None for name in Cell.model_fields):
+                yield Flaw(key, "say which cell is meant, with source, position, or start and width.")
+        for key in used:
+            if key[-1] not in self.understands:
+                yield Flaw(key, f"{key[-1]} means nothing for format {self.format}. Remove it.", at_name=True)
+
+
+def read_columns(item: Item) -> dict[str, Column]:
+    """The columns that a reader has to supply."""
+    return {name: column for name, column in item.columns.items() if column.origin != "file_name"}
+
+
+def cells_of(item: Item) -> Iterator[tuple[Key, Cell]]:
+    """Every cell that an item addresses, with its key in the item."""
+    yield from ((("columns", name), column) for name, column in read_columns(item).items())
+    others: list[tuple[Key, Cell | None]] = [(("match",), item.match)]
+    if totals := item.totals:
+        others += [(("totals", "match"), totals.match), (("totals", "count"), totals.count)]
+        others += [(("totals", "sums", name), cell) for name, cell in totals.sums.items()]
+    yield from ((key, cell) for key, cell in others if cell is not None)

@@ -1,0 +1,90 @@
+"""Telling titles, footers and totals rows from data. Whatever is in doubt stays data, and is then judged as such."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+MOST_FOOTER_LINES = 200
+
+_TOTAL_WORDS = (
+    "totals?|totale[ns]?|totaa?l|totaux|totalt|sum|summe|summa|suma|somme|soma|subtotaal|gesamt(?:summe|betrag)?"
+    "|zwischensumme|endsumme|insgesamt|razem|celkem|итого|всего|合計|合计|总计"
+)
+_PREFIXES = "grand|sub|sous|net|overall|report|batch|file|page"
+LABEL_WORDS = f"{_TOTAL_WORDS}|{_PREFIXES}".split("|")
+_QUALIFIERS = r"amounts?|sum|due|paid|net|gross|all|general|général|geral|records|rows|items|count|debits?|credits?"
+# In the syntax that Python and RE2 share.
+TOTALS_START = rf"(?i)^[\s*=-]*(?:(?:{_PREFIXES})[\s-]?)?(?:{_TOTAL_WORDS})"
+TOTALS_LABEL = rf"{TOTALS_START}(?:\s+(?:{_QUALIFIERS}|for .*|of .*|\(.*\)))?(?:[\s*=.]*|\s*:.*)$"
+NUMBER = re.compile(r"[\s(+−-]*(?:[^\w\s]|[A-Z]{3} )?[\s(+−-]*[0-9][0-9.,'’\s]*(?:[^\w\s]|[A-Z]{3})?[\s)-]*")
+_STOCK_PHRASE = re.compile(
+    r"\s*(?:# |#$|//\s|[*=_-]{3,}|\x1a|end[- ]of[- ](?:the )?(?:file|report|data|statement|export|list)|(?:eof|end)\W*$"
+    r"|(?:report |file )?(?:generated|exported|printed|created|produced|downloaded|erstellt)"
+    r"(?: (?:on|by|at|am|from)\b|:| \d)"
+    r"|page \d+(?: of \d+)?$|(?:source|notes?|disclaimer):|\(?\d+ (?:rows?|records?|lines?)\b|copyright |©)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    cells: Sequence[str]
+    text: str = ""  # as it stands in the file, where the file is text
+    finished: bool = True  # false for a last line with no line end, which may be a torn row
+
+    @property
+    def filled(self) -> list[str]:
+        return [text for cell in self.cells if (text := cell.strip())]
+
+
+def looks_like_totals(filled: Sequence[str]) -> bool:
+    """A label such as TOTAL, and nothing but figures beside it."""
+    if not filled or not re.match(TOTALS_LABEL, filled[0]):
+        return False
+    rest = [cell for cell in filled[1:] if not re.fullmatch(r"[A-Z]{3}|[-—]|\d+ \w+", cell)]
+    return all(NUMBER.fullmatch(cell) for cell in rest) and any(char.isdigit() for cell in filled for char in cell)
+
+
+def is_remark(record: Record, width: int, apart: bool) -> bool:
+    """Whether a line at the edge of a table `width` cells wide is prose. `apart`: a gap parts it from the rows."""
+    filled, misfit = record.filled, len(record.cells) != width
+    if _STOCK_PHRASE.match(filled[0]):
+        return (misfit or len(filled) == 1 or (len(filled) == 2 and width > 3)) and (apart or width > 1)
+    if width == 1 or not re.match(r"[\W_]*[^\W\d_]", filled[0]) or len(filled) > min(2, width - 1):
+        return False
+    label = filled[0].endswith(":") or ": " in filled[0]
+    sentence = len(filled) == 1 and len(filled[0].split()) >= 3
+    if misfit:
+        return (apart and (record.finished or label or sentence)) or (record.finished and (label or sentence))
+    return apart and (label or sentence)
+
+
+def footer_of(
+    backwards: Iterable[Record], width: int, is_totals: Callable[[Record], bool]
+) -> tuple[list[Record], list[Record]]:
+    """Split the end of a table into its last rows, as far as they were looked at, and all that follows them."""
+    tail: list[Record] = []
+    rows = looked = 0
+    for record in backwards:
+        tail.append(record)
+        if record.filled:
+            looked += 1
+            rows += bool(rows) or not (is_totals(record) or is_remark(record, width, apart=True))
+        if rows == 2 or looked > MOST_FOOTER_LINES:
+            break
+    tail.reverse()
+    start, apart = 0, False
+    for at, record in enumerate(tail):
+        if not record.filled or is_totals(record) or is_remark(record, width, apart):
+            apart = True
+        else:
+            start, apart = at + 1, False
+    return [record for record in tail[:start] if record.filled], tail[start:]
+
+
+def is_bare(last: Record, before: Record) -> bool:
+    """Whether a last row has only figures, and gaps where the row before it has its text."""
+    cells = zip(last.cells, before.cells, strict=False)
+    gaps = (not a.strip() and b.strip() and (at == 0 or not NUMBER.fullmatch(b)) for at, (a, b) in enumerate(cells))
+    return any(gaps) and all(NUMBER.fullmatch(cell) for cell in last.filled)

@@ -1,0 +1,146 @@
+"""A text file, unpacked and decoded, as blocks of UTF-8."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import IO, Annotated
+
+from pydantic import AfterValidator
+
+from filedge.errors import DataError, quoted
+from filedge.readers import limits
+from filedge.readers.protocol import Format, SourceFile
+from filedge.rows.libraries import np, pa
+
+PACKED = (".gz", ".zst", ".zip")
+_OTHER_FORMATS = {b"PAR1\x15": "a Parquet file", b"\xd0\xcf\x11\xe0": "an Excel workbook", b"%PDF-": "a PDF"}
+
+
+def _codec(name: str) -> str:
+    try:
+        "".encode(name), "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"cannot be {quoted(name)}. Use a name such as utf-8, cp1252 or shift_jis") from None
+    return name
+
+
+class TextFormat(Format):
+    encoding: Annotated[str, AfterValidator(_codec)] | None = None
+    """The text encoding. Default: UTF-8, UTF-16 or Windows-1252, whichever each file is."""
+
+    def names_of(self, name: str) -> Sequence[str]:
+        stem, suffix = os.path.splitext(name)
+        if suffix.lower() not in PACKED:
+            return [name]
+        return [name, stem, *([] if os.path.splitext(stem)[1][1:].isalpha() else [stem + e for e in self.extensions])]
+
+    def blocks(self, file: SourceFile) -> Iterator[tuple[bytes, bool]]:
+        """The file's text as UTF-8 with no BOM, and whether each block is the last."""
+        decoder, line = None, 1
+        for at, (block, last) in enumerate(_unpacked(file)):
+            if at == 0:
+                encoding = codecs.lookup(self.encoding or _encoding_of(block, last)).name
+                file.findings.dialect["encoding"] = encoding
+                decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)()
+            if decoder:
+                try:
+                    block = decoder.decode(block, last).encode()
+                except UnicodeError as error:
+                    raise not_encoded(encoding, line + block[: getattr(error, "start", 0)].count(b"\n")) from error
+                line += count_lines(block)
+            if at == 0:
+                block = block.removeprefix(codecs.BOM_UTF8)
+            yield block, last
+
+
+def peek(file: SourceFile) -> bytes:
+    """How a file starts: as text if it is text, else as it is."""
+    try:
+        return next(TextFormat(format="text").blocks(file))[0][: 1 << 16]
+    except DataError:
+        file.stream.seek(0)
+        return file.stream.read(1 << 16)
+
+
+def _encoding_of(head: bytes, complete: bool) -> str:
+    import charset_normalizer
+
+    if not complete:
+        # End between characters, in UTF-8 and UTF-16 alike.
+        head = head[: next((end for end in range(len(head) & ~1, 0, -2) if head[end - 1] < 0x80), 0)]
+    found = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False)
+    if (best := found.best()) is None:
+        raise DataError("this is not UTF-8, UTF-16 or Windows-1252 text. If it is text, set source.encoding.")
+    return best.encoding
+
+
+def not_encoded(encoding: str, line: int) -> DataError:
+    return DataError(f"this is not {encoding} text. Set source.encoding to the file's encoding, such as cp1252.", line)
+
+
+def decoded(data: bytes, first_line: int) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise not_encoded("utf-8", first_line + count_lines(data[: error.start])) from error
+
+
+def count_lines(data: bytes, end: int | None = None) -> int:
+    """The line ends in `data[:end]`: LF, CRLF, or a CR by itself."""
+    view = np.frombuffer(data, np.uint8)[:end]
+    feeds = view == 10
+    if data.find(b"\r", 0, end) < 0:
+        return int(np.count_nonzero(feeds))
+    returns = view == 13
+    return int(np.count_nonzero(feeds) + np.count_nonzero(returns) - np.count_nonzero(returns[:-1] & feeds[1:]))
+
+
+def _unpacked(file: SourceFile) -> Iterator[tuple[bytes, bool]]:
+    """Blocks of the content. A short last one is joined to the one before, so that a footer is never cut in two."""
+    magic = file.stream.read(5)
+    file.stream.seek(0)
+    for start, what in _OTHER_FORMATS.items():
+        if magic.startswith(start):
+            raise DataError(f"this is {what}, not text. Check source.format and source.pattern.")
+    packed = magic.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PK\x05\x06"))
+    blocks = _unpacking(file, magic) if packed else iter(lambda: file.stream.read(limits.PIECE_BYTES), b"")
+    held = next(blocks, b"")
+    for block in blocks:
+        if len(block) < limits.PIECE_BYTES:
+            held += block
+        else:
+            yield held, False
+            held = block
+    yield held, True
+
+
+def _unpacking(file: SourceFile, magic: bytes) -> Iterator[bytes]:
+    import gzip
+    import lzma
+    import zipfile
+
+    stream: IO[bytes] | gzip.GzipFile
+    try:
+        if magic.startswith(b"PK"):
+            archive = zipfile.ZipFile(file.stream)
+            members = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX/)", name)]
+            if "[Content_Types].xml" in members:
+                raise DataError("this is an Excel workbook, not text. Check source.format and source.pattern.")
+            if len(members) != 1:
+                raise DataError(f"this zip holds {len(members)} files, not one. Unpack it, and load each by itself.")
+            stream = archive.open(members[0])
+        elif magic.startswith(b"\x1f"):
+            stream = gzip.GzipFile(fileobj=file.stream, mode="rb")
+        else:
+            stream = pa.CompressedInputStream(file.stream, "zstd")
+        total = 0
+        while block := stream.read(limits.PIECE_BYTES):
+            total += len(block)
+            limits.check_ratio(total, file.size)
+            yield block
+    except (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise DataError(f"it cannot be unpacked ({error}). Ask for it to be sent again.") from error

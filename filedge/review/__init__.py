@@ -1,0 +1,1 @@
+"""Reports for reviewers and auditors."""

@@ -1,0 +1,1 @@
+"""Batches of rows, their types and their spellings."""

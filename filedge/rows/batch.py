@@ -1,0 +1,64 @@
+"""Rows on their way from a reader to the exporters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from filedge.definition.items import Columns
+from filedge.rows.arrays import as_text, is_text
+from filedge.rows.libraries import Array, Ints, Mask, np, pa
+from filedge.rows.reading import Typed
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of one item: a part of a large file, or several small files whole. A row's identity is its place here.
+
+    Columns are text as it was read, except that a format with types of its own may hand over typed arrays.
+    """
+
+    columns: Mapping[str, Array]
+    files: Ints  # each row's file, by its number in the group
+    lines: Ints
+    # Text cells that the format itself typed (a JSON number, an Excel date). They are plainly spelled,
+    # whatever spelling the column declares.
+    plain: Mapping[str, Mask] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: Ints) -> Batch:
+        columns = {name: values.take(rows) for name, values in self.columns.items()}
+        return Batch(columns, self.files[rows], self.lines[rows], {k: v[rows] for k, v in self.plain.items()})
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A batch as a step or an aspect sees it: the work of the steps that it requires, and of no others."""
+
+    item: str
+    columns: Columns
+    files: Ints  # each row's file. A batch can hold several, and nothing of one may affect another
+    lines: Ints
+    cells: Callable[[str], Array]  # a column as it stands: text before validate, typed after
+    typed: Callable[[str], Typed]  # a column in its declared type, wherever the step stands
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    """Raises `pa.ArrowInvalid` past 2 GiB of text in a column."""
+    if len(batches) == 1:
+        return batches[0]
+    columns, plain = {}, {}
+    for name in batches[0].columns:
+        parts = [batch.columns[name] for batch in batches]
+        mixed = len({part.type for part in parts}) > 1
+        if mixed or any(name in batch.plain for batch in batches):
+            flags = [b.plain.get(name, np.full(len(b), not is_text(b.columns[name]))) for b in batches]
+            plain[name] = np.concatenate(flags)
+        columns[name] = pa.concat_arrays([as_text(part) for part in parts] if mixed else parts)
+    files, lines = np.concatenate([b.files for b in batches]), np.concatenate([b.lines for b in batches])
+    return Batch(columns, files, lines, plain)

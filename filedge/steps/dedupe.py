@@ -1,0 +1,38 @@
+"""`dedupe`: give each row a key. The join that follows picks the survivors."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from filedge.definition.document import Flaw
+from filedge.definition.items import Columns
+from filedge.definition.model import Names
+from filedge.definition.options import unknown_columns
+from filedge.rows.arrays import present
+from filedge.rows.batch import Rows
+from filedge.rows.keys import Keys, digests_of
+from filedge.rows.libraries import np
+from filedge.steps.protocol import Step, Verdict
+
+
+class Dedupe(Step):
+    """Drops rows whose key was seen, in this file or in an earlier one. Keys compare by their typed values."""
+
+    by: Names = ()
+    """The columns of the key; a row with a null in one is nobody's duplicate. Default: the whole row, nulls too."""
+
+    def flaws(self, columns: Columns) -> Iterator[Flaw]:
+        yield from unknown_columns(((("by", at), name) for at, name in enumerate(self.by)), columns)
+
+    def run(self, rows: Rows) -> Verdict:
+        names = sorted(set(self.by) or (name for name, column in rows.columns.items() if column.origin != "file_name"))
+        parts = [rows.typed(name) for name in names]
+        filled = [present(part.values) for part in parts]
+        keyed = (np.logical_and if self.by else np.logical_or).reduce(filled)
+        for part in parts:
+            for invalid in part.invalid.values():
+                keyed = keyed & ~invalid
+        # Named for what the keys are made of, so that renaming the step forgets nothing.
+        space = json.dumps([rows.item, *names])
+        return Verdict(keys=Keys(space, digests_of([part.values for part in parts]), keyed))

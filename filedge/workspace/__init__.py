@@ -1,0 +1,1 @@
+"""The registry and the folders of a workspace."""

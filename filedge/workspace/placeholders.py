@@ -1,0 +1,36 @@
+"""Placeholders: where a secret comes from, written in place of the secret."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from filedge.errors import UsageError
+from filedge.workspace.files import resolve
+
+
+def _placeholder(text: str) -> str:
+    if not re.fullmatch(r"env:[A-Za-z_][A-Za-z0-9_]*|secrets:(?!//)\S.*", text) or "://" in text:
+        raise ValueError("must be a placeholder, env:NAME or secrets:/path. A literal URL could put a password in git")
+    return text
+
+
+Placeholder = Annotated[str, AfterValidator(_placeholder)]
+
+
+def reveal(placeholder: str, root: Path) -> str | None:
+    """The value behind a placeholder, or None for a variable that is not set."""
+    kind, _, name = placeholder.partition(":")
+    if kind == "env":
+        value = os.environ.get(name)
+    else:
+        try:
+            value = resolve(root, name).read_text("utf-8-sig")
+        except (OSError, UnicodeDecodeError) as error:
+            reason = getattr(error, "strerror", "this is not text")
+            raise UsageError(f"{placeholder}: {reason}. Put the URL in that file, or change the placeholder.") from None
+    if value is not None and not value.strip():
+        raise UsageError(f"{placeholder} is empty. Give it a value{', or unset it' if kind == 'env' else ''}.")
+    return value and value.strip()
