@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 WORDS = ["rush", "gift", "bulk", "return", "café", "pallet", "retail", "online", "spare", "sample"]
 COUNTRIES = ["DE", "FR", "NA", "US", "GB", "BR", "JP", "NL"]
@@ -68,3 +70,26 @@ def write_csv(path: Path, rows: int, start: int = 0, *, european: bool = False) 
         out.write((";" if european else ",").join(orders(1).column_names).encode() + b"\n")
         for done in range(0, rows, 500_000):
             out.write(csv_text(orders(min(500_000, rows - done), start + done), european=european))
+
+
+def write_ndjson(path: Path, rows: int, start: int = 0) -> None:
+    with path.open("wb") as out:
+        for done in range(0, rows, 500_000):
+            table, parts = orders(min(500_000, rows - done), start + done), []
+            for field in table.schema:
+                quote = '"' if pa.types.is_string(field.type) or pa.types.is_temporal(field.type) else ""
+                parts.append(joined(f'"{field.name}":{quote}', table[field.name].cast(pa.string()), quote))
+            out.write(lines(joined("{", joined(*parts, by=","), "}")))
+
+
+def write_parquet(path: Path, rows: int, start: int = 0) -> None:
+    pq.write_table(orders(rows, start), path, row_group_size=250_000)
+
+
+def write_excel(path: Path, rows: int, start: int = 0) -> None:
+    book, table = openpyxl.Workbook(write_only=True), orders(rows, start)
+    sheet = book.create_sheet("Orders")
+    sheet.append(table.column_names)
+    for row in table.to_pylist():
+        sheet.append(list(row.values()))
+    book.save(path)

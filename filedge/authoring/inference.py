@@ -68,13 +68,16 @@ def infer(path: Path, source: Mapping[str, Any], own_name: str, sketch: Sketch |
     for name, item in items.items():
         batch = _without_bare_row(sample, name)
         for column, options in item["columns"].items():
-            if "type" in options:
+            owners = (place for place in guesses if _source(items, place) == options.get("source", column))
+            if options.get("from") == "parent" and (owner := next(owners, None)):
+                guesses[name, column] = guesses[owner]  # so that the two can be joined
+            elif "type" in options:
                 guesses[name, column] = Guess({"type": options["type"]}, "high", "the file's structure says so")
             else:
                 guesses[name, column] = guess(column, batch.columns[column], batch.lines, batch.plain.get(column))
     guesses = _settle_by_siblings(guesses, sample.findings.presumes_point)
     for (name, column), found in guesses.items():
-        items[name]["columns"][column] |= found.options
+        items[name]["columns"][column] |= {"type": "string", **found.options}
     notes = [*sketch.notes, *propose_totals(items, sample)]
     if not sample.complete:
         rows = counted(sum(map(len, sample.batches.values())), "row")
@@ -88,6 +91,10 @@ def infer(path: Path, source: Mapping[str, Any], own_name: str, sketch: Sketch |
     return Inference(
         source, items, {place: each for place, each in guesses.items() if place[0] in items}, unique, tuple(notes)
     )
+
+
+def _source(items: Mapping[str, Any], place: Place) -> str:
+    return str(items[place[0]]["columns"][place[1]].get("source", place[1]))
 
 
 def _without_bare_row(sample: Sample, item: str) -> Batch:

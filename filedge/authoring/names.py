@@ -24,7 +24,7 @@ _MONTH = (
     "|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
 _PART = rf"(?:\d+(?:st|nd|rd|th)?|(?<![a-z])(?:{_MONTH}|[qhw]\d\d?|fy\d+)(?![a-z]))"
-_DATED = re.compile(rf"{_PART}(?:[-_. :T]?{_PART})*+(?:Z(?![a-z]))?|\(\d+\)", re.IGNORECASE)
+_DATED = re.compile(rf"(?:(?<![a-z\d])|(?=\d{{4}})){_PART}(?:[-_. :T]?{_PART})*+(?:Z(?![a-z]))?|\(\d+\)", re.IGNORECASE)
 
 
 def safe_name(text: str, taken: Collection[str] = (), fallback: str = "column") -> str:
@@ -51,8 +51,7 @@ def _undated(file_name: str) -> tuple[list[str], str]:
     stem = path.name.removesuffix(extension)
 
     def blanked(found: re.Match[str]) -> str:
-        # The digits of b2b and mt940 belong to the name.
-        attached = stem[: found.start()][-1:].isalpha() or stem[found.end() :][:1].isalpha()
+        attached = stem[found.end() :][:1].isalpha()  # the digit of 3pl belongs to the name, as do those of mt940
         return found[0] if attached and re.fullmatch(r"\d{1,3}", found[0]) else "\0"
 
     return [part.strip("-_. ") for part in _DATED.sub(blanked, stem).split("\0")], extension or packing

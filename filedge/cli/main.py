@@ -78,6 +78,7 @@ def main() -> NoReturn:
         "OPENBLAS_NUM_THREADS", "1"
     )  # NumPy would start a thread a core for algebra that is never used
     gc.set_threshold(200_000)  # imports make many objects and no garbage
+    sys.setswitchinterval(0.0005)  # a thread that has finished in C should not wait 5 ms for the interpreter
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as clean as Ctrl-C
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -61,6 +61,8 @@ def remarks(load: Load, *, new_columns: bool = True) -> Iterator[str]:
         yield f"left out {counted(len(names), 'undeclared column')}: {', '.join(map(quoted, names[:20]))}"
     if names := notes.get("absent_columns"):
         yield f"no record has {', '.join(map(quoted, names[:20]))}"
+    if notes.get("dialect", {}).get("encoding") == "cp1252":
+        yield "it is not UTF-8, and was read as Windows-1252"
     for column, spelling in notes.get("spellings", {}).items():
         words = {",": "with a decimal comma", ".": "with a decimal point"}
         yield f"{column} was read {words.get(spelling, f'as {spelling}')}"

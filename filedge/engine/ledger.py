@@ -56,7 +56,7 @@ class Account:
 
     @property
     def failure(self) -> str | None:
-        return "\n".join(self.overrun or self.faults) or None
+        return "\n".join([*self.faults, *self.overrun]) or None
 
     def fail(self, error: DataError) -> None:
         if (text := error.about(self.arrival.name)) not in self.faults:
@@ -135,7 +135,7 @@ class Ledger:
             names = ", ".join(map(quoted, list(findings.new_columns)[:10]))
             account.fail(DataError(f"it has new columns: {names}. Declare them, or change source.on_new_columns."))
         account.overrun = [line for step in sorted(account.rejected_by) for line in self._overrun(account, step)]
-        for name, item in self.definition.items.items() if complete else ():
+        for name, item in self.definition.items.items() if complete and not account.overrun else ():
             tally = account.items[name]
             try:
                 if (absent := self._absent(account, name)) and findings.new_columns:

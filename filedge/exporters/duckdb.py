@@ -18,6 +18,7 @@ from filedge.workspace.files import make_data_folder, shown, sync
 # DuckDB compresses a full row group as it is inserted, but rewrites one that is filled bit by bit.
 ROW_GROUP = 122_880
 MOST_BYTES_HELD = 48 << 20
+_ONE_ROW_GROUP_AT_A_TIME = {"threads": 1, "write_buffer_row_group_count": 1}
 _TYPES = {
     "string": "VARCHAR",
     "integer": "BIGINT",
@@ -40,7 +41,7 @@ class DuckDb(DatabaseFile):
             try:
                 if not path.exists():
                     _create(path)
-                connection = duckdb.connect(path, config=OFFLINE)
+                connection = duckdb.connect(path, config=OFFLINE | _ONE_ROW_GROUP_AT_A_TIME)
             except duckdb.IOException as error:
                 if "lock" in str(error).lower():
                     raise SurroundingsError(f"{shown(path)} is open in another program. Close it there.") from error
@@ -89,6 +90,7 @@ class DuckDbFile(Database):
         super().stage(markers, retracted)
 
     def insert(self, table: str, rows: pa.Table) -> None:
-        self.connection.register("_filedge_rows", Stream(rows))
+        self.connection.register("_filedge_rows", stream := Stream(rows))
         self.connection.execute(f"INSERT INTO {identifier(table)} BY NAME FROM _filedge_rows")
         self.connection.unregister("_filedge_rows")
+        stream.table = None  # the transaction keeps the stream until it ends, and would keep every row with it

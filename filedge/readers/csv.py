@@ -19,7 +19,7 @@ from filedge.readers.remarks import Record, is_remark
 from filedge.readers.sketching import separator_of, sketch_table
 from filedge.readers.table import Grid, Table, TableFormat, widths_of
 from filedge.readers.text import TextFormat, count_lines, decoded
-from filedge.rows.arrays import text_bytes, whole
+from filedge.rows.arrays import from_bytes, text_bytes, whole
 from filedge.rows.libraries import Array, Ints, np, pa, pcsv
 
 SEPARATORS = (",", ";", "\t", "|")
@@ -190,7 +190,10 @@ class CsvReader:
         def fits(record: Record) -> bool:
             return any(_fits(route, record) for route in routes)
 
-        separator = max(top.separators, key=lambda each: sum(map(fits, islice(top.records(top.start, each), 100))))
+        fitting = {each: sum(map(fits, islice(top.records(top.start, each), 100))) for each in top.separators}
+        best = [each for each, count in fitting.items() if count == max(fitting.values())]
+        separator = self.options.separator if self.options.separator in best else None
+        separator = separator or (separator_of(top.text[top.start :], best) if len(best) > 1 else best[0])
         width = max(max(route.used) for route in routes) + 1
         titles, start = [], top.start
         for record in islice(top.records(top.start, separator), limits.MAX_TITLE_LINES):
@@ -237,11 +240,14 @@ def _cells(data: Any, separator: str, width: int) -> list[Array]:
     names = [str(at) for at in range(width)]
     # Left to cut its own blocks, pyarrow miscounts cells that hold line ends. It also drops a BOM that starts them.
     bom = bytes(memoryview(data)[:3]) == b"\xef\xbb\xbf"
+    # One check of all the bytes as UTF-8 is five times as quick as pyarrow's check of each cell.
+    from_bytes(np.frombuffer(data, np.uint8), np.array([0, len(data)])).validate(full=True)
+    types = dict.fromkeys(names, pa.string())
     table = pcsv.read_csv(
         pa.BufferReader(b"\n" + bytes(data) if bom else data),
         pcsv.ReadOptions(use_threads=False, block_size=len(data) + 2, column_names=names),
         pcsv.ParseOptions(delimiter=separator, newlines_in_values=True),
-        pcsv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True),
+        pcsv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True, check_utf8=False),
     )
     return [whole(column) for column in table.columns]
 

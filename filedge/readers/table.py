@@ -192,22 +192,22 @@ class Table:
     def _labelled(self, grid: Grid, blank_first: Ints) -> Ints:
         """The rows whose first filled cell may be a totals label, or the header over again."""
         labels = [route.totals.label for route in self.routes if route.totals and route.totals.label]
-        labels += [name.strip() for name in self.header or () if name.strip()][:1]
-        patterns = [rf"(?i)^\s*{_literal(label)}(?:[\s:]*$|{'' if label.endswith(':') else '$'})" for label in labels]
-        patterns += [TOTALS_LABEL] if self.detect_totals else []
-        if not patterns:
-            return blank_first[:0]
-        # Few first cells start with the three bytes that a label can, and only those meet the regex.
+        patterns = [rf"(?i)^[\s*=-]*{_literal(label.rstrip(': '))}" for label in labels]
+        pattern = "|".join(f"(?:{each})" for each in (*patterns, *[TOTALS_LABEL] * self.detect_totals))
+        found = [blank_first[:0]]
+        if self.header and len(self._folded_header) > 1:
+            place = next(at for at, name in enumerate(self.header) if name.strip())
+            found.append(np.flatnonzero(mask(pc.equal(grid.cells[place], self.header[place]))))
         data, offsets = text_bytes(grid.cells[0])
-        rows = np.arange(len(grid.lines) if len(data) else 0)
-        for at, possible in enumerate(_openings(*labels)):
-            rows = rows[possible[data.take(offsets[rows] + at, mode="clip")]]
-        pattern = "|".join(f"(?:{each})" for each in patterns)
-        found = rows[mask(pc.match_substring_regex(grid.cells[0].take(rows), pattern))] if len(rows) else rows
-        if len(blank_first) and len(grid.cells) > 1:
-            first = pc.coalesce(*(column.take(blank_first) for column in grid.cells[1:]))
-            found = np.concatenate([found, blank_first[mask(pc.match_substring_regex(first, pattern))]])
-        return found
+        if pattern and len(data):
+            # Few first cells start with the two bytes that a label can, and only those meet the regex.
+            first, second = (data.take(offsets[:-1] + at, mode="clip") for at in (0, 1))
+            rows = np.flatnonzero(_openings(*labels).take(first.astype(np.uint16) << 8 | second))
+            found.append(rows[mask(pc.match_substring_regex(grid.cells[0].take(rows), pattern))])
+        if pattern and len(blank_first) and len(grid.cells) > 1:
+            later = pc.coalesce(*(column.take(blank_first) for column in grid.cells[1:]))
+            found.append(blank_first[mask(pc.match_substring_regex(later, pattern))])
+        return np.concatenate(found)
 
     def _add(self, route: Route, grid: Grid, rows: Mask, files: Mapping[int, SourceFile], parsed: Parsed) -> None:
         size, width = len(grid.lines), len(grid.cells)
@@ -226,14 +226,14 @@ class Table:
 
 
 @lru_cache
-def _openings(*labels: str) -> list[Mask]:
-    """For each of a label's first bytes, what it can be."""
-    tables = [np.zeros(256, bool) for _ in range(min(3, *(len(label.rstrip(": ")) for label in labels), 3))]
-    for at, table in enumerate(tables):
-        # Padding may come first, and then any earlier letter can stand here.
-        letters = " \t*=-" + "".join(word[: at + 1] for word in (*LABEL_WORDS, *labels))
-        table[128:] = table[list((letters.lower() + letters.upper()).encode())] = True
-    return tables
+def _openings(*labels: str) -> Mask:
+    """For each pair of bytes, whether a label can start with it."""
+    table = np.zeros((256, 256), bool)
+    table[128:] = table[list(b" \t*=-")] = True
+    for word in (*LABEL_WORDS, *labels):
+        first, second = (list((each.lower() + each.upper()).encode()) for each in (word[0], word.rstrip(": ")[1:2]))
+        table[np.ix_(first, second or range(256))] = True
+    return table.ravel()
 
 
 def _literal(text: str) -> str:

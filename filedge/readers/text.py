@@ -7,6 +7,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import IO, Annotated
 
 from pydantic import AfterValidator
@@ -67,15 +68,17 @@ def peek(file: SourceFile) -> bytes:
 
 
 def _encoding_of(head: bytes, complete: bool) -> str:
-    import charset_normalizer
+    # This takes a BOM's word, or else the first encoding that decodes. Statistical detectors take short UTF-8 for
+    # Windows-1252. Latin-1 decodes anything, and so stands for none of these.
+    from bs4.dammit import UnicodeDammit
 
     if not complete:
         # End between characters, in UTF-8 and UTF-16 alike.
         head = head[: next((end for end in range(len(head) & ~1, 0, -2) if head[end - 1] < 0x80), 0)]
-    found = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False)
-    if (best := found.best()) is None:
+    found = UnicodeDammit(head, user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
+    if found == "latin-1":
         raise DataError("this is not UTF-8, UTF-16 or Windows-1252 text. If it is text, set source.encoding.")
-    return best.encoding
+    return found or "utf-8"
 
 
 def not_encoded(encoding: str, line: int) -> DataError:
@@ -136,11 +139,13 @@ def _unpacking(file: SourceFile, magic: bytes) -> Iterator[bytes]:
         elif magic.startswith(b"\x1f"):
             stream = gzip.GzipFile(fileobj=file.stream, mode="rb")
         else:
-            stream = pa.CompressedInputStream(file.stream, "zstd")
+            # pyarrow closes what it is given, and the file is still needed.
+            lent = SimpleNamespace(read=file.stream.read, close=lambda: None, closed=False)
+            stream = pa.CompressedInputStream(pa.PythonFile(lent, "r"), "zstd")
         total = 0
         while block := stream.read(limits.PIECE_BYTES):
             total += len(block)
-            limits.check_ratio(total, file.size)
+            limits.check_ratio(total, file.stream.tell())
             yield block
     except (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise DataError(f"it cannot be unpacked ({error}). Ask for it to be sent again.") from error

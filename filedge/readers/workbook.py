@@ -36,7 +36,7 @@ class Workbook:
                 self.archive = zipfile.ZipFile(io.BytesIO(self.content))
                 limits.check_ratio(sum(member.file_size for member in self.archive.infolist()), file.size)
                 self.parts = self._parts()
-            self.book = calamine.load_workbook(io.BytesIO(self.content), load_merged_cells=False)
+            self.book = calamine.load_workbook(io.BytesIO(self.content))
         sheets = [sheet for sheet in self.book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
         self.names = [sheet.name for sheet in sheets]
         self.visible = [
@@ -77,7 +77,7 @@ class Workbook:
             with self._reading():
                 if sheet in self.parts:
                     self._look_over(sheet)
-                found = self.book.get_sheet_by_name(sheet)
+                found = self.book.get_sheet_by_name(sheet, load_merged_cells=False)
                 self.sheets[sheet] = found.to_python(skip_empty_area=False, preserve_errors=True)
         return self.sheets[sheet]
 

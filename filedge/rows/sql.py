@@ -79,9 +79,9 @@ def complaint(expression: str, columns: Columns, *, condition: bool = False) -> 
     try:
         parsed = _connection().execute("SELECT json_serialize_sql(?)", [f"SELECT {expression}\n"]).fetchall()[0][0]
         tree = json.loads(parsed)
-        if tree["error"]:
+        if tree["error"] and tree["error_type"] == "parser":
             return f"is not valid SQL: {tree['error_message'].partition(chr(10))[0]}."
-        nodes = [statement["node"] for statement in tree["statements"]]
+        nodes = [statement["node"] for statement in tree.get("statements", ())]
         if len(nodes) != 1 or len(nodes[0].get("select_list", ())) != 1 or nodes[0]["from_table"]["type"] != "EMPTY":
             return "must be a single SQL expression."
         if re.search(r'"class":\s*"(WINDOW|SUBQUERY)"', parsed):

@@ -1,0 +1,31 @@
+"""`crashing.py N ARGUMENT...` runs filedge, and kills it at the Nth entry to or exit from a commit function."""
+
+import itertools
+import os
+import signal
+import sys
+import threading
+
+from filedge.cli.main import main
+
+WATCHED = {
+    "commit.py": {"finish"},
+    "spool.py": {"seal", "discard"},
+    "store.py": {"intend", "complete", "abandon"},
+    "database.py": {"begin", "stage", "commit"},
+    "parquet.py": {"stage", "commit", "_settle"},
+    "files.py": {"write_atomically"},
+}
+points, last = itertools.count(1), int(sys.argv.pop(1))
+
+
+def watch(frame, event, argument):
+    code = frame.f_code
+    watched = event in ("call", "return") and code.co_name in WATCHED.get(os.path.basename(code.co_filename), ())
+    if watched and "filedge" in code.co_filename and next(points) == last:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+threading.setprofile(watch)
+sys.setprofile(watch)
+main()
