@@ -17,7 +17,6 @@ from filedge.readers.protocol import Fault, Findings, Format, Piece, Sketch, Sou
 from filedge.readers.text import PACKED, peek
 from filedge.rows.batch import Batch
 
-MOST_PIECES = 5  # read in full; of a longer sample the first, the last and two between
 MOST_BYTES = 256 << 20  # past this, the rest of a sample is not looked at
 
 
@@ -53,15 +52,17 @@ def sketch_of(path: Path, source: Format) -> Sketch:
 
 def read_sample(path: Path, source: Format, items: Mapping[str, Item]) -> Sample:
     def read(file: SourceFile) -> Sample:
-        reader = source.reader(items)
+        """All of a short sample. Of a longer one, the first piece, the last, and some from between."""
+        reader, most = source.reader(items), source.sampled_pieces
+        stride = max(min(file.size, MOST_BYTES) // (most - 1), limits.PIECE_BYTES)
         pieces: list[Piece] = []
         spread: list[Piece] = []
         size, complete = 0, True
         for piece in reader.cut(file):
             size += piece.size
-            if len(spread) < 3 and size > len(spread) * max(min(file.size, MOST_BYTES) // 3, limits.PIECE_BYTES):
+            if len(spread) < most - 1 and size > len(spread) * stride:
                 spread.append(piece)
-            complete = complete and (len(pieces) < MOST_PIECES or size < limits.PIECE_BYTES)
+            complete = complete and (len(pieces) < most or size <= most * limits.PIECE_BYTES)
             pieces = [*pieces, piece] if complete else [*(each for each in spread if each is not piece), piece]
             if size > MOST_BYTES:
                 break

@@ -6,7 +6,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 from filedge.definition.items import Column, Columns
 from filedge.definition.pipeline import Definition
@@ -130,8 +130,11 @@ class Work:
 
     def figures(self, name: str) -> Converted:
         """A declared column of every row that was read, as validate sees it."""
-        earlier = self.definition.graph.ancestors[self.definition.typing_step(self.item)]
-        return self.converted(name, self.definition.items[self.item].columns[name], self.columns_after(earlier)[name])
+        return self.converted(name, self.definition.items[self.item].columns[name], self._before_typing[name])
+
+    @cached_property
+    def _before_typing(self) -> Mapping[str, Array]:
+        return self.columns_after(self.definition.graph.ancestors[self.definition.typing_step(self.item)])
 
     def rows(self, view: View, columns: Columns, steps: Iterable[str]) -> Rows:
         typed_already = any(self.definition.steps[id].options.sets_types for id in self._own(steps))

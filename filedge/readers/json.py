@@ -10,7 +10,7 @@ from filedge.definition.items import Item, Match
 from filedge.errors import DataError, quoted
 from filedge.readers import limits
 from filedge.readers.header import marks_of
-from filedge.readers.json_bulk import in_bulk, shallow
+from filedge.readers.json_bulk import in_bulk
 from filedge.readers.json_records import Lines, as_lines, nesting, too_deep
 from filedge.readers.json_sketch import sketch_records
 from filedge.readers.json_values import Paths, column_of, record_of, text_of, written
@@ -28,6 +28,7 @@ class Json(TextFormat):
 
     extensions: ClassVar[Sequence[str]] = (".json",)
     understands: ClassVar = frozenset({"source", "path", "match", "totals"})
+    sampled_pieces: ClassVar = 2
     by_line: ClassVar[bool] = False
 
     @classmethod
@@ -140,7 +141,7 @@ class JsonReader:
         return parsed
 
     def _in_bulk(self, pieces: Sequence[JsonPiece], parsed: Parsed) -> bool:
-        data, route = b"".join(piece.lines.data for piece in pieces), self.routes[0]
+        data, route = b"".join([piece.lines.data for piece in pieces]), self.routes[0]
         view = np.frombuffer(data, np.uint8)
         ends = np.flatnonzero(view == 10)
         filled = np.diff(ends, prepend=-1) > 2
@@ -148,7 +149,7 @@ class JsonReader:
         closers = view[ends - 1 - (view[ends - 1] == 13)]
         if (self.options.by_line and not (closers[filled] == ord("}")).all()) or (closers[~filled] > 32).any():
             return False
-        if not shallow(view, ends) or (found := in_bulk(data, int(filled.sum()), self.record, self.flat)) is None:
+        if (found := in_bulk(data, int(filled.sum()), self.record, self.flat)) is None:
             return False
         columns, others = found
         if others and len(pieces) > 1:

@@ -16,12 +16,6 @@ from filedge.rows.libraries import Array, Ints, Mask, np, pa, pc, pjson
 LOOKED_AT = 50  # records that the schema is taken from
 
 
-def shallow(view: Ints, ends: Ints) -> bool:
-    """Whether no line has enough brackets to be nested too deep."""
-    openers = np.flatnonzero(view & np.uint8(0xDF) == ord("["))
-    return bool(np.diff(np.searchsorted(openers, ends), prepend=0).max(initial=0) <= limits.MAX_JSON_DEPTH)
-
-
 def _type(value: Any, column: Column | None) -> Any:
     """The Arrow type that takes such values exactly, or None. Arrow stops at any value of another kind."""
     if value is None or isinstance(value, bool):
@@ -52,7 +46,10 @@ def in_bulk(
         for line in islice(filter(bytes.strip, io.BytesIO(data)), LOOKED_AT):
             for path, value in leaves(record_of(line.decode())):
                 first[path] = value if first.get(path) is None else first[path]
-    except ValueError:
+    except (ValueError, RecursionError):
+        return None
+    # The schema admits nothing deeper than these records, so that is all there is to check.
+    if any(len(path) > limits.MAX_JSON_DEPTH for path in first):
         return None
     slots: dict[int, tuple[str, ...]] = {}
     types, others = {}, []

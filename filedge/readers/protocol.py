@@ -108,6 +108,8 @@ class Format(SourceOptions):
     extensions: ClassVar[Sequence[str]] = ()
     # The options of items and cells that mean something in this format.
     understands: ClassVar[frozenset[str]] = frozenset()
+    # How many pieces authoring can read in about half a second.
+    sampled_pieces: ClassVar[int] = 4
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:

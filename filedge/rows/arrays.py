@@ -98,12 +98,15 @@ def sums_by_file(values: Array, files: Ints) -> dict[int, int]:
     """Each file's exact sum of integers or decimals, in units of the last place. A file's rows stand together."""
     if not len(values):
         return {}
-    # Arrow's own sum wraps round, so the 32-bit words are added up apart.
+    if files[0] == files[-1] and pa.types.is_decimal(values.type) and values.type.precision <= 28:
+        total = pc.sum(values, min_count=0).as_py()  # 38 digits leave room for ten billion rows
+        return {int(files[0]): int(format(total, "f").replace(".", ""))}
+    # Arrow's own sum can wrap round, so the 32-bit words are added up apart.
     words = values.type.byte_width // 4
     parts = np.frombuffer(values.buffers()[1], "<u4", len(values) * words, values.offset * words * 4).reshape(-1, words)
     if values.null_count:
         parts = parts * present(values)[:, None]
-    starts = np.flatnonzero(np.diff(files, prepend=-1))
+    starts = np.zeros(1, int) if files[0] == files[-1] else np.flatnonzero(np.diff(files, prepend=-1))
     columns = [*(parts[:, at] for at in range(words - 1)), parts[:, -1].view("<i4")]
     sums = zip(*(np.add.reduceat(column, starts, dtype=np.int64).tolist() for column in columns), strict=True)
     totals = (sum(word << 32 * at for at, word in enumerate(each)) for each in sums)

@@ -34,7 +34,8 @@ def test_all_errors_come_at_once_with_their_places_and_the_nearest_name(space):
         '6:17: type cannot be "intger". Did you mean "integer"?',
         '7:11: unknown key "requird". Did you mean "required"?',
         '9:3: there is no item "tt". Did you mean "t"?',
-        '11:3: "plugin" is no step id. Write <kind>.<name>. There are no plugins here: a step is the unit of extension.',
+        '11:3: "plugin" is no step id. Write <kind>.<name>. '
+        'There are no plugins here: a step is the unit of extension.',
         '12:19: there is no column "kk" here. Did you mean "k"?',
         '13:3: there is no step kind "rnak". Did you mean "rank"?',
         '14:17: there is no step "dedupe.tt". Did you mean "dedupe.t"?',
@@ -46,7 +47,7 @@ def test_all_errors_come_at_once_with_their_places_and_the_nearest_name(space):
     ("steps", "message"),
     [
         (
-            "{clean.t: {requires: [rank.t]}, validate.t: {requires: [clean.t]}, rank.t: {by: k, requires: [validate.t]}}",
+            "{clean.t: {requires: rank.t}, validate.t: {requires: clean.t}, rank.t: {by: k, requires: validate.t}}",
             "clean.t -> rank.t -> validate.t -> clean.t",
         ),
         ("{dedupe.t: {requires: [dedupe.t]}}", "dedupe.t -> dedupe.t"),

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint bench docs
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m compileall -q filedge
+	touch $@
+
+demo: install
+	$(BIN)/filedge run --all
+	$(BIN)/filedge status --pipeline orders
+
+test: install
+	$(BIN)/pytest --quiet --numprocesses auto
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python benchmarks/compare.py
+	$(BIN)/python benchmarks/authoring.py
+
+docs: install
+	$(BIN)/python docs/generate.py
