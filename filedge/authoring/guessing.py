@@ -121,6 +121,7 @@ def _from_text(name: str, text: Array, lines: Ints, plain: Mask | None) -> Guess
     top = Shapes.of(text[:200])
     if sum("9" in top.distinct[at] and len(top.distinct[at]) < 60 for at in top.index.tolist()) * 2 <= len(top.index):
         return _boolean(text) or Guess({}, "high", "its values are text")
+    text = numbers.without_exponents(text) if _MONEY.search(name) else text
     shapes = Shapes.of(text)
     nearest: tuple[Mask, str] = (np.zeros(total, bool), "")
     for attempt, what in ((_date, "dates"), (_number, "numbers")):
@@ -234,8 +235,14 @@ def _number_under(mark: str, name: str, text: Array, shapes: Shapes, typed: Mask
             return Guess({}, "high", f"with up to {whole} digits, its values are ids")
         if not money and not typed.all() and (_CODE.search(name) or (whole > 7 and shapes.distinct[0].startswith("+"))):
             return Guess({}, "low", "its values are digits, but it looks like a code, which may have leading zeros")
+        if re.search("date|datum", name) and {form.whole for form in forms} == {5}:
+            return Guess(
+                {"type": "integer"}, "low", "its values may be a spreadsheet's day numbers, which stay numbers"
+            )
         if not money:
             return Guess({"type": "integer"}, "high", "all values are whole numbers")
+    if _COUNT.search(name) and not money and pc.all(pc.match_substring_regex(text, r"^-?[1-9]?\d{0,14}[.,]0$")).as_py():
+        return Guess({"type": "integer"}, "high", "all values are whole numbers, written with a zero after the mark")
     if exponents and (_CODE.search(name) or _COUNT.search(name)):
         return Guess({}, "low", "some values have an exponent, as ids do once a spreadsheet has rounded them")
     if exponents or (max(places) > 9 and len(places) > 1 and not money):

@@ -53,7 +53,7 @@ class Document:
         while key and key not in self.values:
             key = key[:-1]
         node = self.values.get(key)
-        if flaw.at_name or key != flaw.key or isinstance(node, MappingNode):
+        if flaw.at_name or key != flaw.key or isinstance(node, MappingNode) or (node and node.value == ""):
             node = self.names.get(key, node)
         return _problem(self.path, node.start_mark if node else None, flaw.message)
 
@@ -88,6 +88,7 @@ def parse_document(text: str, path: str) -> Document:
     except MarkedYAMLError as error:
         cause = " ".join(filter(None, [error.context, error.problem]))
         hint = " Indent with spaces, not tabs." if "'\\t'" in cause else ""
+        hint += " A colon has a no-break space after it; type a plain one." if ":\u00a0" in text else ""
         raise DefinitionError([_problem(path, error.problem_mark, f"not valid YAML: {cause}.{hint}")]) from error
     except (YAMLError, AssertionError, ValueError) as error:
         line = text[: getattr(error, "position", 0)].count("\n") + 1

@@ -56,7 +56,7 @@ class Account:
 
     @property
     def failure(self) -> str | None:
-        return "\n".join([*self.faults, *self.overrun]) or None
+        return "\n".join(self.faults or self.overrun) or None
 
     def fail(self, error: DataError) -> None:
         if (text := error.about(self.arrival.name)) not in self.faults:

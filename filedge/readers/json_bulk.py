@@ -11,7 +11,7 @@ from filedge.definition.items import Column
 from filedge.readers import limits
 from filedge.readers.json_values import Number, Paths, leaves, record_of
 from filedge.rows.arrays import arrow_type, as_text, is_text, present, text_bytes, whole, without
-from filedge.rows.libraries import Array, Ints, Mask, np, pa, pc, pjson
+from filedge.rows.libraries import Array, Mask, np, pa, pc, pjson
 
 LOOKED_AT = 50  # records that the schema is taken from
 

@@ -165,7 +165,7 @@ def _spelled(text: Array, column: Column, files: Ints, hints: Hints) -> Converte
     elif expected == {ISO} and not hints.contenders and (values := dates.quick(text, column)) is not None:
         return Converted(values, as_declared=True)
 
-    shapes = Shapes.of(text)
+    shapes = Shapes.of(numbers.without_exponents(text) if is_number and column.type != "float" else text)
     filled = ~shapes.blank
     usual = hints.settled or hints.declared(column, numbered[0]) or "."
     readings = readings_of(shapes, column, [usual])

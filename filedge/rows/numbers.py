@@ -67,8 +67,21 @@ def form_of(shape: str, mark: str, exponents: bool = False) -> Form | None:
 
 
 def forms_of(shapes: Shapes, mark: str, column: Column) -> list[Form | None]:
-    # A spreadsheet writes a long id as 1.23457E+15 and loses its digits, so only a float may have an exponent.
     return [form_of(shape, mark, column.type == "float") if "9" in shape else None for shape in shapes.distinct]
+
+
+def without_exponents(text: Array) -> Array:
+    """With 1.25E+2 written out. 1.23457E+15 stays, and is invalid: that is an id whose digits a spreadsheet lost."""
+
+    def written_out(value: str) -> str:
+        number = Decimal(value.replace(",", "."))
+        plain = format(number, "f").replace(".", "," if "," in value else ".")
+        return plain if int(number.as_tuple().exponent) <= 0 else value
+
+    if not (text_bytes(text)[0] | 0x20 == ord("e")).any():
+        return text
+    rows = mask(pc.match_substring_regex(text, r"^ *[-+]?[0-9]([.,][0-9]{1,40})?[eE][-+]?[0-9]{1,2} *$"))
+    return pc.replace_with_mask(text, rows, pa.array(map(written_out, text.filter(rows).to_pylist()), pa.string()))
 
 
 def quick(text: Array, column: Column) -> Array | None:

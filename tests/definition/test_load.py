@@ -35,7 +35,7 @@ def test_all_errors_come_at_once_with_their_places_and_the_nearest_name(space):
         '7:11: unknown key "requird". Did you mean "required"?',
         '9:3: there is no item "tt". Did you mean "t"?',
         '11:3: "plugin" is no step id. Write <kind>.<name>. '
-        'There are no plugins here: a step is the unit of extension.',
+        "There are no plugins here: a step is the unit of extension.",
         '12:19: there is no column "kk" here. Did you mean "k"?',
         '13:3: there is no step kind "rnak". Did you mean "rank"?',
         '14:17: there is no step "dedupe.tt". Did you mean "dedupe.t"?',

@@ -36,6 +36,8 @@ def read(texts, **options):
         ("1" * 39, {"type": "decimal", "precision": 38, "scale": 0}, "has more than 38 digits before the decimal mark"),
         (str(2**128 + 5), {"type": "decimal"}, "has more than 16 digits before the decimal mark"),
         ("9" * 38, {"type": "decimal", "precision": 38, "scale": 0}, "9" * 38),
+        ("1.0E-01", {"type": "decimal"}, "0.10"),
+        ("-1,2505E+03", {"type": "decimal"}, "-1250.50"),
         ("1.5000", {"type": "decimal"}, "1.50"),
         ("−CHF 1'234.50", {"type": "decimal"}, "-1234.50"),
         ("$.23", {"type": "decimal"}, "0.23"),
