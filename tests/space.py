@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -99,9 +100,8 @@ class Space:
 
     def process(self, *arguments, **options):
         command = [sys.executable, "-m", "filedge", *map(str, arguments)]
-        return subprocess.Popen(
-            command, cwd=self.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
-        )
+        piped = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, cwd=self.root, text=True, **piped | options)
 
     def records(self, kind="parquet", item="t"):
         """What a destination holds, as dicts, in the order in which it was written."""
@@ -143,3 +143,11 @@ class Space:
 
     def dead_letters(self):
         return [json.loads(line) for line in self.filedge("dead-letters", "--json", expect=0).stdout.splitlines()]
+
+
+def copy_example(space):
+    project = Path(__file__).parents[1]
+    for name in ("pipelines", "samples"):
+        shutil.copytree(project / name, space.root / name)
+    shutil.copy(project / "pipeline-registry.yaml", space.root)
+    return space

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from filedge.authoring.guessing import Guess, Question
 from filedge.authoring.inference import Inference, Place, infer
@@ -14,7 +14,9 @@ from filedge.authoring.names import name_from_file, pattern_from_file, safe_name
 from filedge.authoring.sample import format_of
 from filedge.definition.document import Document, Flaw, Key, read_document
 from filedge.definition.load import examine
+from filedge.definition.model import build
 from filedge.definition.pipeline import VERSION, Definition
+from filedge.definition.planning import item_of
 from filedge.engine.kinds import KINDS
 from filedge.errors import DataError, UsageError, quoted, suggestion
 from filedge.rows.date_formats import date_order
@@ -36,11 +38,22 @@ SECTIONS = (
 
 
 @dataclass(frozen=True)
+class Drift:
+    """How a column of a new sample differs from the pipeline's, and the options that accepting it gives."""
+
+    kind: Literal["new", "missing", "retyped"]
+    why: str
+    options: Mapping[str, Any]
+    guess: Guess | None = None
+
+
+@dataclass(frozen=True)
 class Draft:
     root: Path
     entry: Entry
     data: Mapping[str, Any]  # pipeline.yaml as plain values
     guesses: Mapping[Place, Guess] = field(default_factory=dict)
+    drift: Mapping[Place, Drift] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     # What was on disk when a pipeline was reopened.
     saved: Document | None = None
@@ -53,6 +66,20 @@ class Draft:
                 return default
             value = value[part]
         return value
+
+    def section(self, *key: str) -> Mapping[str, Any]:
+        """The mapping at `key`. A hand-written file may have anything there, and then it is empty."""
+        value = self.get(*key)
+        return value if isinstance(value, Mapping) else {}
+
+    def columns_of(self, item: str) -> list[str]:
+        return list(self.section("items", item, "columns"))
+
+    def item_of(self, section: str, id: str) -> str:
+        return item_of(id, self.get(section, id, "item"))
+
+    def steps_of(self, item: str) -> list[str]:
+        return [id for id in self.section("steps") if self.item_of("steps", id) == item]
 
     def put(self, key: Key, value: Any) -> Draft:
         """With `value` at `key`. None removes the key."""
@@ -90,7 +117,11 @@ class Draft:
 
     def column(self, place: Place) -> dict[str, Any]:
         options = self.get("items", place[0], "columns", place[1], default={})
-        return {"type": options} if isinstance(options, str) else dict(options)
+        return (
+            {"type": options}
+            if isinstance(options, str)
+            else dict(self.section("items", place[0], "columns", place[1]))
+        )
 
     def answer(self, place: Place, answer: str) -> Draft:
         before = self.guesses[place]
@@ -110,14 +141,32 @@ class Draft:
                     draft = draft.answer(place, answer)
         return draft
 
-    def with_exporter(self, kind: str, item: str) -> Draft:
-        """With an exporter under warehouse/, where the kind delivers to this machine."""
+    def with_entry(self, values: Mapping[str, Any]) -> Draft:
+        """With another registry entry. A new pipeline's id also names its folders, where those are the usual ones."""
+        flaws: list[Flaw] = []
+        entry = build(Entry, {"folder": self.entry.folder, "id": self.entry.id, **values}, (), flaws)
+        if flaws or entry is None:
+            raise UsageError(flaws[0].message)
+        if entry.id == self.entry.id:
+            return replace(self, entry=entry)
+        old, new = Entry.usual(self.entry.id).model_dump(), Entry.usual(slug(entry.id)).model_dump()
+        moved = {
+            key: new[key] if value == old[key] or key == "id" else value for key, value in entry.model_dump().items()
+        }
+        draft = replace(self, entry=Entry(**moved))
+        for id in self.section("exporters"):
+            kind, item = id.partition(".")[0], self.item_of("exporters", id)
+            if self.get("exporters", id) == self.usual_exporter(kind, item):
+                draft = draft.put(("exporters", id), draft.usual_exporter(kind, item))
+        return draft
+
+    def usual_exporter(self, kind: str, item: str) -> dict[str, Any]:
+        """Options that put it under warehouse/, where the kind delivers to this machine."""
         if kind not in KINDS.exporters:
             raise UsageError(f"there is no exporter {quoted(kind)}.{suggestion(kind, KINDS.exporters)}")
         fields, place = KINDS.exporters[kind].model_fields, f"./warehouse/{self.entry.id}"
         folder = place if len(self.get("items", default={})) == 1 else f"{place}/{slug(item)}"
-        options = {"path": f"{place}.{kind}"} if "path" in fields else {"dir": folder} if "dir" in fields else {}
-        return self.put(("exporters", f"{kind}.{item}"), options)
+        return {"path": f"{place}.{kind}"} if "path" in fields else {"dir": folder} if "dir" in fields else {}
 
     def with_inference(self, found: Inference, exporters: list[str]) -> Draft:
         """With the source, items, steps and exporters that a sample calls for, in place of those it had."""
@@ -132,7 +181,7 @@ class Draft:
             draft = draft.put((key,), value)
         for item in found.items:
             for kind in exporters:
-                draft = draft.with_exporter(kind, item)
+                draft = draft.put(("exporters", f"{kind}.{item}"), draft.usual_exporter(kind, item))
         return draft.put(("authoring", "accepted"), accepted or None).put(("authoring", "unique"), found.unique or None)
 
     def with_sample(self, sample: Path) -> Draft:

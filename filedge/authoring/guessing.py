@@ -33,7 +33,7 @@ _MONEY = _words(
 _COUNT = _words("id|count|qty|quantity|no|nr|num|number|units|cents|year|days")
 _CODE = _words(
     r"zip|zipcode|postcode|postal|plz|phone|tel|mobile|fax|iban|bic|account|acct|card|code|sku|ean|upc|gtin|isbn|ssn|mcc"
-    r"|routing|konto\w*"
+    r"|routing|konto\w*|ref|\w*referen[cz]e?"
 )
 _DAY = re.compile("date|datum|day|fecha|data|(^|_)(dt|on|dob)$")
 

@@ -13,7 +13,7 @@ from filedge.authoring.names import safe_name
 from filedge.authoring.sample import Sample, read_sample, sketch_of
 from filedge.authoring.totals import propose_totals
 from filedge.definition.document import Flaw
-from filedge.definition.items import MAX_COLUMNS, Item
+from filedge.definition.items import MAX_COLUMNS, Cell, Item
 from filedge.definition.model import build
 from filedge.engine.kinds import KINDS
 from filedge.errors import DataError, UsageError, counted, suggestion
@@ -24,6 +24,7 @@ from filedge.rows.date_formats import date_order
 from filedge.rows.libraries import np
 
 Place = tuple[str, str]  # item and column
+ADDRESS = tuple(Cell.model_fields)
 _KEY = re.compile(r"(^|_)(id|uuid|guid|key|ref|reference|no|nr|number)$")
 
 
@@ -37,10 +38,10 @@ class Inference:
 
 
 def source_model(source: Mapping[str, Any]) -> Format:
-    if source["format"] not in KINDS.sources:
-        raise UsageError(f"there is no format {source['format']}.{suggestion(source['format'], KINDS.sources)}")
+    if (format := str(source.get("format")).lower()) not in KINDS.sources:
+        raise UsageError(f"there is no format {format}.{suggestion(format, KINDS.sources)}")
     flaws: list[Flaw] = []
-    model = build(KINDS.sources[source["format"]], source, (), flaws)
+    model = build(KINDS.sources[format], source, (), flaws)
     if flaws:
         raise UsageError(flaws[0].message)
     return cast(Format, model)

@@ -6,17 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any, cast
+from typing import TypeVar, cast
 
 from filedge.definition.items import Item
 from filedge.engine.intake import batch_of
 from filedge.engine.kinds import KINDS
 from filedge.errors import UsageError, surroundings
 from filedge.readers import limits
-from filedge.readers.protocol import Fault, Findings, Format, Piece, Sketch, SourceFile
+from filedge.readers.protocol import Excerpt, Fault, Findings, Format, Piece, Sketch, SourceFile
 from filedge.readers.text import PACKED, peek
 from filedge.rows.batch import Batch
 
+T = TypeVar("T")
 MOST_BYTES = 256 << 20  # past this, the rest of a sample is not looked at
 
 
@@ -39,15 +40,19 @@ def format_of(path: Path) -> str:
     return claimed[0] if claimed else "csv"
 
 
-def _using(path: Path, action: Callable[[SourceFile], Any]) -> Any:
+def _using(path: Path, action: Callable[[SourceFile], T]) -> T:
     if not path.is_file():
         raise UsageError(f"{path}: there is no such file.")
     with surroundings(path), path.open("rb", buffering=0) as stream:
         return action(SourceFile(0, path.name, path.stat().st_size, stream))
 
 
-def sketch_of(path: Path, source: Format) -> Sketch:
-    return cast(Sketch, _using(path, source.sketch))
+def sketch_of(path: Path, source: Format, sheet: str | None = None) -> Sketch:
+    return _using(path, lambda file: source.sketch(file) if sheet is None else source.sketch_sheet(file, sheet))
+
+
+def excerpt_of(path: Path, source: Format, sheet: str | None) -> Excerpt:
+    return _using(path, lambda file: source.excerpt(file, sheet))
 
 
 def read_sample(path: Path, source: Format, items: Mapping[str, Item]) -> Sample:
@@ -71,4 +76,4 @@ def read_sample(path: Path, source: Format, items: Mapping[str, Item]) -> Sample
         batches = {name: batch_of(name, item, parsed, [file]) for name, item in items.items()}
         return Sample(batches, [fault for each in parsed for fault in each.faults], file.findings, complete)
 
-    return cast(Sample, _using(path, read))
+    return _using(path, read)

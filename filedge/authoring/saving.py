@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filedge.authoring.draft import Draft
@@ -15,7 +15,7 @@ from filedge.definition.editing import edited
 from filedge.definition.load import load_definition
 from filedge.definition.writing import written
 from filedge.engine.kinds import KINDS
-from filedge.errors import UsageError, quoted, surroundings
+from filedge.errors import UsageError, counted, quoted, surroundings
 from filedge.workspace.files import locked, make_data_folder, resolve, shown, sync, write_atomically
 from filedge.workspace.registry import REGISTRY, RUNBOOK, VERSION, parse_registry, read_registry
 
@@ -63,6 +63,23 @@ def changes(draft: Draft) -> list[Change]:
         _registry_change(draft),
     ]
     return [change for change in found if change.before != change.after]
+
+
+def cautions(draft: Draft) -> Iterator[str]:
+    """What a reviewer should know that the diff does not say."""
+    if draft.drift:
+        yield f"{counted(len(draft.drift), 'difference')} from the new sample will not be written."
+    before = draft.saved and replace(draft, data=draft.saved.data).definition
+    if before and draft.definition:
+        shapes = [
+            {
+                item: {name: column.described for name, column in columns.items()}
+                for item, columns in each.delivered.items()
+            }
+            for each in (before, draft.definition)
+        ]
+        if any(shapes[1].get(item, shape) != shape for item, shape in shapes[0].items()):
+            yield "The columns change. A run stops at a destination that has the old ones."
 
 
 def _registry_change(draft: Draft) -> Change:

@@ -7,14 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from filedge.authoring.sample import Sample
-from filedge.definition.items import Column, Item
+from filedge.definition.items import Cell, Column, Item
 from filedge.engine.totals import says, summable
 from filedge.rows.arrays import as_text, sums_by_file
 from filedge.rows.batch import Batch
 from filedge.rows.convert import Hints, convert
 from filedge.rows.libraries import np
-
-_ADDRESS = ("source", "position", "start", "width")
 
 
 def propose_totals(items: dict[str, dict[str, Any]], sample: Sample) -> list[str]:
@@ -91,7 +89,9 @@ def _from_trailer(name: str, items: dict[str, dict[str, Any]], sample: Sample) -
 
 
 def _address(item: Mapping[str, Any], column: str) -> dict[str, Any]:
-    return {key: value for key, value in item["columns"][column].items() if key in _ADDRESS} or {"source": column}
+    return {key: value for key, value in item["columns"][column].items() if key in Cell.model_fields} or {
+        "source": column
+    }
 
 
 def _figures(item: Mapping[str, Any], counts: list[str], sums: Any) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import shlex
+import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,8 +68,17 @@ def author(
     mark = {"point": ".", "comma": ","}.get(str(decimal_mark), decimal_mark)
     given = {key: value for key, value in source.items() if value is not None}
     wishes = Wishes(out, dest_table, exporters, watch, given, date_order, mark)
+    if sample and not sample.is_file():
+        raise UsageError(f"{sample}: there is no such file.")
     if not yes:
-        raise UsageError("Pass --yes.")
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise UsageError("there is no terminal to show the screens on. Pass --yes to write without them.")
+        from filedge.tui.app import Author
+
+        app = Author(root, sample, id, wishes)
+        if saved := app.run():
+            _report(replace(saved[0], guesses={}, notes=()), saved[1], as_json)
+        sys.exit(app.return_code)
     if id and sample:
         raise UsageError("a new sample's differences are accepted one by one, on the screen. Leave out --yes.")
     if id:

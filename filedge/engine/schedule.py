@@ -17,13 +17,13 @@ MOST_AT_ONCE = 32
 
 
 class Schedule:
-    def __init__(self, definition: Definition, steps: Collection[str]) -> None:
-        """`steps` has all that any of them requires."""
+    def __init__(self, definition: Definition, steps: Collection[str], *, observed: bool = True) -> None:
+        """`steps` has all that any of them requires. Aspects have effects outside, so a mere look leaves them out."""
         self.definition = definition
         self.requires = {id: definition.graph.requires[id] for id in steps}
         self.slots = threading.Semaphore(definition.max_concurrency or MOST_AT_ONCE)
         aspects = sorted(definition.aspects.values(), key=lambda aspect: aspect.order)
-        self.aspects = [cast(Aspect, aspect) for aspect in aspects if aspect.enabled]
+        self.aspects = [cast(Aspect, aspect) for aspect in aspects if aspect.enabled and observed]
 
     @property
     def needs_whole_files(self) -> bool:

@@ -134,7 +134,8 @@ class Work:
 
     @cached_property
     def _before_typing(self) -> Mapping[str, Array]:
-        return self.columns_after(self.definition.graph.ancestors[self.definition.typing_step(self.item)])
+        earlier = self.definition.graph.ancestors[self.definition.typing_step(self.item)]
+        return self.columns_after(earlier & self.outcomes.keys())
 
     def rows(self, view: View, columns: Columns, steps: Iterable[str]) -> Rows:
         typed_already = any(self.definition.steps[id].options.sets_types for id in self._own(steps))

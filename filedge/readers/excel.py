@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from filedge.errors import DataError, quoted, suggestion
 from filedge.readers import limits
 from filedge.readers.header import folded, likeness, names_sought, refuse_rows_above, routes_of
-from filedge.readers.protocol import Fault, Items, Parsed, Piece, Sketch, SourceFile
+from filedge.readers.protocol import Excerpt, Fault, Items, Parsed, Piece, Sketch, SourceFile
 from filedge.readers.remarks import Record, is_remark
 from filedge.readers.sketching import sketch_table
 from filedge.readers.table import Grid, Table, TableFormat
@@ -34,6 +34,16 @@ class Excel(TableFormat):
 
     def reader(self, items: Items) -> ExcelReader:
         return ExcelReader(self, items)
+
+    def excerpt(self, file: SourceFile, sheet: str | None) -> Excerpt:
+        book = Workbook(file)
+        cells = book.cells(sheet if sheet in book.names else max(book.visible, key=lambda each: len(book.cells(each))))
+        rows = _records(cells, range(min(len(cells), limits.EXCERPT_LINES)))
+        return Excerpt([(row.line, " │ ".join(row.cells)) for row in rows], book.names)
+
+    def sketch_sheet(self, file: SourceFile, sheet: str) -> Sketch:
+        found = sketch_table(list(islice(_records(Workbook(file).cells(sheet)), 1200)), self.header_given)
+        return Sketch({name: {"sheet": sheet, **item} for name, item in found.items.items()}, found.source, found.notes)
 
     def sketch(self, file: SourceFile) -> Sketch:
         book = Workbook(file)

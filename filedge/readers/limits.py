@@ -3,6 +3,7 @@
 from filedge.errors import DataError
 
 PIECE_BYTES = 4 << 20
+EXCERPT_LINES = 600
 MAX_RECORD_BYTES = 16 << 20
 MAX_CELLS = 16_384
 MAX_TITLE_LINES = 1_000

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from filedge.errors import DataError
 from filedge.readers import limits
 from filedge.readers.header import Route, folded, names_sought, routes_of
-from filedge.readers.protocol import Format, Items, Parsed, Piece, Sketch, SourceFile
+from filedge.readers.protocol import Excerpt, Format, Items, Parsed, Piece, Sketch, SourceFile
 from filedge.readers.remarks import Record
 from filedge.rows.arrays import text_bytes, try_cast, without
 from filedge.rows.batch import Batch
@@ -33,6 +33,11 @@ class Parquet(Format):
 
     def reader(self, items: Items) -> ParquetReader:
         return ParquetReader(items)
+
+    def excerpt(self, file: SourceFile, sheet: str | None) -> Excerpt:
+        with _reading():
+            fields = _fields(pq.ParquetFile(file.stream).schema_arrow, {})
+        return Excerpt([(0, f"{name}: {type}") for name, (_, type) in fields.items()])
 
     def sketch(self, file: SourceFile) -> Sketch:
         with _reading():

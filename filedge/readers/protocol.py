@@ -104,6 +104,14 @@ class Sketch:
     notes: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    """How a sample looks before it is parsed."""
+
+    lines: Sequence[tuple[int, str]] = ()  # the first ones and, of a short file, the last, by their numbers
+    sheets: Sequence[str] = ()
+
+
 class Format(SourceOptions):
     extensions: ClassVar[Sequence[str]] = ()
     # The options of items and cells that mean something in this format.
@@ -130,6 +138,13 @@ class Format(SourceOptions):
     def sketch(self, file: SourceFile) -> Sketch:
         """Find the structure of a sample, with no names to look for."""
         raise NotImplementedError
+
+    def sketch_sheet(self, file: SourceFile, sheet: str) -> Sketch:
+        """For a format whose excerpts name sheets."""
+        raise NotImplementedError
+
+    def excerpt(self, file: SourceFile, sheet: str | None) -> Excerpt:
+        return Excerpt()
 
     def flaws(self, item: Item) -> Iterator[Flaw]:
         used: list[Key] = [(key,) for key in ("sheet", "path", "match", "totals") if getattr(item, key)]

@@ -14,7 +14,7 @@ from pydantic import AfterValidator
 
 from filedge.errors import DataError, quoted
 from filedge.readers import limits
-from filedge.readers.protocol import Format, SourceFile
+from filedge.readers.protocol import Excerpt, Format, SourceFile
 from filedge.rows.libraries import np, pa
 
 PACKED = (".gz", ".zst", ".zip")
@@ -38,6 +38,12 @@ class TextFormat(Format):
         if suffix.lower() not in PACKED:
             return [name]
         return [name, stem, *([] if os.path.splitext(stem)[1][1:].isalpha() else [stem + e for e in self.extensions])]
+
+    def excerpt(self, file: SourceFile, sheet: str | None) -> Excerpt:
+        data, whole = next(self.blocks(file))
+        lines = list(enumerate(data.splitlines(), 1))
+        kept = lines[: limits.EXCERPT_LINES] + (lines[limits.EXCERPT_LINES :][-20:] if whole else [])
+        return Excerpt([(number, line[:4000].decode(errors="replace")) for number, line in kept])
 
     def blocks(self, file: SourceFile) -> Iterator[tuple[bytes, bool]]:
         """The file's text as UTF-8 with no BOM, and whether each block is the last."""

@@ -41,7 +41,10 @@ class Rule(Model):
 
 
 class Clean(Step):
-    """Trims every column and normalises its Unicode, then applies each column's rules. What is left empty is null."""
+    """Tidies text before it is typed.
+
+    It trims every column and normalises its Unicode, then applies each column's rules. What is left empty is null.
+    """
 
     prepares_text: ClassVar = True
 

@@ -17,7 +17,7 @@ from filedge.steps.protocol import Step, Verdict
 
 
 class Dedupe(Step):
-    """Drops rows whose key was seen, in this file or in an earlier one. Keys compare by their typed values."""
+    """Drops rows whose key was seen before. Earlier files count too, and keys compare by their typed values."""
 
     by: Names = ()
     """The columns of the key; a row with a null in one is nobody's duplicate. Default: the whole row, nulls too."""

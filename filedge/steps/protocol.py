@@ -38,6 +38,8 @@ class Step(StepOptions):
 
     # Whether it must see all of a file's rows in one call.
     whole_file: ClassVar[bool] = False
+    # Whether it runs the user's own code. Authoring asks before it rehearses such a step.
+    runs_script: ClassVar[bool] = False
 
     def run(self, rows: Rows) -> Verdict:
         """Raises DataError to fail the whole file."""

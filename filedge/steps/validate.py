@@ -18,7 +18,7 @@ from filedge.steps.protocol import Removal, Step, Verdict
 
 
 class Validate(Step):
-    """Turns text into the declared types, and rejects the rows that break `required` or a check."""
+    """Turns text into the declared types. It rejects the rows that are invalid, or break `required` or a check."""
 
     sets_types: ClassVar = True
 

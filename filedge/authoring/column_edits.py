@@ -1,0 +1,99 @@
+"""Edits to a draft's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from filedge.authoring.draft import Draft
+from filedge.authoring.guessing import Guess
+from filedge.authoring.inference import Place
+from filedge.definition.items import OPTION_TYPES, name_clash
+from filedge.errors import UsageError
+
+
+def column_key(place: Place) -> tuple[str, ...]:
+    return "items", place[0], "columns", place[1]
+
+
+def set_column(draft: Draft, place: Place, options: Mapping[str, Any]) -> Draft:
+    """Choosing a type or a spelling is the user's word on the column, and closes any question about it."""
+    before, guess = draft.column(place), draft.guesses.get(place)
+    draft = draft.put(column_key(place), dict(options))
+    if guess and any(before.get(key) != options.get(key) for key in ("type", "format", "decimal_mark")):
+        still_open = guess.question and guess.question.key not in options and options.get("type") == before.get("type")
+        if not still_open:
+            return replace(draft, guesses={**draft.guesses, place: Guess({}, "high", "you chose it")})
+    return draft
+
+
+def set_type(draft: Draft, place: Place, type: str) -> Draft:
+    kept = {key: value for key, value in draft.column(place).items() if type in OPTION_TYPES.get(key, (type,))}
+    return set_column(draft, place, {**kept, "type": type})
+
+
+def toggle_required(draft: Draft, place: Place) -> Draft:
+    options = draft.column(place)
+    if not options.pop("required", False):
+        options = {key: value for key, value in options.items() if key != "optional"} | {"required": True}
+    return set_column(draft, place, options)
+
+
+def _renamed(value: Any, old: str, new: str | None) -> Any:
+    """A mapping's key, a list's member or a plain value renamed, or with None removed."""
+    if isinstance(value, Mapping):
+        return {new if key == old else key: each for key, each in value.items() if key != old or new}
+    if isinstance(value, list | tuple):
+        return [new if each == old else each for each in value if each != old or new]
+    return new if value == old else value
+
+
+def _follow(draft: Draft, place: Place, new: str | None) -> Draft:
+    """Rename or remove a column wherever it is named, except inside SQL, whose errors then show."""
+    item, old = place
+    keys: list[tuple[str, ...]] = [("items", item, "columns"), ("items", item, "totals", "sums")]
+    keys += [("authoring", "unique", item)]
+    # A key that lost a part would drop other rows than were meant, so `by` keeps a removed column, as an error.
+    keys += [("steps", id, key) for id in draft.steps_of(item) for key in ("columns", "by") if new or key != "by"]
+    for key in keys:
+        if (value := draft.get(*key)) is not None and (changed := _renamed(value, old, new)) != value:
+            draft = draft.put(key, changed)
+    if accepted := draft.get("authoring", "accepted"):
+        draft = draft.put(
+            ("authoring", "accepted"), _renamed(accepted, f"{item}.{old}", new and f"{item}.{new}") or None
+        )
+    guesses = {
+        (item, str(new)) if each == place else each: guess
+        for each, guess in draft.guesses.items()
+        if each != place or new
+    }
+    return replace(draft, guesses=guesses, drift={each: drift for each, drift in draft.drift.items() if each != place})
+
+
+def _pinned(draft: Draft, item: str) -> Draft:
+    """With positions spelled out, where a file with no header is read by the order of the columns."""
+    if draft.get("source", "header") is False:
+        own = [name for name in draft.columns_of(item) if draft.column((item, name)).get("from") != "file_name"]
+        for at, name in enumerate(own, 1):
+            draft = draft.put(column_key((item, name)), {"position": at, **draft.column((item, name))})
+    return draft
+
+
+def rename_column(draft: Draft, place: Place, name: str) -> Draft:
+    if name == place[1]:
+        return draft
+    others = {each.casefold(): each for each in draft.columns_of(place[0]) if each != place[1]}
+    if clash := name_clash(name, others) if name.strip() else "a column needs a name.":
+        raise UsageError(clash)
+    options = draft.column(place)
+    by_name = draft.get("source", "header") is not False and options.get("from") != "file_name"
+    if by_name and not options.keys() & {"source", "position", "start"}:
+        draft = draft.put(column_key(place), {"source": place[1], **options})
+    return _follow(draft, place, name)
+
+
+def remove_column(draft: Draft, place: Place) -> Draft:
+    if len(draft.columns_of(place[0])) == 1:
+        raise UsageError("an item needs at least one column.")
+    return _follow(_pinned(draft, place[0]), place, None)

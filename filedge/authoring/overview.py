@@ -1,0 +1,41 @@
+"""A workspace's pipelines at a glance, the broken ones too."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filedge.definition.document import read_document
+from filedge.definition.load import load_definition
+from filedge.engine.kinds import KINDS
+from filedge.errors import FiledgeError
+from filedge.workspace.files import shown
+from filedge.workspace.registry import REGISTRY, read_registry
+
+
+@dataclass(frozen=True)
+class Summary:
+    id: str
+    owner: str = ""
+    format: str = ""
+    exporters: str = ""
+    trouble: str | None = None
+
+
+def overview(root: Path) -> Iterator[Summary]:
+    try:
+        registry = read_registry(root)
+    except FiledgeError as error:
+        yield Summary(REGISTRY, trouble=str(error))
+        return
+    problems = [(flaw.key[1:2], str(registry.document.problem(flaw))) for flaw in registry.flaws if registry.document]
+    for at, entry in registry.entries.items():
+        own = "\n".join(text for place, text in problems if place == (at,))
+        try:
+            definition = load_definition(read_document(entry.config(root), shown(entry.config(root))), KINDS, root)
+        except FiledgeError as error:
+            yield Summary(entry.id, trouble=own or str(error))
+        else:
+            kinds = ", ".join(dict.fromkeys(id.partition(".")[0] for id in definition.exporters))
+            yield Summary(entry.id, definition.metadata.owner or "", definition.source.format, kinds, own or None)
+    if others := [text for place, text in problems if not place or place[0] not in registry.entries]:
+        yield Summary(REGISTRY, trouble="\n".join(others))

@@ -1,0 +1,284 @@
+"""One pipeline's screen: four panes over a draft, with its history and its rehearsal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.timer import Timer
+from textual.widgets import ContentSwitcher, Footer, LoadingIndicator, Static, Tab, Tabs
+
+from filedge.authoring.draft import Draft
+from filedge.authoring.looking import Look, Looker
+from filedge.authoring.saving import Change, changes, save
+from filedge.authoring.session import Session
+from filedge.definition.document import Key
+from filedge.errors import DataError, FiledgeError, counted
+from filedge.tui.columns_pane import ColumnsPane
+from filedge.tui.deliver_pane import DeliverPane
+from filedge.tui.dialogs import Pick
+from filedge.tui.graph_pane import GraphPane
+from filedge.tui.grid import Cell, toned
+from filedge.tui.pane import Pane
+from filedge.tui.review import Review
+from filedge.tui.sample_pane import SamplePane
+
+PANES = {"sample": SamplePane, "columns": ColumnsPane, "graph": GraphPane, "deliver": DeliverPane}
+Edit = Callable[[Draft], Draft]
+Saved = tuple[Draft, list[Change]]
+
+
+class Editor(Screen[Saved | None]):
+    """`first` is shown at once. `opening` then makes the real draft from it, in a worker."""
+
+    AUTO_FOCUS = None
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(str(at), f"pane('{name}')", f"Go to {name.title()}", show=False) for at, name in enumerate(PANES, 1)),
+        Binding("ctrl+z,u", "history(-1)", "Undo", show=False),
+        Binding("ctrl+y,U", "history(1)", "Redo", show=False),
+        Binding("q", "leave", "Quit", show=False),
+    ]
+
+    def __init__(self, first: Draft, opening: Edit | None = None) -> None:
+        super().__init__()
+        self.session, self.opening = Session(first), opening
+        self.looker, self.look = Looker(), Look()
+        self.busy: str | None = None  # an edit that is under way, and that others must wait for
+        self.looking = False
+        self.complaint: str | None = None
+        self.wants_review = False
+        self.trusted_steps: object = None
+        self.keeping: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="top"):
+            tabs = Tabs(
+                *(Tab(toned((f"{at} ", "dim"), name.title()), id=f"to-{name}") for at, name in enumerate(PANES, 1))
+            )
+            tabs.can_focus = False
+            yield tabs
+            yield Static(id="name")
+        with ContentSwitcher(initial="sample"):
+            yield from (pane(id=name) for name, pane in PANES.items())
+        with Horizontal(id="bottom"):
+            yield LoadingIndicator()
+            yield Static(id="status")
+        yield Footer(show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.pane.enter()
+        if self.opening:
+            self.slow_edit("Reading the sample", self.opening)
+        else:
+            self._opened()
+
+    @property
+    def pane(self) -> Pane:
+        return self.query_one(f"#{self.query_one(ContentSwitcher).current}", Pane)
+
+    def action_pane(self, name: str) -> None:
+        self.query_one(Tabs).active, self.query_one(ContentSwitcher).current = f"to-{name}", name
+        self.pane.show()
+        self.pane.enter()
+
+    @on(Tabs.TabActivated)
+    def tab_clicked(self, event: Tabs.TabActivated) -> None:
+        if event.tab.id == event.tabs.active != f"to-{self.pane.id}":
+            self.action_pane(str(event.tab.id).removeprefix("to-"))
+
+    # Edits
+
+    def apply(self, draft: Draft) -> None:
+        self.session.apply(draft)
+        self._changed()
+
+    def edit(self, edit: Edit) -> None:
+        if not self.busy:
+            try:
+                self.apply(edit(self.session.draft))
+            except FiledgeError as error:
+                self._complain(error)
+
+    def slow_edit(self, what: str, edit: Edit) -> None:
+        if not self.busy:
+            self.busy = what
+            self._status()
+            self._edit_in_worker(edit)
+
+    @work(thread=True, group="edit")
+    def _edit_in_worker(self, edit: Edit) -> None:
+        outcome: Draft | FiledgeError
+        try:
+            outcome = edit(self.session.draft)
+        except FiledgeError as error:
+            outcome = error
+        self.app.call_from_thread(self._edited, outcome)
+
+    def _edited(self, outcome: Draft | FiledgeError) -> None:
+        self.busy = None
+        if self.opening:
+            self.opening, self.session = None, Session(outcome if isinstance(outcome, Draft) else self.session.draft)
+            self._opened()
+        elif isinstance(outcome, Draft):
+            self.apply(outcome)
+        if isinstance(outcome, FiledgeError):
+            self._complain(outcome)
+        elif self.wants_review and self.is_active:
+            self.review()
+        self.wants_review = False
+
+    def _opened(self) -> None:
+        self._changed(keep=False)
+        draft = self.session.draft
+        if waiting := next(iter([*draft.questions, *draft.drift]), None):
+            self._go_to(("items", waiting[0], "columns", waiting[1]))
+        if left := self.session.left_behind():
+            choices = {True: ("Restore them", ""), False: ("Discard them", "start from what is on disk")}
+            picker = Pick("Unsaved edits", choices, text="An earlier sitting ended with edits that were not saved.")
+            self.app.push_screen(picker, partial(self._restore, left))
+
+    def _restore(self, left: Draft, wanted: bool | None) -> None:
+        if wanted:
+            self.apply(left)
+        elif wanted is not None:
+            self.session.forget()
+
+    def action_history(self, by: int) -> None:
+        if not self.busy and self.session.move(by):
+            self._changed()
+
+    def allow_scripts(self, allowed: bool) -> None:
+        self.trusted_steps = self.session.draft.get("steps") if allowed else None
+        self._changed(keep=False)
+
+    def _changed(self, *, keep: bool = True) -> None:
+        self.complaint, self.looking = None, True
+        self.pane.show()
+        self._status()
+        self.call_after_refresh(self._look_in_worker)  # the answer to the key is drawn first
+        if keep and self.keeping is None:
+            self.keeping = self.set_timer(0.3, self._keep)
+
+    def _keep(self) -> None:
+        self.keeping = None
+        self.session.keep()
+
+    @work(thread=True, exclusive=True, group="look")
+    def _look_in_worker(self) -> None:
+        draft = self.session.draft
+        trusted = self.trusted_steps is not None and self.trusted_steps == draft.get("steps")
+        look = self.looker.look(draft, run_scripts=trusted, unless=lambda: draft is not self.session.draft)
+        self.app.call_from_thread(self._looked, draft, look)
+
+    def _looked(self, draft: Draft, look: Look) -> None:
+        if draft is self.session.draft and self.is_attached:
+            self.look, self.looking = look, False
+            self.pane.show()
+            self._status()
+            if isinstance(self.app.screen, Review):
+                self.app.screen.show(look)
+
+    # The status line
+
+    def _complain(self, error: FiledgeError) -> None:
+        sample = self.session.draft.sample
+        self.complaint = (
+            error.about(sample.name) if isinstance(error, DataError) and error.line and sample else str(error)
+        )
+        self._status()
+
+    def _status(self) -> None:
+        draft = self.session.draft
+        said: Cell
+        if self.busy:
+            said = (f"{self.busy}…", "dim")
+        elif self.complaint:
+            said = (f"✗ {self.complaint}", "bad")
+        elif draft.flaws:
+            flaw, more = draft.flaws[0], f" ({len(draft.flaws) - 1} more)" * (len(draft.flaws) > 1)
+            said = (f"✗ {'.'.join(map(str, flaw.key[1:4:2] or flaw.key))}: {flaw.message}{more}", "bad")
+        elif draft.questions or draft.drift:
+            parts = {"open question": len(draft.questions), "difference": len(draft.drift)}
+            said = (f"? {' and '.join(counted(n, what) for what, n in parts.items() if n)} under 2 Columns", "warn")
+        elif self.looking:
+            said = ("Rehearsing…", "dim")
+        else:
+            verdict, fine = self.look.verdict()
+            said = (f"{'✓' if fine else '!'} {verdict}", "good" if fine else "warn")
+        self.query_one("#status", Static).update(toned(said))
+        self.query_one(LoadingIndicator).display = bool(self.busy)
+        state = "edited" if self.session.edited else "saved" if draft.saved else "new"
+        self.query_one("#name", Static).update(
+            toned((draft.entry.id, "strong"), (f" · {state}", "warn" if self.session.edited else "dim"))
+        )
+
+    # Saving and leaving
+
+    def _go_to(self, key: Key) -> None:
+        in_columns = key[:1] == ("items",) and key[2:3] == ("columns",)
+        panes = {"steps": "graph", "targets": "graph"} | (
+            {} if self.session.draft.section("items") else {"items": "sample"}
+        )
+        self.action_pane("columns" if in_columns else panes.get(str(key[0]) if key else "", "deliver"))
+        self.pane.reveal(key)
+
+    def review(self) -> None:
+        """Show what would be written, or else go to what stands in the way."""
+        draft = self.session.draft
+        if self.busy:
+            self.wants_review = True
+        elif draft.flaws:
+            self._go_to(draft.flaws[0].key)
+        elif place := next(iter(draft.questions), None):
+            self._go_to(("items", place[0], "columns", place[1]))
+            self.query_one(ColumnsPane).action_answer()
+        else:
+            try:
+                found = changes(draft)
+            except FiledgeError as error:
+                if draft.saved is None:
+                    self._go_to(("entry", "id"))
+                self._complain(error)
+            else:
+                self.app.push_screen(
+                    Review(draft, found, Look() if self.looking else self.look), partial(self._write, draft)
+                )
+
+    def _write(self, draft: Draft, confirmed: bool | None) -> None:
+        if confirmed:
+            try:
+                written = save(draft)
+            except FiledgeError as error:
+                self._complain(error)
+            else:
+                self._close((draft, written), keep=False)
+
+    def action_leave(self) -> None:
+        if not self.session.edited:
+            self.dismiss(None)
+            return
+
+        def chosen(choice: str | None) -> None:
+            if choice == "review":
+                self.review()
+            elif choice:
+                self._close(None, keep=choice == "keep")
+
+        choices = {
+            "review": ("Review and save", ""),
+            "keep": ("Keep for later", "offered when you open this again"),
+            "discard": ("Discard", ""),
+        }
+        self.app.push_screen(Pick("Quit", choices, text="There are edits that are not saved."), chosen)
+
+    def _close(self, result: Saved | None, *, keep: bool) -> None:
+        if self.keeping:
+            self.keeping.stop()
+        (self.session.keep if keep else self.session.forget)()
+        self.dismiss(result)

@@ -1,0 +1,163 @@
+"""The graph: the steps in their waves, with the sample's rows flowing through them."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+
+from filedge.authoring import graph_edits
+from filedge.definition.document import Key
+from filedge.definition.graph import Graph
+from filedge.engine.kinds import KINDS
+from filedge.errors import counted
+from filedge.tui.diagram import Diagram, Node
+from filedge.tui.dialogs import Pick, PickSeveral
+from filedge.tui.grid import Grid
+from filedge.tui.pane import Pane, summary
+
+# The ends of an item's graph. No step's id starts with a space.
+READ, DELIVER = " read ", " deliver "
+
+
+class GraphPane(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "options", "Options"),
+        Binding("a", "add", "Add"),
+        Binding("w", "rewire", "Rewire"),
+        Binding("f", "removed", "Removed"),
+        Binding("d,delete", "remove", "Remove the step", show=False),
+        Binding("r", "rehearse", "Run scripts"),
+    ]
+    removed = False
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(classes="split"):
+            yield Diagram()
+            yield Grid(id="step-rows", widest=24)
+
+    @property
+    def selected(self) -> str:
+        return self.query_one(Diagram).selected
+
+    @property
+    def item(self) -> str:
+        id = self.selected
+        return id.removeprefix(READ).removeprefix(DELIVER) if id.startswith(" ") else self.draft.item_of("steps", id)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "rehearse":
+            return bool(self.look.held_back)
+        return bool(self.selected) and (action == "add" or not self.selected.startswith(" "))
+
+    def show(self) -> None:
+        draft, look, graph = self.draft, self.look, graph_edits.graph_of(self.draft)
+        wrong = {flaw.key[1] for flaw in draft.flaws if flaw.key[:1] == ("steps",) and len(flaw.key) > 1}
+        requires, nodes = dict(graph.requires), {}
+        for id in graph.order:
+            flow = look.flows.get(id)
+            counts = [(f"{flow.left:,}", "dim")] if flow else [("not run" if look.held_back else "…", "dim")]
+            counts += [(f" ✗{flow.rejected:,}", "bad")] if flow and flow.rejected else []
+            counts += [(f" −{flow.dropped:,}", "warn")] if flow and flow.dropped else []
+            nodes[id] = Node(
+                id, [("has an error", "bad")] if id in wrong else counts, "bad" if id in wrong else "strong"
+            )
+        for item in draft.section("items"):
+            own = [id for id in graph.order if draft.item_of("steps", id) == item]
+            requires |= {id: (READ + item,) for id in own if not requires[id]}
+            requires |= {READ + item: (), DELIVER + item: graph.last(own) or (READ + item,)}
+            known = item in look.results
+            kinds = [
+                id.partition(".")[0] for id in draft.section("exporters") if draft.item_of("exporters", id) == item
+            ]
+            nodes[READ + item] = Node(item, [(counted(look.read(item), "row") if known else "…", "dim")], "accent")
+            delivered = counted(len(look.results[item].delivered), "row") if known and not look.held_back else "…"
+            nodes[DELIVER + item] = Node(
+                " + ".join(kinds) or "no exporter", [(delivered, "dim")], "good" if kinds else "bad"
+            )
+        diagram = self.query_one(Diagram)
+        diagram.titled(
+            f"{counted(len(graph.order), 'step')} in {counted(len(graph.waves), 'wave')}", "✗ rejected · − dropped"
+        )
+        diagram.show(Graph(requires), nodes)
+        self.moved()
+
+    def reveal(self, key: Key) -> None:
+        self.query_one(Diagram).select(str(key[1]) if len(key) > 1 else "")
+
+    @on(Diagram.Moved)
+    def moved(self) -> None:
+        id, item, look, rows = self.selected, self.item, self.look, self.query_one("#step-rows", Grid)
+        self.refresh_bindings()
+        flow = look.flows.get(id)
+        if item not in look.results or not (
+            flow or id.startswith(READ) or (id.startswith(DELIVER) and not look.held_back)
+        ):
+            rows.titled("Rows")
+            rows.show((), [[(look.trouble or ("Press r to run the scripts." if look.held_back else "…"), "dim")]])
+        elif flow is None:
+            rows.titled("As read" if id.startswith(READ) else "As delivered")
+            rows.show_listing(look.parsed(item) if id.startswith(READ) else look.delivered(item))
+        elif self.removed:
+            rows.titled(f"Removed by {id}", "f its output")
+            rows.show_listing(look.removed(item, id))
+        else:
+            rows.titled(
+                f"After {id}", f"f {flow.rejected + flow.dropped:,} removed" if flow.rejected + flow.dropped else ""
+            )
+            rows.show_listing(look.output(item, id))
+
+    def action_removed(self) -> None:
+        self.removed = not self.removed
+        self.moved()
+
+    @on(Diagram.Chosen)
+    def action_options(self) -> None:
+        id = self.selected
+        if model := KINDS.steps.get(id.partition(".")[0]):
+            base = self.draft
+            if id not in base.section("steps"):
+                base = graph_edits.declare(base, id)
+            self.form(
+                id, model, ("steps", id), base=base, without=("item", "requires"), names=base.columns_of(self.item)
+            )
+
+    def action_add(self) -> None:
+        def chosen(kind: str) -> None:
+            base, id = graph_edits.add_step(self.draft, kind, self.item, self.selected)
+            self.form(
+                id,
+                KINDS.steps[kind],
+                ("steps", id),
+                base=base,
+                without=("item", "requires"),
+                names=base.columns_of(self.item),
+            )
+
+        where = "last" if self.selected.startswith(" ") else f"after {self.selected}"
+        self.ask(
+            Pick(f"Add a step {where}", {kind: (kind, summary(model)) for kind, model in KINDS.steps.items()}), chosen
+        )
+
+    def action_rewire(self) -> None:
+        id = self.selected
+        base = self.draft if id in self.draft.section("steps") else graph_edits.declare(self.draft, id)
+        current = graph_edits.requires_of(base, id)
+        choices = list(dict.fromkeys([*graph_edits.may_require(base, id), *current]))
+        picker = PickSeveral(
+            f"{id} requires", choices, current, "Steps that come after it are not offered: that would be a cycle."
+        )
+        self.ask(picker, lambda needs: self.editor.edit(lambda _: graph_edits.set_requires(base, id, needs)))
+
+    def action_remove(self) -> None:
+        self.editor.edit(lambda draft: graph_edits.remove_step(draft, self.selected))
+
+    def action_rehearse(self) -> None:
+        text = f"{', '.join(self.look.held_back)} would run code on this machine, with your rights."
+        self.ask(
+            Pick("Run the scripts?", {False: ("No", ""), True: ("Yes", "until the steps change")}, text=text),
+            self.editor.allow_scripts,
+        )

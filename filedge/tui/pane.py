@@ -1,0 +1,79 @@
+"""What the editor's four panes share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from pydantic import BaseModel
+from textual.containers import Container
+
+from filedge.authoring.draft import Draft
+from filedge.authoring.forms import refusing_new_flaws
+from filedge.authoring.looking import Look
+from filedge.definition.document import Key
+from filedge.definition.forms import fields_of
+from filedge.tui.dialogs import Dialog
+from filedge.tui.form import Form
+
+if TYPE_CHECKING:
+    from filedge.tui.editor import Editor
+
+T = TypeVar("T")
+
+
+class Pane(Container):
+    @property
+    def editor(self) -> Editor:
+        return cast("Editor", self.screen)
+
+    @property
+    def draft(self) -> Draft:
+        return self.editor.session.draft
+
+    @property
+    def look(self) -> Look:
+        return self.editor.look
+
+    def show(self) -> None:
+        """Bring the widgets up to date with the draft and the look."""
+        raise NotImplementedError
+
+    def enter(self) -> None:
+        """Take the focus."""
+        next(each for each in self.query("*") if each.focusable and each.display).focus()
+
+    def reveal(self, key: Key) -> None:
+        """Put the cursor on what stands at a key of pipeline.yaml."""
+
+    def ask(self, dialog: Dialog[T], then: Callable[[T], object]) -> None:
+        def answered(answer: T | None) -> None:
+            if answer is not None:
+                then(answer)
+
+        self.app.push_screen(dialog, answered)
+
+    def form(
+        self,
+        title: str,
+        model: type[BaseModel],
+        key: Key,
+        *,
+        base: Draft | None = None,
+        without: Collection[str] = (),
+        names: Sequence[str] = (),
+    ) -> None:
+        """Edit the options at `key`. `base` has them newly added, and counts only if the form is applied."""
+        start = base or self.draft
+        values = start.section(*map(str, key))
+
+        def apply(new: dict[str, Any]) -> Draft:
+            return refusing_new_flaws(self.draft, start if new == values else start.put(key, new), key)
+
+        fields = [field for field in fields_of(model) if field.key not in without]
+        self.ask(Form(title, fields, values, apply, names), self.editor.apply)
+
+
+def summary(model: type[BaseModel]) -> str:
+    """The first sentence of a kind's description."""
+    return " ".join((model.__doc__ or "").split()).partition(". ")[0].rstrip(".").replace("`", "")

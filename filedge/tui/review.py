@@ -1,0 +1,80 @@
+"""The last look before writing: what is being accepted, and the diff of every file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Button, Static
+
+from filedge.authoring.draft import Draft
+from filedge.authoring.looking import Look
+from filedge.authoring.saving import Change, cautions
+from filedge.errors import counted
+from filedge.tui.dialogs import Dialog
+from filedge.tui.grid import Grid, toned
+from filedge.workspace.files import shown
+
+WIDTH = 130  # of the dialog, as author.tcss has it
+
+
+class Review(Dialog[bool]):
+    AUTO_FOCUS = "Grid"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "dismiss(True)", "Write")]
+
+    def __init__(self, draft: Draft, changes: Sequence[Change], look: Look) -> None:
+        super().__init__()
+        self.draft, self.changes, self.look = draft, changes, look
+
+    def compose(self) -> ComposeResult:
+        with self.frame(f"Review {self.draft.entry.id}", "enter write · ↑↓ scroll · esc back", "full"):
+            yield Static(id="verdict")
+            yield Grid()
+            yield Button(
+                f"Write {counted(len(self.changes), 'file')}" if self.changes else "Finish",
+                variant="primary",
+                compact=True,
+            )
+
+    def on_mount(self) -> None:
+        self.show(self.look)
+
+    def on_resize(self) -> None:
+        # Long lines are folded, so that nothing is written that could not be seen.
+        width = max(20, min(self.size.width, WIDTH) - 9)
+        rows = [
+            [("  " * (at > 0) + text[at : at + width], tone)]
+            for text, tone in self._lines()
+            for at in range(0, len(text) or 1, width)
+        ]
+        self.query_one(Grid).show((), rows)
+
+    def show(self, look: Look) -> None:
+        verdict, fine = look.verdict()
+        warnings = ((f"\n! {text}", "warn") for text in cautions(self.draft))
+        self.query_one("#verdict", Static).update(
+            toned((f"{'✓' if fine else '!'} {verdict}", "good" if fine else "warn"), *warnings)
+        )
+
+    def _lines(self) -> Iterator[tuple[str, str]]:
+        if accepted := self.draft.section("authoring", "accepted"):
+            guesses = {".".join(place): guess for place, guess in self.draft.guesses.items()}
+            yield ("Confidence tiers that you accept", "strong")
+            for column, tier in accepted.items():
+                yield (f"  {column}: {tier}" + (f", {guesses[column].evidence}" if column in guesses else ""), "warn")
+            yield ("", "")
+        for change in self.changes:
+            yield (f"{shown(change.path)}{' (new)' * (change.before is None)}", "strong")
+            for line in change.diff():
+                if not line.startswith("@@ -0,0"):
+                    yield (line, {"+": "good", "-": "bad"}.get(line[:1], "dim"))
+            yield ("", "")
+        if not self.changes:
+            yield ("No file would change.", "")
+
+    @on(Button.Pressed)
+    def write(self) -> None:
+        self.dismiss(True)
