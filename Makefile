@@ -30,3 +30,4 @@ bench: install
 
 docs: install
 	$(BIN)/python docs/generate.py
+	$(BIN)/python docs/picture.py
