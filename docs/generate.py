@@ -40,7 +40,9 @@ def reference() -> str:
         "## Commands\n",
     ]
     for name, command in cli.commands.items():
-        usage = command.get_help(click.Context(command, info_name=f"filedge {name}", terminal_width=110))
+        usage = command.get_help(
+            click.Context(command, info_name=f"filedge {name}", terminal_width=110, **cli.context_settings)
+        )
         parts.append(f"### filedge {name}\n\n```text\n{usage}\n```\n")
     parts += ["## pipeline.yaml\n", table("Top level", Outline), table("Metadata", Metadata), table("Item", Item)]
     parts += [table("Column", Column), table("Match", Match), table("Totals", Totals), table("Authoring", Authoring)]

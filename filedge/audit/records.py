@@ -39,8 +39,8 @@ class Load:
     name: str
     size: int
     items: Mapping[str, Counts]
-    supersedes: str | None = None  # the hash of the shorter file that it extends
-    # Its dialect, lines set aside, new columns, spelling switches, rows removed by each step, and decimal sums.
+    supersedes: Sequence[str] = ()  # the hashes of the shorter files that it extends
+    # Its path, dialect, lines set aside, new columns, spelling switches, rows removed by each step, and decimal sums.
     notes: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -54,6 +54,16 @@ class Load:
     def as_json(self) -> dict[str, Any]:
         own = {"name": self.name, "file_hash": self.file_hash, "size": self.size, "supersedes": self.supersedes}
         return {**own, "rows": vars(self.counts), **self.detail}
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A file that was loaded under some name, and that a longer one of that name may start with."""
+
+    size: int
+    file_hash: str
+    rows: int
+    live: bool  # false once it is superseded
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,11 @@ STATEMENTS = [
         destinations TEXT NOT NULL)""",
     """CREATE TABLE loads (
         commit_id TEXT NOT NULL, number INTEGER NOT NULL, file_hash TEXT NOT NULL, name TEXT NOT NULL,
-        size INTEGER NOT NULL, state TEXT NOT NULL, supersedes TEXT,
+        size INTEGER NOT NULL, state TEXT NOT NULL, supersedes TEXT NOT NULL,
         rows_read INTEGER NOT NULL, delivered INTEGER NOT NULL, rejected INTEGER NOT NULL, dropped INTEGER NOT NULL,
         detail TEXT NOT NULL, PRIMARY KEY (commit_id, number))""",
     "CREATE UNIQUE INDEX loads_by_hash ON loads (file_hash)",
-    "CREATE INDEX loads_by_name ON loads (name)",
+    "CREATE TABLE names (name TEXT NOT NULL, file_hash TEXT NOT NULL, PRIMARY KEY (name, file_hash))",
     """CREATE TABLE failures (
         file_hash TEXT NOT NULL, name TEXT NOT NULL, path TEXT NOT NULL, definition_id TEXT NOT NULL,
         at TEXT NOT NULL, state TEXT NOT NULL, reason TEXT NOT NULL, PRIMARY KEY (file_hash, name))""",

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from filedge.audit import schema
-from filedge.audit.records import Counts, DeadLetter, Drop, Failure, Intent, Load, now
+from filedge.audit.records import Counts, DeadLetter, Drop, Earlier, Failure, Intent, Load, now
 from filedge.errors import UsageError, quoted, surroundings
 
 Event = tuple[str, str | None, Mapping[str, Any]]  # kind, file hash, detail
@@ -22,8 +22,10 @@ _LOAD = "number, file_hash, name, size, supersedes, detail"
 
 def sqlite_path(url: str, root: Path, origin: str) -> Path:
     """The file of a `sqlite:///` URL. `origin` stands for the URL in messages, since it may hold a password."""
-    if not url.lower().startswith("sqlite:///") or url[10:] in ("", ":memory:"):
-        raise UsageError(f"{origin} must be a SQLite URL, such as sqlite:////var/lib/filedge/orders.db.")
+    if not url.lower().startswith("sqlite:///") or url[10:] in ("", ":memory:") or "?" in url:
+        raise UsageError(
+            f"{origin} must be a SQLite URL with no options, such as sqlite:////var/lib/filedge/orders.db."
+        )
     return root / os.path.expanduser(url[10:])
 
 
@@ -140,7 +142,7 @@ class Audit:
                 load.file_hash,
                 load.name,
                 load.size,
-                load.supersedes,
+                json.dumps(list(load.supersedes)),
                 *vars(load.counts).values(),
                 json.dumps(load.detail),
             )
@@ -173,11 +175,18 @@ class Audit:
                 events.append(
                     ("committed", load.file_hash, {**common, "definition": intent.definition_id, **load.detail})
                 )
-                if load.supersedes:
-                    self.query("UPDATE loads SET state = 'superseded' WHERE file_hash = ?", load.supersedes)
-                    events.append(("superseded", load.supersedes, {"by": load.file_hash}))
             self.record(events)
-            self.resolve({load.name: load.file_hash for load in intent.loads})
+            self.note_names({load.name: load.file_hash for load in intent.loads})
+            for load in intent.loads:
+                self.supersede(load.supersedes, load.file_hash)
+            self.resolve({load.notes["path"]: load.file_hash for load in intent.loads})
+
+    def supersede(self, hashes: Sequence[str], by: str) -> None:
+        if hashes:
+            self.db.executemany(
+                "UPDATE loads SET state = 'superseded' WHERE file_hash = ?", [[each] for each in hashes]
+            )
+            self.record(("superseded", each, {"by": by}) for each in hashes)
 
     def abandon(self, intent: Intent) -> None:
         """Record that no destination has the commit. Its files are loaded afresh."""
@@ -196,13 +205,23 @@ class Audit:
         """The name under which each hash was loaded. A superseded file counts: its rows are in its successor's."""
         return dict(self.query("SELECT file_hash, name FROM loads"))
 
-    def live_hashes(self) -> set[str]:
-        return {hash for (hash,) in self.query("SELECT file_hash FROM loads WHERE state = 'committed'")}
+    def hashes(self, state: str) -> set[str]:
+        """Of the files that are `committed`, or `superseded`."""
+        return {hash for (hash,) in self.query("SELECT file_hash FROM loads WHERE state = ?", state)}
 
-    def shorter_than(self, name: str, size: int) -> list[tuple[int, str]]:
-        """The sizes and hashes of the loaded files that a file of this name could be an extension of."""
-        where = "name = ? AND size < ? AND state = 'committed'"
-        return self.query(f"SELECT size, file_hash FROM loads WHERE {where} ORDER BY size", name, size)
+    def note_names(self, hashes: Mapping[str, str]) -> None:
+        self.db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", hashes.items())
+
+    def shorter_than(self, name: str, size: int) -> list[Earlier]:
+        """The loaded files, shortest first, that have been seen under this name."""
+        columns, known = "size, file_hash, rows_read, state = 'committed'", "names JOIN loads USING (file_hash)"
+        rows = self.query(f"SELECT {columns} FROM {known} WHERE names.name = ? AND size < ? ORDER BY size", name, size)
+        return [Earlier(*row) for row in rows]
+
+    def stands_alone(self, hash: str, other: str) -> bool:
+        """Whether a loaded file can have given up no row to `other` as a duplicate."""
+        later = "(SELECT rowid FROM loads WHERE file_hash = ?) > rowid"
+        return bool(self.query(f"SELECT 1 FROM loads WHERE file_hash = ? AND (dropped = 0 OR {later})", hash, other))
 
     def sightings(self) -> dict[bytes, tuple[str, str]]:
         """By path, the file system's signature of a file when it was hashed, and that hash."""
@@ -217,7 +236,7 @@ class Audit:
         return [Failure(*row) for row in self.query("SELECT * FROM failures ORDER BY at, name")]
 
     def fail(self, failures: Sequence[Failure]) -> None:
-        self.resolve({failure.name: failure.file_hash for failure in failures}, by_name_only=True)
+        self.resolve({failure.path: failure.file_hash for failure in failures}, by_name_only=True)
         rows = [tuple(vars(failure).values()) for failure in failures]
         self.db.executemany("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         self.record(
@@ -226,16 +245,17 @@ class Audit:
         )
 
     def resolve(self, arrived: Mapping[str, str], *, by_name_only: bool = False) -> None:
-        """Close the failures that these files, by name, put right or take the place of."""
+        """Close the failures that these files, by their paths, put right or take the place of."""
         hashes = set() if by_name_only else set(arrived.values())
+        by_name = {os.path.basename(path): hash for path, hash in arrived.items()}
         for failure in self.failures():
-            replaced = (
-                arrived.get(failure.name, failure.file_hash) != failure.file_hash and failure.state != "dismissed"
-            )
+            # A namesake in another folder takes its place only once the failed file has gone.
+            new = arrived.get(failure.path) or (None if os.path.exists(failure.path) else by_name.get(failure.name))
+            replaced = new not in (None, failure.file_hash) and failure.state != "dismissed"
             if replaced or failure.file_hash in hashes:
                 self.query("DELETE FROM failures WHERE file_hash = ? AND name = ?", failure.file_hash, failure.name)
             if replaced:
-                self.record([("replaced", failure.file_hash, {"name": failure.name, "by": arrived[failure.name]})])
+                self.record([("replaced", failure.file_hash, {"name": failure.name, "by": new})])
 
     def decide(self, failure: Failure, state: str, who: str, why: str) -> None:
         """Requeue or dismiss a failure."""
@@ -270,4 +290,4 @@ def _load(row: Sequence[Any]) -> Load:
     number, hash, name, size, supersedes, detail = row
     notes = json.loads(detail)
     items = {item: Counts(**counts) for item, counts in notes.pop("items").items()}
-    return Load(number, hash, name, size, items, supersedes, notes)
+    return Load(number, hash, name, size, items, json.loads(supersedes), notes)

@@ -11,7 +11,7 @@ from filedge.definition.items import Column
 from filedge.errors import counted, quoted
 from filedge.rows import numbers
 from filedge.rows.arrays import as_text, is_text, mask, text_bytes, without
-from filedge.rows.convert import FALSE, TRUE, clash_in, formats_in, readings_of
+from filedge.rows.convert import FALSE, TRUE, Hints, clash_in, convert, formats_in, readings_of
 from filedge.rows.date_formats import ISO, date_order, layout_of
 from filedge.rows.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.rows.shapes import Shapes
@@ -19,7 +19,24 @@ from filedge.rows.spelling import weigh
 
 Tier = Literal["high", "low", "ambiguous"]
 FEW = 3  # fewer values than this prove little
-NULL_WORDS = ("n/a", "na", "#n/a", "null", "(null)", "none", "nil", "nan", "-", "--", "—", "?", "\\n")
+NULL_WORDS = (
+    "n/a",
+    "na",
+    "#n/a",
+    "null",
+    "(null)",
+    "none",
+    "nil",
+    "nan",
+    "-",
+    "--",
+    "—",
+    "?",
+    "\\n",
+    "$ -",
+    "$-",
+    "- €",
+)
 
 
 def _words(words: str) -> re.Pattern[str]:
@@ -191,9 +208,33 @@ def _date(name: str, text: Array, shapes: Shapes, plain: Mask | None) -> Guess |
         meanings = meanings if meanings[0] != meanings[1] else ["day first", "month first"]
         question = Question("format", example, dict(zip(pair, meanings, strict=True)), options)
         return Guess({"type": kind}, "ambiguous", "no value shows whether the day or the month comes first", question)
+    if (
+        any(layout and "beyond" in layout.spans for layout in layouts)
+        and pc.any(pc.match_substring_regex(text, r":\d\d[.,]\d{6}0*[1-9]")).as_py()
+    ):
+        return Guess({}, "low", "its times are finer than the microsecond that a time type holds")
+    if doubt := _year_first(text, shapes, fits[0], kind):
+        return Guess({"type": kind}, "ambiguous", "the first number hardly changes, as a year would", doubt)
     proves = date_order(fits[0]) if fits[0] != ISO and "%b" not in fits[0] else None
     tier: Tier = "low" if "%Y%m%d" in fits[0] and not _DAY.search(name) else "high"
     return Guess(options[fits[0]], tier, f"all values fit {fits[0]}", proves=proves)
+
+
+def _year_first(text: Array, shapes: Shapes, format: str, kind: str) -> Question | None:
+    """A two-digit year stands last. But 24-03-01, 24-03-02, 24-03-05 are hardly the same day of three years."""
+    if not re.match(r"%d\W%m\W%y", format):
+        return None
+    other = format.translate(str.maketrans("dy", "yd"))
+    firsts, lasts = (len(pc.utf8_slice_codeunits(text, at, at + 2).unique()) for at in (0, 6))
+    if firsts > 2 or lasts <= firsts + 1 or not readings_of(shapes, Column(type="datetime"), [other])[other].read.all():
+        return None
+    example = text[0].as_py()
+    days = {
+        each: convert(text[:1], Column(type="datetime"), np.zeros(1, np.int32), Hints(settled=each)).values[0].as_py()
+        for each in (other, format)
+    }
+    answers = {each: f"{day.day} {day:%B %Y}" for each, day in days.items()}
+    return Question("format", example, answers, {each: {"type": kind, "format": each} for each in answers})
 
 
 def _number(name: str, text: Array, shapes: Shapes, plain: Mask | None) -> Guess | Mask:
@@ -245,7 +286,8 @@ def _number_under(mark: str, name: str, text: Array, shapes: Shapes, typed: Mask
         return Guess({"type": "integer"}, "high", "all values are whole numbers, written with a zero after the mark")
     if exponents and (_CODE.search(name) or _COUNT.search(name)):
         return Guess({}, "low", "some values have an exponent, as ids do once a spreadsheet has rounded them")
-    if exponents or (max(places) > 9 and len(places) > 1 and not money):
+    digits = max(form.whole + form.decimals - (form.whole == 1) for form in forms)
+    if exponents or (max(places) > 9 and len(places) > 1 and not money and 15 <= digits <= 17):
         return Guess({"type": "float"}, "high", "its values have exponents, or a float's many digits")
     # Where the number of places varies, tomorrow may bring more. Money mostly stops at two.
     steady = len(places) == 1 and max(places) >= 2

@@ -113,7 +113,7 @@ def _settle_by_siblings(guesses: dict[Place, Guess], presumes_point: bool) -> di
     settled = {}
     for place, found in guesses.items():
         if (question := found.question) and question.key == "format" and len(orders) == 1:
-            answer = next(each for each in question.answers if date_order(each) == orders[0])
+            answer = next((each for each in question.answers if date_order(each) == orders[0]), "")
             proof = guesses[provers[orders[0]]].options["format"]
             if folded(proof)[:8] == folded(answer)[:8]:
                 why = f"{provers[orders[0]][1]} shows that the {'day' if orders[0] == 'dmy' else 'month'} comes first"

@@ -31,9 +31,10 @@ if TYPE_CHECKING:
 @click.option("--watch", metavar="DIR", help="The watched directory, from the workspace's root. Default: landing/ID.")
 @click.option("--format", metavar="FORMAT", help="The sample's format, where its name and content do not show it.")
 @click.option("--encoding", metavar="NAME", help="The text encoding, if not UTF-8, UTF-16 or Windows-1252.")
+@click.option("--skip-lines", type=int, metavar="N", help="Set aside this many lines at the top of each file.")
 @click.option("--header/--no-header", default=None, help="Whether the sample has a header row. Default: inferred.")
 @click.option(
-    "--date-order", type=click.Choice(["dmy", "mdy"], case_sensitive=False), help="For dates such as 01/02/2031."
+    "--date-order", type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False), help="For dates such as 01/02/2031."
 )
 @click.option("--decimal-mark", type=click.Choice([".", ",", "point", "comma"]), help="For numbers such as 1,234.")
 @options.as_json
@@ -92,8 +93,15 @@ def author(
 
 
 def _refuse_questions(draft: Draft) -> None:
-    flags = {"format": "--date-order dmy or --date-order mdy", "decimal_mark": "--decimal-mark . or --decimal-mark ,"}
-    if lines := [f"{column}: {each} Pass {flags[each.key]}" for (_, column), each in draft.questions.items()]:
+    from filedge.rows.date_formats import date_order
+
+    lines = []
+    for (_, column), each in draft.questions.items():
+        flags = (
+            f"--date-order {date_order(a)}" if each.key == "format" else f"--decimal-mark {a}" for a in each.answers
+        )
+        lines.append(f"{column}: {each} Pass {' or '.join(flags)}")
+    if lines:
         raise UsageError("\n".join(["The sample leaves this open, so nothing was written:", *lines]))
 
 

@@ -10,7 +10,7 @@ import click
 
 from filedge import __version__
 from filedge.cli import auditing, authoring, checking, running
-from filedge.cli.output import warn
+from filedge.cli.output import emit, warn
 from filedge.errors import FiledgeError
 
 
@@ -23,6 +23,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except FiledgeError as error:
             warn(str(error))
+            if ctx.meta.get("json"):
+                emit({"error": str(error)})
             ctx.exit(error.exit_code)
         except KeyboardInterrupt:
             warn("Interrupted.")

@@ -18,7 +18,15 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Report as JSON, alone on standard output.")
+
+def _note_json(ctx: click.Context, param: click.Parameter, wanted: bool) -> bool:
+    ctx.meta["json"] = wanted  # so that an error is reported as JSON too
+    return wanted
+
+
+as_json = click.option(
+    "--json", "as_json", is_flag=True, callback=_note_json, help="Report as JSON, alone on standard output."
+)
 audit_db_url = click.option("--audit-db-url", metavar="URL", help="Use this Audit DB in place of the registry's.")
 watched_dir = click.option("--dir", type=click.Path(), metavar="DIR", help="Use this folder as the watched directory.")
 

@@ -39,6 +39,7 @@ class Effect:
     adds: Columns = field(default_factory=dict)
     drops: frozenset[str] = frozenset()
     orders: bool = False
+    groups: bool = False  # it gives rows keys, and the next join keeps one row of each
 
     def applied_to(self, columns: Columns) -> Columns:
         return {name: column for name, column in columns.items() if name not in self.drops} | {**self.adds}

@@ -83,6 +83,7 @@ def _step_flaws(step: Step) -> Iterator[Flaw]:
 def _join_flaws(graph: Graph, steps: list[Step]) -> Iterator[Flaw]:
     """Refuse what would make a result depend on which of two steps finished last."""
     typing = [step for step in steps if step.options.sets_types]
+    grouping = [step for step in steps if step.effect.groups]
     writer: dict[str, Step] = {}
     orderer: Step | None = None
     for step in steps:
@@ -103,5 +104,15 @@ def _join_flaws(graph: Graph, steps: list[Step]) -> Iterator[Flaw]:
                 yield Flaw(("steps", step.id), message)
             elif step.effect.writes and not graph.ordered(step.id, other.id):
                 clashes.setdefault(other.id, f"write {quoted(min(step.effect.writes))}")
+        for early in (each for each in grouping if each.id in graph.requires[step.id] and not step.options.sets_types):
+            for other in typing:
+                if other.options.recover_on_failure and not (
+                    graph.ordered(other.id, early.id) or graph.ordered(other.id, step.id)
+                ):
+                    message = (
+                        f"{step.id} takes {early.id}'s first row of each key, which {other.id} may reject, and the "
+                        f"valid rows of that key would be lost. Have it require {other.id} too."
+                    )
+                    yield Flaw(("steps", step.id), message)
         for id, what in clashes.items():
             yield Flaw(("steps", step.id), f"{id} and {step.id} both {what}. Have one of them require the other.")

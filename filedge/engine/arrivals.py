@@ -15,6 +15,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from filedge.audit.records import Earlier
 from filedge.errors import SurroundingsError, UsageError, surroundings
 from filedge.readers.protocol import Format
 from filedge.workspace.files import shown
@@ -39,7 +40,12 @@ class Sighting:
 
     @cached_property
     def name(self) -> str:
-        return os.fsencode(os.path.basename(self.path)).decode(errors="backslashreplace")
+        return os.path.basename(self.text)
+
+    @cached_property
+    def text(self) -> str:
+        """The path, as text that can be stored even if the name is not UTF-8."""
+        return os.fsencode(self.path).decode(errors="backslashreplace")
 
 
 def sighting(path: str, stat: os.stat_result | None = None) -> Sighting:
@@ -110,7 +116,16 @@ class Arrival:
     size: int
     hash: str
     content: bytes | None  # of a small file
-    extends: str | None = None  # the hash of a loaded file that is the start of this one
+    starts: Sequence[Earlier] = ()  # the loaded files that this one starts with
+
+    @property
+    def extends(self) -> list[str]:
+        return [each.file_hash for each in self.starts if each.live]
+
+    @property
+    def forks(self) -> bool:
+        """Whether it shares rows with a delivered file, but differs from that further on."""
+        return any(each.rows for each in self.starts) and not any(each.live and each.rows for each in self.starts)
 
     @property
     def name(self) -> str:
@@ -163,17 +178,17 @@ class _Rehashing(io.FileIO):
         return sighting(seen.path, os.fstat(self.fileno())) == seen
 
 
-def hashed(seen: Sighting, shorter: Sequence[tuple[int, str]] = ()) -> Arrival:
-    """`shorter` has the sizes, ascending, and the hashes of the files that this one may extend."""
-    digest, size, extends, blocks = hashlib.sha256(), 0, None, []
+def hashed(seen: Sighting, shorter: Sequence[Earlier] = ()) -> Arrival:
+    """`shorter` has the files that this one may start with, shortest first."""
+    digest, size, starts, blocks = hashlib.sha256(), 0, [], []
     small = seen.size <= SMALL_BYTES
     with io.FileIO(seen.path) as file:
-        for end, earlier in (*shorter, (seen.size, None)):
+        for end, earlier in (*((each.size, each) for each in shorter), (seen.size, None)):
             while size < end and (block := file.read(min(end - size, SMALL_BYTES))):
                 digest.update(block)
                 size += len(block)
                 blocks += [block] if small else []
-            extends = earlier if earlier and earlier == digest.hexdigest() else extends
+            starts += [earlier] if earlier and earlier.file_hash == digest.hexdigest() else []
         if sighting(seen.path, os.fstat(file.fileno())) != seen:
             raise Changed
-    return Arrival(seen, size, digest.hexdigest(), b"".join(blocks) if small else None, extends)
+    return Arrival(seen, size, digest.hexdigest(), b"".join(blocks) if small else None, starts)

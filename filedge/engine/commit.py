@@ -46,6 +46,11 @@ def spool_folder(audit: Audit) -> Path:
     return Path(f"{audit.path.resolve()}.spool")
 
 
+def _new_commit(pipeline: str) -> Commit:
+    at = now()
+    return Commit(f"{at:%Y%m%dT%H%M%SZ}-{os.urandom(6).hex()}", pipeline, at)
+
+
 class _Lane:
     """A thread that makes one destination's calls in order, so that writing overlaps with reading."""
 
@@ -66,8 +71,7 @@ class Staging:
 
     def __init__(self, pipeline: Pipeline, audit: Audit, destinations: Destinations, files: Sequence[Arrival]) -> None:
         self.pipeline, self.audit, self.destinations, self.files = pipeline, audit, destinations, files
-        at = now()
-        self.commit = Commit(f"{at:%Y%m%dT%H%M%SZ}-{os.urandom(6).hex()}", pipeline.id, at)
+        self.commit = _new_commit(pipeline.id)
         self.keys = KeyWriter(audit, self.commit.id)
         self.spool = Spool(spool_folder(audit), self.commit.id, list(pipeline.definition.items))
         self.lanes = [_Lane() for _ in destinations]
@@ -179,8 +183,21 @@ def recover(pipeline: Pipeline, audit: Audit) -> Intent | None:
     return intent if made else None
 
 
+def catch_up(pipeline: str, audit: Audit, destinations: Destinations) -> None:
+    """Take out the rows of superseded files wherever they still are. This can be repeated, and so needs no intent."""
+    superseded = audit.hashes("superseded")
+    for _, destination in destinations if superseded else ():
+        if stale := {each.file_hash for each in destination.markers() if each.pipeline == pipeline} & superseded:
+            try:
+                destination.begin(_new_commit(pipeline))
+                destination.stage([], stale)
+                destination.commit()
+            finally:
+                destination.abort()
+
+
 def _retracted(intent: Intent) -> list[str]:
-    return [load.supersedes for load in intent.loads if load.supersedes]
+    return [hash for load in intent.loads for hash in load.supersedes]
 
 
 def _markers(pipeline: str, audit: Audit, intent: Intent, place: Place) -> list[Marker]:

@@ -64,11 +64,12 @@ def vouch(pipeline: Pipeline, audit: Audit | None, place: Place, markers: Sequen
 
 def lacking(place: Place, markers: Sequence[Marker], live: Collection[str]) -> str | None:
     """What to say if the audit has files as delivered that are not at `place`."""
-    held = {(marker.item, marker.file_hash) for marker in markers}
-    missing = {hash for hash in live for table in place.tables if (table.item, hash) not in held}
+    tables = {table.name.lower() for table in place.tables} if place.options.holds_many else {""}
+    held = {(marker.table_name.lower() * place.options.holds_many, marker.file_hash) for marker in markers}
+    missing = {hash for hash in live for table in tables if (table, hash) not in held}
     if not missing:
         return None
     return (
         f"{place.where} lacks {counted(len(missing), 'file')} that the audit has as delivered: it is new, or was "
-        "emptied. Files are not loaded twice, so it receives new ones only."
+        "deleted. Files are not loaded twice, so it receives new ones only."
     )

@@ -74,6 +74,14 @@ class Ledger:
     def __init__(self, definition: Definition, arrivals: Sequence[Arrival], files: Sequence[SourceFile]) -> None:
         self.definition = definition
         self.accounts = [Account(*pair) for pair in zip(arrivals, files, strict=True)]
+        for account in self.accounts:
+            if account.arrival.forks:
+                account.fail(
+                    DataError(
+                        "it starts like the file delivered under this name, and then differs, so some rows would be "
+                        "there twice. To load all of it as new rows, rename it."
+                    )
+                )
 
     @property
     def sound(self) -> list[bool]:
@@ -176,6 +184,7 @@ class Ledger:
         arrival, findings = account.arrival, account.file.findings
         tallies = {name: account.items[name] for name in self.definition.items}
         notes: dict[str, Any] = {
+            "path": arrival.seen.text,
             "dialect": findings.dialect,
             "lines_set_aside": len(set(findings.set_aside)),
             "set_aside_at": ranges(sorted(set(findings.set_aside))) if findings.set_aside else "",

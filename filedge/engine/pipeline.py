@@ -110,7 +110,9 @@ def load(
     if entry:
         return Pipeline(entry.id, root, path, entry, definition)
     # Not the root folder's name, which changes when a workspace is copied.
-    id = slug(path.parent.name if path.name == CONFIG and path.parent != root else path.stem) or "pipeline"
+    inside = path.relative_to(root) if path.is_relative_to(root) else path
+    name = inside.parent if path.name == CONFIG and path.parent != root else inside.with_suffix("")
+    id = slug(name.as_posix().removeprefix("pipelines/")[-60:]) or "pipeline"
     if any(each.id == id for each in entries):
         raise UsageError(f"{shown(path)} is not the registered pipeline {quoted(id)}, but has its name. Rename it.")
     return Pipeline(id, root, path, None, definition)

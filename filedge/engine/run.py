@@ -14,7 +14,7 @@ from pathlib import Path
 from filedge.audit.records import Failure, now
 from filedge.audit.store import Audit
 from filedge.engine.arrivals import Arrival, Changed, by_name
-from filedge.engine.commit import Destinations, committing, recover
+from filedge.engine.commit import Destinations, catch_up, committing, recover
 from filedge.engine.destinations import lacking, opened, places_of, vouch
 from filedge.engine.judging import judge
 from filedge.engine.ledger import Ledger
@@ -48,7 +48,7 @@ class Run:
         with self.stack:
             self.audit = self._copy_of(place) if self.report.dry_run else self._locked(place)
             self.selection = Selection(self.audit, self.report, self._notice)
-            fresh = self.selection.unseen(found if files else [*found, *self.selection.requeued(found)])
+            fresh = self.selection.unseen(found if files else [*found, *self.selection.retries(found)])
             self.total = sum(file.size for file in fresh)
             with ThreadPoolExecutor(1) as background:
                 # Waiting and hashing leave the interpreter free, so the libraries load meanwhile.
@@ -60,9 +60,11 @@ class Run:
                     self._load(group)
                 ready.result()
             self.selection.remember()
+            for name in self.selection.dismissed if files else ():
+                self._notice(f"{name} was dismissed, and never delivered. `filedge requeue` takes that back.")
             if "destinations" not in vars(self) and self.selection.loaded:
                 gone = [each for each in self.places if not each.options.exists(self.pipeline.root)]
-                for text in filter(None, (lacking(each, [], self.audit.live_hashes()) for each in gone)):
+                for text in filter(None, (lacking(each, [], self.audit.hashes("committed")) for each in gone)):
                     self._notice(text)
             self.report.unresolved = [failure for failure in self.audit.failures() if failure.state != "dismissed"]
         return self.report
@@ -104,7 +106,7 @@ class Run:
     @cached_property
     def destinations(self) -> Destinations:
         """Opened when the first file is to be loaded, and checked before anything is written."""
-        root, live, id = self.pipeline.root, self.audit.live_hashes(), self.pipeline.id
+        root, live, id = self.pipeline.root, self.audit.hashes("committed"), self.pipeline.id
         places = [place for place in self.places if not self.report.dry_run or place.options.exists(root)]
         destinations = self.stack.enter_context(opened(places, root))
         for place, destination in destinations:
@@ -112,15 +114,22 @@ class Run:
             vouch(self.pipeline, self.audit, place, markers)
             destination.check()
             self.theirs |= {
-                each.file_hash: f"{place.where} by {each.pipeline}" for each in markers if each.pipeline != id
+                each.file_hash: f"{place.where} by {each.pipeline}"
+                for each in markers
+                if each.pipeline != id and each.row_count
             }
             if text := lacking(place, markers, live):
                 self._notice(text)
         self.audit.keep_definition(self.definition.id, self.definition.document.text)
-        return [] if self.report.dry_run else destinations
+        if self.report.dry_run:
+            return []
+        catch_up(id, self.audit, destinations)
+        return destinations
 
     def _load(self, files: Sequence[Arrival]) -> None:
-        destinations, waiting = self.destinations, deque([files])
+        destinations, waiting = self.destinations, deque([files] if files else [])
+        if not files:
+            catch_up(self.pipeline.id, self.audit, destinations)
         for file in files:
             if file.hash in self.theirs:
                 raise UsageError(
@@ -132,7 +141,7 @@ class Run:
             progress = partial(self._progress, group[0].name if len(group) == 1 else counted(len(group), "file"))
             progress(0)
             try:
-                with closing(KeyMemory(self.audit, [file.extends for file in group if file.extends])) as memory:
+                with closing(KeyMemory(self.audit, [hash for file in group for hash in file.extends])) as memory:
                     new_sink = partial(committing, self.pipeline, self.audit, destinations, group)
                     ledger, staging = judge(self.definition, group, new_sink, memory, progress)
             except Regroup as split:
@@ -157,8 +166,8 @@ class Run:
         failures, at = [], now().isoformat()
         for account in ledger.accounts:
             if reason := account.failure:
-                file, path = account.arrival, os.fsencode(account.arrival.seen.path).decode(errors="backslashreplace")
-                failures.append(Failure(file.hash, file.name, path, self.definition.id, at, "failed", reason))
+                file = account.arrival
+                failures.append(Failure(file.hash, file.name, file.seen.text, self.definition.id, at, "failed", reason))
         if failures:
             with self.audit.transaction():
                 self.audit.fail(failures)

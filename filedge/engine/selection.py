@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
+from filedge.audit.records import Earlier
 from filedge.audit.store import Audit
 from filedge.engine import arrivals
 from filedge.engine.arrivals import Arrival, Changed, Sighting
@@ -47,14 +48,23 @@ class Selection:
         self.failures = {(failure.file_hash, failure.name): failure for failure in audit.failures()}
         self.recovered = {load.file_hash for load in report.committed}
         self.sightings: list[tuple[bytes, str, str]] = []
-        self.repeats: dict[str, str] = {}  # by name, the hashes of new files whose bytes were loaded before
+        self.repeats: dict[Sighting, str] = {}  # the hashes of new files whose bytes were loaded before
+        self.dismissed: list[str] = []
         self.bytes_passed_over = 0
 
-    def requeued(self, found: Sequence[Sighting]) -> list[Sighting]:
-        """Files that were requeued, wherever they lie."""
-        listed = {file.path for file in found}
-        paths = (failure.path for failure in self.failures.values() if failure.state == "requeued")
-        return [arrivals.named(path) for path in paths if path not in listed and os.path.isfile(path)]
+    def retries(self, found: Sequence[Sighting]) -> Iterator[Sighting]:
+        """Failed files from elsewhere that are due another try, if they are still as they were."""
+        listed, known = {file.name for file in found}, self.audit.sightings() if self.failures else {}
+        for failure in self.failures.values():
+            due = failure.state == "requeued" or (
+                failure.state == "failed" and failure.definition_id != self.report.definition_id
+            )
+            if due and failure.name not in listed:
+                file = arrivals.named(failure.path) if os.path.isfile(failure.path) else None
+                if file and known.get(os.fsencode(file.path)) == (file.signature, failure.file_hash):
+                    yield file
+                else:
+                    self.notice(f"{failure.name} is due another try, but {failure.path} has gone or changed.")
 
     def unseen(self, found: Sequence[Sighting]) -> list[Sighting]:
         """Without those that are known, and unchanged, by what the file system says of them."""
@@ -68,6 +78,7 @@ class Selection:
             self.recovered.remove(hash)  # counted as committed
         elif hash in self.loaded or (failure and failure.state == "dismissed"):
             self.report.skipped += 1
+            self.dismissed += [] if hash in self.loaded else [name]
         elif failure and failure.state == "failed" and failure.definition_id == self.report.definition_id:
             self.report.failed.append(failure)
         else:
@@ -79,25 +90,30 @@ class Selection:
         self.notice(f"{name} is still changing, and is left for the next run.")
 
     def groups(self, files: Sequence[Sighting]) -> Iterator[list[Arrival]]:
-        """Each group must be loaded before the next is asked for, since that depends on what the audit then says."""
+        """Each group must be loaded before the next is asked for, since that depends on what the audit then says.
+
+        An empty group means that files were superseded with nothing to load.
+        """
         files, restless = arrivals.settled(files)
         for file in restless:
             self.leave(file.name)
         group: list[Arrival] = []
         taken: set[str] = set()  # the group's names and hashes
-        names, size = set(self.loaded.values()), 0
+        size = 0
         for file in files:
             if group and (file.name in taken or size + file.size > GROUP_BYTES or len(group) == GROUP_FILES):
                 yield group
                 group, taken, size = [], set(), 0
-            arrival = self._hashed(file, self.audit.shorter_than(file.name, file.size) if file.name in names else ())
-            names.add(file.name)
-            alone = arrival and (arrival.content is None or arrival.extends)
+            arrival = self._hashed(file, self.audit.shorter_than(file.name, file.size))
+            alone = arrival and (arrival.content is None or arrival.starts)
             if arrival and group and (alone or arrival.hash in taken):
                 yield group
                 group, taken, size = [], set(), 0
             if arrival and arrival.hash in self.loaded:
-                self.repeats[file.name] = arrival.hash
+                self.repeats[file] = arrival.hash
+                if arrival.starts:
+                    self._complete_again(arrival)
+                    yield []
             if arrival is None or self._dealt_with(file.name, arrival.hash):
                 self.bytes_passed_over += file.size
             elif alone:
@@ -109,7 +125,14 @@ class Selection:
         if group:
             yield group
 
-    def _hashed(self, file: Sighting, shorter: Sequence[tuple[int, str]]) -> Arrival | None:
+    def _complete_again(self, arrival: Arrival) -> None:
+        """A loaded file is whole again, after a stalled upload had its start loaded as a file of its own."""
+        if stubs := [each for each in arrival.extends if self.audit.stands_alone(arrival.hash, each)]:
+            with self.audit.transaction():
+                self.audit.supersede(stubs, arrival.hash)
+            self.notice(f"{arrival.name} is whole again, so the rows of its unfinished copy are taken out.")
+
+    def _hashed(self, file: Sighting, shorter: Sequence[Earlier]) -> Arrival | None:
         try:
             arrival = arrivals.hashed(file, shorter)
         except (Changed, FileNotFoundError):
@@ -127,9 +150,10 @@ class Selection:
         if self.sightings:
             with self.audit.transaction():
                 self.audit.note_sightings(self.sightings)
-                self.audit.resolve(self.repeats)
+                self.audit.note_names({file.name: hash for file, hash in self.repeats.items()})
+                self.audit.resolve({file.text: hash for file, hash in self.repeats.items()})
                 self.audit.record(
-                    ("duplicate", hash, {"name": name, "loaded_as": self.loaded[hash]})
-                    for name, hash in self.repeats.items()
-                    if name != self.loaded[hash]
+                    ("duplicate", hash, {"name": file.name, "loaded_as": self.loaded[hash]})
+                    for file, hash in self.repeats.items()
+                    if file.name != self.loaded[hash]
                 )

@@ -96,7 +96,8 @@ class Database(ABC):
                     self.connection.execute(f"DELETE FROM {identifier(table.name)} WHERE _source_file_hash = ?", [hash])
                     where = "lower(table_name) = lower(?) AND file_hash = ?"
                     self.connection.execute(f"DELETE FROM {MARKERS} WHERE {where}", [table.name, hash])
-            self.insert(MARKERS, pa.Table.from_pylist([vars(marker) for marker in markers]))
+            if markers:
+                self.insert(MARKERS, pa.Table.from_pylist([vars(marker) for marker in markers]))
 
     def commit(self) -> None:
         with self.guard():

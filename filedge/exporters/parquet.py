@@ -16,7 +16,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator
 
 from filedge.definition.model import Name
-from filedge.errors import surroundings
+from filedge.errors import SurroundingsError, surroundings
 from filedge.exporters.protocol import MARKER_VERSION, Commit, Exporter, Marker, Table, readable, refuse_differences
 from filedge.rows.arrays import arrow_type
 from filedge.rows.libraries import pa, pc, pq
@@ -24,6 +24,7 @@ from filedge.workspace.files import local_path, locked, make_data_folder, resolv
 
 ROW_GROUP = 100_000
 MOST_BYTES_HELD = 32 << 20
+_MANIFESTS = "????????T??????Z-*.json"
 
 
 class Parquet(Exporter):
@@ -67,7 +68,7 @@ class ParquetFolder:
                 staged.unlink()
 
     def _manifests(self) -> list[dict[str, Any]]:
-        return sorted((json.loads(path.read_bytes()) for path in self.own.glob("*.json")), key=lambda m: m["number"])
+        return sorted((json.loads(path.read_bytes()) for path in self.own.glob(_MANIFESTS)), key=lambda m: m["number"])
 
     def markers(self) -> list[Marker]:
         live: dict[str, dict[str, Any]] = {}
@@ -117,7 +118,7 @@ class ParquetFolder:
                     self._rewrite(manifest["file"], retracted)
             self.manifest = {
                 "version": MARKER_VERSION,
-                "number": sum(1 for _ in self.own.glob("*.json")) + 1,
+                "number": sum(1 for _ in self.own.glob(_MANIFESTS)) + 1,
                 "file": self.name if wrote else None,
                 "retracted": sorted(retracted),
                 "markers": [vars(marker) for marker in markers],
@@ -125,15 +126,18 @@ class ParquetFolder:
 
     def _rewrite(self, name: str, retracted: Collection[str]) -> None:
         """Stage a data file again, without the rows of the `retracted` hashes."""
-        if (self.folder / name).exists():
-            with pq.ParquetFile(self.folder / name) as old:
-                sample = old.read_row_group(0)
-                with _writer(self._staged(0, name), sample) as writer:
-                    for group in range(old.num_row_groups):
-                        rows = old.read_row_group(group)
-                        gone = pc.is_in(rows["_source_file_hash"], pa.array(list(retracted)))
-                        writer.write_table(rows.filter(pc.invert(gone)))
-            sync(self._staged(0, name))
+        if not (self.folder / name).exists():
+            raise SurroundingsError(
+                f"{self.where} no longer has {name}, from which a file's rows must be taken. Put it back."
+            )
+        with pq.ParquetFile(self.folder / name) as old:
+            sample = old.read_row_group(0)
+            with _writer(self._staged(0, name), sample) as writer:
+                for group in range(old.num_row_groups):
+                    rows = old.read_row_group(group)
+                    gone = pc.is_in(rows["_source_file_hash"], pa.array(list(retracted)))
+                    writer.write_table(rows.filter(pc.invert(gone)))
+        sync(self._staged(0, name))
 
     def commit(self) -> None:
         with self.guard():

@@ -74,7 +74,9 @@ class _Top:
             raise DataError("the file is empty.")
         line = re.match(r'"?sep=([^"\r\n\x80-\U0010ffff])"?[,;\t]*(\r\n?|\n)', self.text, re.IGNORECASE)
         self.announced: str | None = line[1] if line else None
-        self.start = line.end() if line else 0
+        skipped = [end.end() for end in islice(_LINE_END.finditer(self.text), max(options.skip_lines, bool(line)))]
+        self.start = skipped[-1] if skipped else 0
+        self.skipped = list(range(1, len(skipped) + 1))
         self.separators = [line[1]] if line else list(dict.fromkeys(filter(None, [options.separator, *SEPARATORS])))
 
     def line_at(self, at: int) -> int:
@@ -154,7 +156,7 @@ class CsvReader:
             refuse_rows_above(titles, header, next(iter(first), None))
         if header and first and len(first[0].cells) == len(header.cells):
             first = first[:1]
-        file.findings.set_aside += [1] * bool(top.announced) + [title.line for title in titles]
+        file.findings.set_aside += top.skipped + [title.line for title in titles]
         widths = widths_of(routes, header, first)
         limits.check_cells(max(widths.values()), top.line_at(start))
         table = Table(header.cells if header else None, routes, widths, self.options.detect_totals)

@@ -32,6 +32,9 @@ class Excel(TableFormat):
     def recognises(cls, head: bytes) -> bool:
         return head.startswith(b"\xd0\xcf\x11\xe0") or (head.startswith(b"PK") and b"xl/" in head)
 
+    def without_top(self, cells: Cells) -> Cells:
+        return [[""] * len(row) for row in cells[: self.skip_lines]] + cells[self.skip_lines :]
+
     def reader(self, items: Items) -> ExcelReader:
         return ExcelReader(self, items)
 
@@ -42,12 +45,14 @@ class Excel(TableFormat):
         return Excerpt([(row.line, " │ ".join(row.cells)) for row in rows], book.names)
 
     def sketch_sheet(self, file: SourceFile, sheet: str) -> Sketch:
-        found = sketch_table(list(islice(_records(Workbook(file).cells(sheet)), 1200)), self.header_given)
+        found = sketch_table(
+            list(islice(_records(self.without_top(Workbook(file).cells(sheet))), 1200)), self.header_given
+        )
         return Sketch({name: {"sheet": sheet, **item} for name, item in found.items.items()}, found.source, found.notes)
 
     def sketch(self, file: SourceFile) -> Sketch:
         book = Workbook(file)
-        tops = {name: list(islice(_records(book.cells(name)), 1200)) for name in book.visible}
+        tops = {name: list(islice(_records(self.without_top(book.cells(name))), 1200)) for name in book.visible}
         # A sheet with one column beside real tables is a cover or a page of notes.
         wide = {name: top for name, top in tops.items() if sum(len(row.filled) > 1 for row in top) > 1}
         sketches = {name: sketch_table(top, self.header_given) for name, top in (wide or tops).items() if top}
@@ -124,7 +129,9 @@ class ExcelReader:
         file.findings.presumes_point = False  # text cells are in whatever spelling their typist used
         for sheet, names in sheets.items():
             book.refuse_unsaved_formulas(sheet)
-            yield from self._cut_sheet(file, book.cells(sheet), {name: self.items[name] for name in names})
+            yield from self._cut_sheet(
+                file, self.options.without_top(book.cells(sheet)), {name: self.items[name] for name in names}
+            )
 
     def _sheet_of(self, name: str, book: Workbook) -> str:
         if (wanted := self.items[name].sheet) is not None:
@@ -161,7 +168,7 @@ class ExcelReader:
                 titles, header, next((r for r in _records(cells, range(start, len(cells))) if r.filled), None)
             )
         table = Table(header.cells if header else None, routes, dict.fromkeys(items, width), self.options.detect_totals)
-        file.findings.set_aside += [title.line for title in titles]
+        file.findings.set_aside += [*range(1, self.options.skip_lines + 1), *(title.line for title in titles)]
         file.findings.new_columns.update(table.new_columns)
         footer, faults = table.peel(_records(cells, range(len(cells) - 1, start - 1, -1)), file)
         end, step = footer[0].line - 1 if footer else len(cells), max(1, CELLS_A_PIECE // width)

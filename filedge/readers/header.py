@@ -8,12 +8,13 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 
 from filedge.definition.items import Cell, Column, Item, Match
 from filedge.errors import DataError, quoted
 from filedge.readers.limits import check_cells
 from filedge.readers.protocol import Items, cells_of, read_columns
-from filedge.readers.remarks import NUMBER, Record
+from filedge.readers.remarks import NUMBER, Record, is_value
 
 
 @lru_cache(maxsize=1 << 16)
@@ -138,7 +139,7 @@ def _route(name: str, item: Item, places: _Places) -> Route:
 
 
 def refuse_rows_above(titles: Sequence[Record], header: Record, first: Record | None) -> None:
-    """A sorted export can have its header in the middle. The rows above it must not pass for a title."""
+    """A sorted export can have its header in the middle, and a statement two tables. No rows may pass for a title."""
 
     def pattern(record: Record) -> list[bool | None]:
         return [bool(NUMBER.fullmatch(cell)) if cell.strip() else None for cell in record.cells]
@@ -153,3 +154,11 @@ def refuse_rows_above(titles: Sequence[Record], header: Record, first: Record | 
         if len(rows) > (0 if len(header.filled) > 2 and first else 5):
             message = f"this looks like a row, but stands above the header on line {header.line}. Move the header up."
             raise DataError(message, rows[0].line)
+    for _, run in groupby(titles, lambda title: len(title.cells)):
+        rows = [title for title in run if len(title.filled) > 2 and sum(map(is_value, title.filled)) > 1]
+        if len(rows) > 2:
+            raise DataError(
+                f"another table stands above the one on line {header.line}. Split the file or, if its rows are not "
+                f"wanted, set source.skip_lines to {header.line - 1}.",
+                rows[0].line,
+            )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from filedge.rows.date_formats import formats_for
+
 MOST_FOOTER_LINES = 200
 
 _TOTAL_WORDS = (
@@ -15,7 +17,14 @@ LABEL_WORDS = f"{_TOTAL_WORDS}|{_PREFIXES}".split("|")
 _QUALIFIERS = r"amounts?|sum|due|paid|net|gross|all|general|général|geral|records|rows|items|count|debits?|credits?"
 # In the syntax that Python and RE2 share.
 TOTALS_START = rf"(?i)^[\s*=-]*(?:(?:{_PREFIXES})[\s-]?)?(?:{_TOTAL_WORDS})"
-TOTALS_LABEL = rf"{TOTALS_START}(?:\s+(?:{_QUALIFIERS}|for .*|of .*|\(.*\)))?(?:[\s*=.]*|\s*:.*)$"
+TOTALS_LABEL = (
+    rf"{TOTALS_START}(?:\s+(?:{_QUALIFIERS}|for .*|of .*|\(.*\)))?(?:[\s*=.]*|\s*:.*)$"
+    r"|^.*\S (?:sub)?totals?:?$"  # as spreadsheets label their subtotals
+)
+LABEL_ENDS = ("al", "ls", "l:", "s:")
+_CLOSING_BALANCE = re.compile(
+    r"(?i)(?:closing|ending|final) balance|balance c(?:arried |/)f|end(?:saldo|bestand)|schlusssaldo"
+)
 NUMBER = re.compile(r"[\s(+−-]*(?:[^\w\s]|[A-Z]{3} )?[\s(+−-]*[0-9][0-9.,'’\s]*(?:[^\w\s]|[A-Z]{3})?[\s)-]*")
 _STOCK_PHRASE = re.compile(
     r"\s*(?:# |#$|//\s|[*=_-]{3,}|\x1a|end[- ]of[- ](?:the )?(?:file|report|data|statement|export|list)|(?:eof|end)\W*$"
@@ -38,6 +47,21 @@ class Record:
         return [text for cell in self.cells if (text := cell.strip())]
 
 
+def kind_of(cell: str) -> str:
+    """`date`, `number`, `text`, or nothing for an empty cell."""
+    shape = re.sub("[0-9]", "9", cell[:80])
+    if "9" not in shape:
+        return "text" if shape.strip() else ""
+    if formats_for(shape) and not shape.strip().isdigit():
+        return "date"
+    return "number" if NUMBER.fullmatch(cell) or re.fullmatch(r"\W*9[\W9eE]*", shape) else "text"
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date, which a column's name hardly ever is."""
+    return kind_of(cell) in ("date", "number")
+
+
 def looks_like_totals(filled: Sequence[str]) -> bool:
     """A label such as TOTAL, and nothing but figures beside it."""
     if not filled or not re.match(TOTALS_LABEL, filled[0]):
@@ -49,6 +73,8 @@ def looks_like_totals(filled: Sequence[str]) -> bool:
 def is_remark(record: Record, width: int, apart: bool) -> bool:
     """Whether a line at the edge of a table `width` cells wide is prose. `apart`: a gap parts it from the rows."""
     filled, misfit = record.filled, len(record.cells) != width
+    if _CLOSING_BALANCE.match(filled[0]) and all(NUMBER.fullmatch(cell) for cell in filled[1:]):
+        return misfit or len(filled) < width
     if _STOCK_PHRASE.match(filled[0]):
         return (misfit or len(filled) == 1 or (len(filled) == 2 and width > 3)) and (apart or width > 1)
     if width == 1 or not re.match(r"[\W_]*[^\W\d_]", filled[0]) or len(filled) > min(2, width - 1):
@@ -87,4 +113,5 @@ def is_bare(last: Record, before: Record) -> bool:
     """Whether a last row has only figures, and gaps where the row before it has its text."""
     cells = zip(last.cells, before.cells, strict=False)
     gaps = (not a.strip() and b.strip() and (at == 0 or not NUMBER.fullmatch(b)) for at, (a, b) in enumerate(cells))
-    return any(gaps) and all(NUMBER.fullmatch(cell) for cell in last.filled)
+    # A first cell with a whole number is an id, and 3 is the sum of 1 and 2.
+    return not last.cells[0].strip().isdigit() and any(gaps) and all(NUMBER.fullmatch(cell) for cell in last.filled)

@@ -11,8 +11,7 @@ from filedge.readers.header import folded
 from filedge.readers.limits import check_cells
 from filedge.readers.protocol import Sketch
 from filedge.readers.quoting import records
-from filedge.readers.remarks import NUMBER, Record, is_remark
-from filedge.rows.date_formats import formats_for
+from filedge.readers.remarks import Record, is_remark, is_value, kind_of
 
 
 def separator_of(text: str, candidates: Sequence[str]) -> str:
@@ -42,12 +41,6 @@ def separator_of(text: str, candidates: Sequence[str]) -> str:
     return best
 
 
-def _is_value(cell: str) -> bool:
-    """Whether a cell is a number or a date, which a column's name hardly ever is."""
-    shape = re.sub("[0-9]", "9", cell[:80])
-    return "9" in shape and bool(NUMBER.fullmatch(cell) or re.fullmatch(r"\W*9[\W9eE]*", shape) or formats_for(shape))
-
-
 def _is_series(cells: Sequence[str]) -> bool:
     """Years, months or a count as the names of columns: 2030, 2031, 2032."""
     numbers = [int(digits) for cell in cells if (digits := re.sub(r"\D", "", cell)[:18])]
@@ -58,14 +51,23 @@ def _is_series(cells: Sequence[str]) -> bool:
 
 def _header_of(rows: Sequence[Record], width: int) -> tuple[Record | None, bool]:
     """The header, if there is one, and whether the rows below prove it."""
-    values = [[_is_value(cell) if cell.strip() else None for cell in row.cells[:width]] for row in rows[:160]]
+    values = [[is_value(cell) if cell.strip() else None for cell in row.cells[:width]] for row in rows[:160]]
     most = sorted(len(row.filled) for row in rows)[len(rows) // 2]
     best: tuple[tuple[int, int], Record] | None = None
     for at, row in enumerate(rows[:100]):
-        numbers = [cell for cell, is_value in zip(row.cells, values[at], strict=False) if is_value]
+        numbers = [cell for cell, valued in zip(row.cells, values[at], strict=False) if valued]
         if len(row.filled) * 2 <= most or len(row.filled) > max(width, 1) + 2 or len(row.cells) < min(width, most):
             continue
-        series = bool(numbers) and _is_series(numbers)
+        # Dates as the names of columns of numbers.
+        under = (
+            [kind_of(b) for a, b in zip(row.cells, rows[at + 1].cells, strict=False) if is_value(a)]
+            if numbers and rows[at + 1 :]
+            else []
+        )
+        dated = (
+            len(numbers) > 1 and set(map(kind_of, numbers)) == {"date"} and "number" in under and "date" not in under
+        )
+        series = bool(numbers) and (dated or _is_series(numbers))
         if numbers and not series and len(numbers) * 3 > len(row.filled):
             continue
         below = [each for each in values[at + 1 : at + 60] if len(each) == width]
@@ -76,7 +78,7 @@ def _header_of(rows: Sequence[Record], width: int) -> tuple[Record | None, bool]
             and sum(column) >= 0.7 * len(column)
         ]
         proof = sum(values[at][place] is False for place in typed)
-        if series and not any(_is_series([c for c in other.cells if _is_value(c)]) for other in rows[at + 1 : at + 3]):
+        if series and not any(_is_series([c for c in other.cells if is_value(c)]) for other in rows[at + 1 : at + 3]):
             proof += 1
         if numbers and not series and proof <= len(numbers):
             continue

@@ -7,13 +7,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
+from typing import Annotated
+
+from pydantic import Field
 
 from filedge.definition.document import Flaw
 from filedge.definition.items import Item
 from filedge.errors import counted, quoted
 from filedge.readers.header import Mark, Route, TotalsRow, folded
+from filedge.readers.limits import MAX_TITLE_LINES
 from filedge.readers.protocol import Fault, Format, Parsed, SourceFile, Trailer, cells_of
-from filedge.readers.remarks import LABEL_WORDS, TOTALS_LABEL, Record, footer_of, is_bare, looks_like_totals
+from filedge.readers.remarks import LABEL_ENDS, LABEL_WORDS, TOTALS_LABEL, Record, footer_of, is_bare, looks_like_totals
 from filedge.rows.arrays import mask, present, text_bytes
 from filedge.rows.batch import Batch
 from filedge.rows.libraries import Array, Ints, Mask, np, pa, pc
@@ -22,6 +26,8 @@ from filedge.rows.libraries import Array, Ints, Mask, np, pa, pc
 class TableFormat(Format):
     header: bool = True
     """Whether files have a header row. Without one, columns are taken by position."""
+    skip_lines: Annotated[int, Field(ge=0, le=MAX_TITLE_LINES)] = 0
+    """Lines to set aside at the top, whatever they hold. Titles are found without this."""
     detect_totals: bool = True
     """Refuse a row that looks like an undeclared total. Switch it off where data can look like one."""
 
@@ -200,9 +206,13 @@ class Table:
             found.append(np.flatnonzero(mask(pc.equal(grid.cells[place], self.header[place]))))
         data, offsets = text_bytes(grid.cells[0])
         if pattern and len(data):
-            # Few first cells start with the two bytes that a label can, and only those meet the regex.
+            # Few first cells start or end with the two bytes that a label can, and only those meet the regex.
             first, second = (data.take(offsets[:-1] + at, mode="clip") for at in (0, 1))
-            rows = np.flatnonzero(_openings(*labels).take(first.astype(np.uint16) << 8 | second))
+            possible = _openings(*labels).take(first.astype(np.uint16) << 8 | second)
+            first, second = (data.take(offsets[1:] - back, mode="clip") | 0x20 for back in (2, 1))
+            for one, other in (each.encode() for each in LABEL_ENDS):
+                possible |= (first == one) & (second == other)
+            rows = np.flatnonzero(possible)
             found.append(rows[mask(pc.match_substring_regex(grid.cells[0].take(rows), pattern))])
         if pattern and len(blank_first) and len(grid.cells) > 1:
             later = pc.coalesce(*(column.take(blank_first) for column in grid.cells[1:]))

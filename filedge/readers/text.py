@@ -50,7 +50,7 @@ class TextFormat(Format):
         decoder, line = None, 1
         for at, (block, last) in enumerate(_unpacked(file)):
             if at == 0:
-                encoding = codecs.lookup(self.encoding or _encoding_of(block, last)).name
+                encoding = codecs.lookup(self.encoding or (_encoding_of(block, last) if block else "utf-8")).name
                 file.findings.dialect["encoding"] = encoding
                 decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)()
             if decoder:

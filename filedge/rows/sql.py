@@ -87,7 +87,7 @@ def complaint(expression: str, columns: Columns, *, condition: bool = False) -> 
         if re.search(r'"class":\s*"(WINDOW|SUBQUERY)"', parsed):
             return "must depend on its own row alone: no window or subquery."
         # TRY refuses aggregates, and functions such as random() that would make a result unrepeatable.
-        values, _ = evaluate([enclosed(expression), f"TRY({enclosed(expression)})"], empty, 0)
+        values, *others = evaluate([enclosed(expression), f"TRY({enclosed(expression)})"], empty, 0)
     except duckdb.Error as error:
         said = str(error).partition("\n")[0].partition("Error: ")[2].rstrip(".!")
         if missing := re.search(r'Referenced column "?(.+?)"? (was )?not found', said):
@@ -95,6 +95,9 @@ def complaint(expression: str, columns: Columns, *, condition: bool = False) -> 
         if "TRY" in said:
             return "must depend on its own row alone: no aggregate, and nothing random."
         return f"is not valid SQL: {said}."
+    if len(others) > 1:
+        return "must be a single SQL expression."
     if condition and values.type != pa.bool_():
         return f"must be true or false for each row, but it gives {values.type}."
-    return None if condition or not pa.types.is_nested(values.type) else f"must give a plain value, not {values.type}."
+    unsortable = pa.types.is_nested(values.type) or pa.types.is_interval(values.type)
+    return f"must give a plain value, not {values.type}." if unsortable else None

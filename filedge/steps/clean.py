@@ -65,6 +65,8 @@ class Clean(Step):
     def binding_flaws(self, columns: Columns) -> Iterator[Flaw]:
         for name, rule in self.columns.items():
             for pattern, replacement in rule.regex.items():
+                if r"\C" in pattern.replace(r"\\", ""):
+                    yield Flaw(("columns", name, "regex", pattern), r"\C would cut characters in two. Use a dot.", True)
                 try:
                     pc.replace_substring_regex(pa.array([""]), pattern, replacement)
                 except pa.ArrowInvalid as error:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.model import Names
-from filedge.definition.options import unknown_columns
+from filedge.definition.options import Effect, unknown_columns
 from filedge.rows.arrays import present
 from filedge.rows.batch import Rows
 from filedge.rows.keys import Keys, digests_of
@@ -22,11 +22,15 @@ class Dedupe(Step):
     by: Names = ()
     """The columns of the key; a row with a null in one is nobody's duplicate. Default: the whole row, nulls too."""
 
+    def effect(self, columns: Columns) -> Effect:
+        return Effect(groups=True)
+
     def flaws(self, columns: Columns) -> Iterator[Flaw]:
         yield from unknown_columns(((("by", at), name) for at, name in enumerate(self.by)), columns)
 
     def run(self, rows: Rows) -> Verdict:
-        names = sorted(set(self.by) or (name for name, column in rows.columns.items() if column.origin != "file_name"))
+        whole_row = [name for name, column in rows.columns.items() if column.origin != "file_name"]
+        names = sorted(set(self.by or whole_row or rows.columns))
         parts = [rows.typed(name) for name in names]
         filled = [present(part.values) for part in parts]
         keyed = (np.logical_and if self.by else np.logical_or).reduce(filled)

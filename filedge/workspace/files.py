@@ -76,6 +76,6 @@ def shown(path: Path | str) -> str:
 
 def local_path(text: str) -> str:
     """A validator for options that name a file or folder."""
-    if re.match(r"[A-Za-z][A-Za-z0-9+]+://", text):
-        raise ValueError("must be a path on this machine, not a URL")
+    if re.match(r"[A-Za-z][A-Za-z0-9+]+://|env:|secrets:", text):
+        raise ValueError("must be a path on this machine, not a URL or a placeholder")
     return text

@@ -45,6 +45,9 @@ def types(report):
         ("v", "1.5e-7 2 3", "float", "high"),
         ("v", "1.50 N/A 2.25", "decimal", "low"),
         ("v", "1 2 3 A4", "string", "low"),
+        ("v", "12345678.123456789012 1.5 2.25", "decimal", "high"),
+        ("v", "0.30000000000000004 1.5 2.25", "float", "high"),
+        ("v", "2031-03-05T10:00:00.123456789Z " * 3, "string", "low"),
         ("v", "NA US DE", "string", "high"),
         ("v", "Y n y", "boolean", "high"),
         ("v", "F F F", "string", "high"),
@@ -86,6 +89,13 @@ def test_yes_never_answers_an_open_question(space, content, question, answer, va
     assert space.rows() == [["a", value]]
 
 
+def test_two_digit_years_that_seem_to_stand_first_are_asked_about(space):
+    content = "day\n24-03-01\n24-03-02\n24-03-15\n"
+    assert "24-03-01: 1 March 2024 or 24 March 2001? Pass --date-order ymd or" in author(space, content, expect=2)
+    author(space, content, "t.csv", "--date-order", "ymd")
+    assert space.rows()[2] == ["2024-03-15"]
+
+
 def test_one_column_settles_the_mark_and_order_of_another(space):
     author(space, "a;b;c;d\n1.234;2,5;01.02.2031;25.02.2031\n")
     assert space.rows() == [["1234", "2.5000", "2031-02-01", "2031-02-25"]]
@@ -116,6 +126,7 @@ def test_names_are_safe_and_never_collide(space):
         ("id,tags\n1,a;b\n2,c;d\n", [["1", "a;b"], ["2", "c;d"]]),
         ("name,city\nAl,Rome\nBo,Rome\n", [["Al", "Rome"], ["Bo", "Rome"]]),
         ("land,2030,2031\nDE,5,7\nFR,6,9\n", [["DE", "5", "7"], ["FR", "6", "9"]]),
+        ("k,2031-01-31,2031-02-28\na,1,2\nb,3,4\n", [["a", "1", "2"], ["b", "3", "4"]]),
         ("k,v\n", []),
         (gzip.compress(b"k\tv\na\t1\n"), [["a", "1"]]),
     ],

@@ -106,6 +106,10 @@ def test_status_and_an_idle_run_import_no_heavy_library(space):
         assert not names & {"pyarrow", "duckdb", "numpy", "textual"}
 
 
+def test_an_early_error_is_json_too(space):
+    assert 'no pipeline "zz"' in space.define(COLUMNS).json("status", "--pipeline", "zz", expect=2)["error"]
+
+
 def test_version_and_completion(space):
     space.define(COLUMNS)
     assert CliRunner().invoke(cli, ["--version"]).output == f"filedge {filedge.__version__}\n"

@@ -57,6 +57,13 @@ def test_all_errors_come_at_once_with_their_places_and_the_nearest_name(space):
         ("{clean.t: {}, validate.t: {}}", "clean.t works on text, so it must come before validate.t"),
         ("{rank.t: {by: k, limit: true}}", "limit must be a whole number"),
         ("{rank.t: {by: k, rank_column: K}}", 'there is already a column "k"'),
+        (
+            "{validate.t: {recover_on_failure: true}, dedupe.t: {}, rank.t: {by: k, requires: dedupe.t}}",
+            "the valid rows of that key would be lost. Have it require validate.t too.",
+        ),
+        ("{validate.t: {checks: {c: 'COLUMNS(*) IS NULL'}}}", "must be a single SQL expression"),
+        ("{rank.t: {by: 'to_days(k::INT)'}}", "must give a plain value"),
+        (r"{clean.t: {columns: {v: {regex: {'\C$': x}}}}}", "would cut characters in two"),
         ("{rank.t: {}}", '"by" is missing'),
         ("{validate.t: {max_rejected: 5}}", "no effect without"),
         ("{validate.t: {recover_on_failure: true, max_rejected: 120%}}", "must be a count"),

@@ -2,7 +2,7 @@
 
 from unittest import mock
 
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import filedge
@@ -99,7 +99,12 @@ def test_the_engine_agrees_with_the_reference(steps, files, piece, grouped):
         for at, rows in enumerate(files):
             space.land(f"{at}.csv", "file,k,n\n" + "".join(f"{at},{k},{n}\n" for k, n in rows) + "\n" * at)
             expected[f"{at}.csv"] = reference(steps, rows, memory)
-        report = filedge.run(filedge.load(workspace=space.root))
+        try:
+            pipeline = filedge.load(workspace=space.root)
+        except filedge.DefinitionError as error:
+            assume("would be lost" not in str(error))
+            raise
+        report = filedge.run(pipeline)
         found = dict.fromkeys(failure.name for failure in report.failed)
         for load in report.committed:
             own = [row for row in space.records() if row["_source_file_hash"] == load.file_hash]

@@ -89,6 +89,55 @@ def test_a_grown_file_supersedes_itself(space):
     assert space.json("status")["rows"] == {"read": 7, "delivered": 5, "rejected": 0, "dropped": 2}
 
 
+def keys(space):
+    [found] = {tuple(sorted(row["k"] for row in space.records(kind))) for kind in EXPORTERS}
+    return list(found)
+
+
+def test_a_stalled_second_upload_is_taken_out_when_the_file_is_whole_again(space):
+    space.define(COLUMNS, to=EXPORTERS)
+    for text in ("k\n1\n2\n3\n", "k\n1\n2\n", "k\n1\n2\n3\n"):
+        space.run(space.land("a.csv", text))
+    assert (keys(space), space.json("status")["rows"]["delivered"]) == ([1, 2, 3], 3)
+
+
+def test_a_renamed_file_that_grows_supersedes_itself(space):
+    space.define(COLUMNS, to=EXPORTERS)
+    for name, text in (("a.csv", "k\n1\n"), ("b.csv", "k\n1\n"), ("b.csv", "k\n1\n2\n")):
+        space.run(space.land(name, text))
+    assert keys(space) == [1, 2]
+
+
+def test_a_destination_that_missed_a_version_loses_the_older_ones_too(space):
+    for to, text in ((EXPORTERS, "k\n1\n"), (["duckdb"], "k\n1\n2\n"), (EXPORTERS, "k\n1\n2\n3\n")):
+        space.define(COLUMNS, to=to).run(space.land("a.csv", text))
+    assert keys(space) == [1, 2, 3]
+
+
+def test_a_file_that_forks_from_a_grown_one_is_refused_but_an_empty_day_binds_nothing(space):
+    space.define(COLUMNS, to=EXPORTERS)
+    for text in ("k\n", "k\n7\n", "k\n1\n", "k\n1\n2\n"):
+        space.run(space.land("a.csv", text))
+    assert "and then differs" in space.filedge("run", space.land("a.csv", "k\n1\n3\n"), expect=1).output
+    assert keys(space) == [1, 2, 7]
+
+
+def test_a_namesake_in_another_folder_resolves_no_failure_and_a_new_definition_retries_it(space):
+    bad = space.define(COLUMNS).land("a.csv", "k\n1.5\n", ".")
+    assert len(space.run(bad, space.land("a.csv", "k\n1\n"), expect=1)["unresolved"]) == 1
+    (space.root / "landing/a.csv").unlink()
+    space.define(COLUMNS, {"clean.t": {"columns": {"k": {"replace": {"1.5": "2"}}}}}).run()
+    assert space.rows() == [["1"], ["2"]]
+
+
+def test_unregistered_configs_of_one_name_are_two_pipelines(space):
+    text = space.define(COLUMNS).config.read_text()
+    for folder in ("eu", "us"):
+        (space.root / folder).mkdir()
+        (space.root / folder / "load.yaml").write_text(text)
+    assert [filedge.load(f"{folder}/load.yaml").id for folder in ("eu", "us")] == ["eu-load", "us-load"]
+
+
 def test_a_failed_file_stays_unresolved_until_something_changes(space):
     space.define(COLUMNS).land("a.csv", "k\n1.5\n")
     space.run(expect=1)
@@ -162,7 +211,7 @@ def test_a_renamed_pipeline_does_not_deliver_its_files_again(space):
     assert space.rows("sqlite") == [["1"]]
 
 
-def test_an_emptied_destination_is_pointed_out(space):
+def test_a_deleted_destination_is_pointed_out(space):
     space.define(COLUMNS).land("a.csv", "k\n1\n")
     space.run()
     shutil.rmtree(space.root / "warehouse")

@@ -10,6 +10,7 @@ from tests.space import pieces_of
 COLUMNS = {"ref": "string", "amount": "decimal", "memo": "string"}
 ROWS = [["A1", "1.50", "x"], ["B2", "2.25", None]]
 CLEAN = "ref,amount,memo\nA1,1.50,x\nB2,2.25,\n"
+OTHER_TABLE = "day,what,in,out\n" + "2031-03-05,fee,0,1.00\n" * 3 + "\n"
 RECOVERING = {"validate.t": {"recover_on_failure": True, "max_rejected": "100%"}}
 
 
@@ -39,6 +40,7 @@ def zipped(**members):
         CLEAN + "End of report\n",
         CLEAN + "\nClosing balance,12.00\nGenerated on 5 March by the bank\n",
         CLEAN + "\x1a",
+        CLEAN + "Closing balance,1139.50,\n",
         CLEAN + "(2 rows)\n",
         "MEMO, Amount ,R_e_f\nx,1.50,A1\n,2.25,B2\n",
         '"ref","amount","memo"\n"A1","1.50","x"\n"B2","2.25",""\n',
@@ -92,6 +94,8 @@ def test_rows_know_their_lines_and_the_audit_counts_what_was_set_aside(space):
         (CLEAN + "Acme Trading Company", "in.csv:4: this row has 1 cell"),
         (CLEAN + "C3\n", "in.csv:4: this row has 1 cell"),
         (CLEAN + "Subtotal,3.75,\nC3,1,y\nD4,1,y\n", "in.csv:4: this looks like a totals row"),
+        (CLEAN + "Acme Total,3.75,\nC3,1,y\nD4,1,y\n", "in.csv:4: this looks like a totals row"),
+        (OTHER_TABLE + CLEAN, "in.csv:2: another table stands above the one on line 6"),
         (CLEAN + ",3.75,\n", "in.csv:4: this looks like a totals row: its amount is the sum"),
         ("A0,9.00,w\n" + CLEAN, "in.csv:1: this looks like a row, but stands above the header"),
         ("ref,amuont,memo\n", 'the header lacks "amount" (it has "amuont")'),
@@ -109,6 +113,15 @@ def test_what_cannot_be_trusted_is_refused_with_its_cause(space, content, messag
 @pytest.mark.parametrize("row", ["Total Energies,3.75,", "TOTAL,40.00,diesel", "Note pads,,", ",9.99,", "#1001,,"])
 def test_rows_that_only_resemble_a_footer_are_data(space, row):
     assert len(space.define(COLUMNS).load(f"{CLEAN}{row}\n")) == 3
+
+
+def test_ids_that_happen_to_add_up_are_no_totals(space):
+    assert len(space.define({"id": "integer", "v": "string"}).load("id,v\n1,a\n2,b\n3,\n")) == 3
+
+
+def test_lines_at_the_top_can_be_given_up(space):
+    assert space.define(COLUMNS, source={"skip_lines": 5}).load(OTHER_TABLE + CLEAN) == ROWS
+    assert space.lines() == [7, 8]
 
 
 def test_totals_detection_can_be_switched_off(space):
