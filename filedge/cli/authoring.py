@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import shlex
 import sys
 from dataclasses import replace
@@ -76,6 +77,8 @@ def author(
             raise UsageError("there is no terminal to show the screens on. Pass --yes to write without them.")
         from filedge.tui.app import Author
 
+        gc.freeze()
+        gc.set_threshold(2_000, 20, 1_000)  # small collections, since a long one would stall a key
         app = Author(root, sample, id, wishes)
         if saved := app.run():
             _report(replace(saved[0], guesses={}, notes=()), saved[1], as_json)

@@ -1,6 +1,12 @@
 """An options model as a list of fields, from which forms and the reference are made."""
 
+import ast
+import inspect
+import textwrap
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -27,6 +33,24 @@ def _bare(annotation: Any) -> Any:
     return annotation
 
 
+@cache
+def _helps(model: type) -> dict[str, str]:
+    """The docstring under each field. pydantic can read these, but would do so at every start, for 30 ms."""
+    found = {
+        name: text for base in reversed(model.__bases__) if base is not BaseModel for name, text in _helps(base).items()
+    }
+    with suppress(OSError, TypeError):  # a class with no source has no help
+        body = ast.parse(textwrap.dedent(inspect.getsource(model))).body[0].body  # type: ignore[attr-defined]
+        for field, below in pairwise(body):
+            if (
+                isinstance(field, ast.AnnAssign)
+                and isinstance(below, ast.Expr)
+                and isinstance(below.value, ast.Constant)
+            ):
+                found[ast.unparse(field.target)] = " ".join(str(below.value.value).split())
+    return found
+
+
 def fields_of(model: type[BaseModel]) -> list[FormField]:
     """A kind's own fields first, then those that all kinds share."""
     shared = set().union(*(getattr(base, "model_fields", ()) for base in model.__mro__[1:] if base is not BaseModel))
@@ -37,7 +61,7 @@ def fields_of(model: type[BaseModel]) -> list[FormField]:
         kinds: dict[Any, Any] = {str: "text", int: "number", bool: "flag", Literal: "choice", tuple: "list"}
         default = None if field.is_required() or field.default_factory else field.default
         choices = get_args(bare) if origin is Literal else ()
-        help = " ".join((field.description or "").split())
+        help = field.description or _helps(model).get(name, "")
         found.append(
             FormField(field.alias or name, help, kinds.get(origin, "yaml"), field.is_required(), default, choices)
         )

@@ -13,7 +13,7 @@ from filedge.errors import quoted, suggestion
 class Model(BaseModel):
     """Strict and frozen. An attribute's docstring is its help in forms and in the reference."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
 
 def _as_text(value: Any) -> Any:

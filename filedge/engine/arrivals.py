@@ -180,15 +180,16 @@ class _Rehashing(io.FileIO):
 
 def hashed(seen: Sighting, shorter: Sequence[Earlier] = ()) -> Arrival:
     """`shorter` has the files that this one may start with, shortest first."""
-    digest, size, starts, blocks = hashlib.sha256(), 0, [], []
+    digest, size, starts = hashlib.sha256(), 0, []
     small = seen.size <= SMALL_BYTES
+    # A small file is read into a buffer that holds it all. A large one passes through one that stays in the cache.
+    buffer = memoryview(bytearray(seen.size if small else 1 << 20))
     with io.FileIO(seen.path) as file:
         for end, earlier in (*((each.size, each) for each in shorter), (seen.size, None)):
-            while size < end and (block := file.read(min(end - size, SMALL_BYTES))):
-                digest.update(block)
-                size += len(block)
-                blocks += [block] if small else []
+            while count := file.readinto(room := buffer[size * small :][: end - size]):
+                digest.update(room[:count])
+                size += count
             starts += [earlier] if earlier and earlier.file_hash == digest.hexdigest() else []
         if sighting(seen.path, os.fstat(file.fileno())) != seen:
             raise Changed
-    return Arrival(seen, size, digest.hexdigest(), b"".join(blocks) if small else None, starts)
+    return Arrival(seen, size, digest.hexdigest(), bytes(buffer[:size]) if small else None, starts)

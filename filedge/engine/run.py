@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import cached_property, partial
 from pathlib import Path
+from typing import cast
 
 from filedge.audit.records import Failure, now
 from filedge.audit.store import Audit
@@ -24,6 +25,7 @@ from filedge.engine.pipeline import AuditPlace, PathLike, Pipeline
 from filedge.engine.report import Listener, Report
 from filedge.engine.selection import Selection, find
 from filedge.errors import UsageError, counted
+from filedge.readers.protocol import Format
 from filedge.workspace.files import make_data_folder
 
 
@@ -74,8 +76,8 @@ class Run:
         self.listener.notice(text)
 
     def _prepare(self, has_work: bool, is_new: bool) -> None:
-        if has_work:
-            importlib.import_module("pyarrow.compute")
+        for module in ("pyarrow.compute", *cast(Format, self.definition.source).libraries) if has_work else ():
+            importlib.import_module(module)
         if is_new:
             self.definition.document.refuse(self.definition.binding_flaws())
 

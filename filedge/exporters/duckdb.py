@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filedge.definition.items import Column
 from filedge.errors import SurroundingsError, surroundings
-from filedge.exporters.database import Database, DatabaseFile
+from filedge.exporters.database import MARKERS, Database, DatabaseFile
 from filedge.exporters.protocol import Commit, Marker, Table
 from filedge.rows.libraries import duckdb, pa
 from filedge.rows.sql import OFFLINE, Stream, identifier
@@ -73,6 +73,12 @@ class DuckDbFile(Database):
     def begin(self, commit: Commit) -> None:
         self.held: dict[str, pa.Table] = {}
         super().begin(commit)
+        # DuckDB would keep every block that it writes in its cache. Only an index really needs more room than this.
+        indexed = "SELECT 1 FROM duckdb_tables() WHERE index_count > 0 AND table_name != ?"
+        with self.guard():
+            if not self.connection.execute(indexed, [MARKERS]).fetchall():
+                megabytes = 160 + 2 * sum(len(table.columns) for table in self.tables)
+                self.connection.execute(f"SET memory_limit = '{megabytes}MB'")
 
     def write(self, table: Table, rows: pa.Table) -> None:
         held = pa.concat_tables([self.held[table.name], rows]) if table.name in self.held else rows
@@ -87,6 +93,8 @@ class DuckDbFile(Database):
         for table in self.tables:
             if table.name in self.held:
                 super().write(table, self.held.pop(table.name))
+        with self.guard():
+            self.connection.execute("RESET memory_limit")
         super().stage(markers, retracted)
 
     def insert(self, table: str, rows: pa.Table) -> None:

@@ -116,6 +116,7 @@ class Format(SourceOptions):
     extensions: ClassVar[Sequence[str]] = ()
     # The options of items and cells that mean something in this format.
     understands: ClassVar[frozenset[str]] = frozenset()
+    libraries: ClassVar[Sequence[str]] = ()  # modules that a run imports while it hashes the files
     # How many pieces authoring can read in about half a second.
     sampled_pieces: ClassVar[int] = 4
 

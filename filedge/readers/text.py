@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
-from typing import IO, Annotated
+from typing import IO, Annotated, ClassVar
 
 from pydantic import AfterValidator
 
@@ -30,6 +30,8 @@ def _codec(name: str) -> str:
 
 
 class TextFormat(Format):
+    libraries: ClassVar = ("bs4.dammit",)
+
     encoding: Annotated[str, AfterValidator(_codec)] | None = None
     """The text encoding. Default: UTF-8, UTF-16 or Windows-1252, whichever each file is."""
 
