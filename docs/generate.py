@@ -14,6 +14,7 @@ from filedge.definition.options import AspectOptions, Authoring, ExporterOptions
 from filedge.definition.writing import flow
 from filedge.engine.kinds import KINDS
 from filedge.steps.clean import Rule
+from filedge.steps.entities import Entity
 from filedge.workspace.registry import Entry
 
 TARGET = Path(__file__).with_name("reference.md")
@@ -39,7 +40,10 @@ def reference() -> str:
         "# Reference\n\n`make docs` writes this page from the options models and the command line.\n",
         "## Commands\n",
     ]
+    commands = {}
     for name, command in cli.commands.items():
+        commands |= {name: command} | {f"{name} {sub}": each for sub, each in getattr(command, "commands", {}).items()}
+    for name, command in commands.items():
         usage = command.get_help(
             click.Context(command, info_name=f"filedge {name}", terminal_width=110, **cli.context_settings)
         )
@@ -54,7 +58,7 @@ def reference() -> str:
     ):
         parts += [f"## {title.title()}s\n", table(f"Every {title}", base)]
         parts += [table(f"{title.title()} `{name}`", model, base) for name, model in kinds.items()]
-        parts += [table("A column's rule in `clean`", Rule)] if title == "step" else []
+        parts += [table("A column's rule in `clean`", Rule), table("An entity", Entity)] if title == "step" else []
     parts += ["## pipeline-registry.yaml\n", table("Entry", Entry)]
     return "\n".join(part.rstrip("\n") + "\n" for part in parts)
 

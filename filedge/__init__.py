@@ -1,7 +1,7 @@
 """Filedge loads partners' files exactly once, and proves where each row came from.
 
 >>> pipeline = filedge.load(pipeline="orders")
->>> pipeline.definition.graph.waves
+>>> pipeline.plan().waves
 >>> filedge.run(pipeline).rows.delivered
 """
 

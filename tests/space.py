@@ -148,6 +148,6 @@ class Space:
 def copy_example(space):
     project = Path(__file__).parents[1]
     for name in ("pipelines", "samples"):
-        shutil.copytree(project / name, space.root / name)
+        shutil.copytree(project / name, space.root / name, dirs_exist_ok=True)
     shutil.copy(project / "pipeline-registry.yaml", space.root)
     return space

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import getpass
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,13 @@ from typing import Any
 
 def now() -> dt.datetime:
     return dt.datetime.now(dt.UTC).replace(microsecond=0)
+
+
+def who() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run under an id that has no name
+        return "unknown"
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,10 @@ class Load:
     @property
     def counts(self) -> Counts:
         return sum(self.items.values(), Counts())
+
+    def written(self, source: str) -> int:
+        """The rows that an item delivered, or the assertions that a step made."""
+        return self.items[source].delivered if source in self.items else self.notes.get("asserted", {}).get(source, 0)
 
     @property
     def detail(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ _APPEND_ONLY = [
 
 STATEMENTS = [
     "CREATE TABLE stamp (version INTEGER NOT NULL, audit_id TEXT NOT NULL, pipeline TEXT NOT NULL)",
-    "CREATE TABLE definitions (id TEXT PRIMARY KEY, text TEXT NOT NULL)",
+    "CREATE TABLE definitions (id TEXT PRIMARY KEY, text TEXT NOT NULL, attachments TEXT NOT NULL)",
     """CREATE TABLE events (
         number INTEGER PRIMARY KEY, at TEXT NOT NULL, kind TEXT NOT NULL, file_hash TEXT,
         detail TEXT NOT NULL, digest TEXT NOT NULL)""",

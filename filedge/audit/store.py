@@ -106,11 +106,17 @@ class Audit:
     def definition_text(self, id: str) -> str | None:
         return next((text for (text,) in self.query("SELECT text FROM definitions WHERE id = ?", id)), None)
 
-    def keep_definition(self, id: str, text: str) -> None:
+    def attachments(self, id: str) -> dict[str, str]:
+        return dict(json.loads(self.query("SELECT attachments FROM definitions WHERE id = ?", id)[0][0]))
+
+    def keep_definition(self, id: str, text: str, attachments: Mapping[str, str]) -> None:
         if self.definition_text(id) is None:
+            others = json.dumps(dict(attachments))
             with self.transaction():
-                self.query("INSERT INTO definitions VALUES (?, ?)", id, text)
-                self.record([("defined", None, {"id": id, "sha256": hashlib.sha256(text.encode()).hexdigest()})])
+                self.query("INSERT INTO definitions VALUES (?, ?, ?)", id, text, others)
+                self.record(
+                    [("defined", None, {"id": id, "sha256": hashlib.sha256((text + others).encode()).hexdigest()})]
+                )
 
     # Commits. As far as `intend`, these are called inside one transaction.
 

@@ -12,8 +12,8 @@ from filedge.definition.forms import FormField
 from filedge.definition.writing import flow
 from filedge.errors import DefinitionError, UsageError, literal
 
-_SECRET = re.compile(
-    r"://[^/\s:@]*:[^/\s]*@|(?:password|passwd|pwd|secret|token|api_?key|sig)=[^\s'\"]"
+SECRET = re.compile(
+    r"://[^/\s:@]*:[^/\s]*@|(?:password|passwd|pwd|secret|token|api_?key|sig)=[A-Za-z0-9+/_%-]{6,}(?![\w.(\[])"
     r"|\bAKIA[0-9A-Z]{16}\b|PRIVATE KEY-",
     re.IGNORECASE,
 )
@@ -31,7 +31,7 @@ def text_of(field: FormField, value: Any) -> str:
 
 def value_of(field: FormField, text: str) -> Any:
     """None leaves the key out, so that it has its default."""
-    if _SECRET.search(text):
+    if SECRET.search(text):
         raise UsageError(
             f"{field.key} looks like a secret, and these files go into git. Use env:NAME or secrets:/path."
         )
@@ -46,7 +46,9 @@ def value_of(field: FormField, text: str) -> Any:
             raise UsageError(
                 f"{field.key}: {error.problems[0].message} Write it as name: value, name: value."
             ) from None
-    return int(text) if re.fullmatch(r"-?[1-9][0-9]{0,17}|0", text) and field.kind == "number" else text
+    if field.kind == "number" and re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", text):
+        return float(text) if "." in text else int(text)
+    return text
 
 
 def refusing_new_flaws(before: Draft, after: Draft, key: Key) -> Draft:

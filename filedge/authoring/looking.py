@@ -25,7 +25,6 @@ from filedge.readers.protocol import Excerpt, Format, SourceFile
 from filedge.rows.arrays import as_text
 from filedge.rows.convert import Hints
 from filedge.rows.libraries import Array, Ints, np
-from filedge.steps.protocol import Step
 
 SHOWN_CELLS = 20_000
 
@@ -187,9 +186,7 @@ def _lenient(item: Item) -> Item:
 def _rehearse(definition: Definition, look: Look, name: str, run_scripts: bool) -> None:
     assert look.sample
     sample, graph = look.sample, definition.graph
-    look.held_back = [
-        id for id, step in definition.steps.items() if cast(Step, step.options).runs_script and not run_scripts
-    ]
+    look.held_back = [id for id, step in definition.steps.items() if step.options.has_script and not run_scripts]
     steps = [id for id in graph.order if not {id, *graph.ancestors[id]} & set(look.held_back)]
     hints, survivors = Hints(lambda file: sample.findings.presumes_point), Survivors(None)
     works = {

@@ -6,6 +6,7 @@ from shlex import quote
 from typing import cast
 
 from filedge.definition.items import Column
+from filedge.definition.mermaid import to_mermaid
 from filedge.definition.pipeline import Definition
 from filedge.readers.protocol import Format
 from filedge.workspace.registry import Entry
@@ -79,8 +80,12 @@ def _lines(definition: Definition, entry: Entry) -> Iterator[str]:
         if entry.audit_db.startswith("env:")
         else ""
     )
-    for id, exporter in definition.exporters.items():
-        for key, value in exporter.options.model_dump().items():
+    users = (
+        [(id, each.options) for id, each in definition.exporters.items()],
+        [(id, each.options) for id, each in definition.steps.items()],
+    )
+    for id, user in (*users[0], *users[1]):
+        for key, value in user.model_dump().items():
             if isinstance(value, str) and value.startswith(("env:", "secrets:")):
                 yield f"- {code(value)}: the {key} of {code(id)}."
 
@@ -99,6 +104,7 @@ def _lines(definition: Definition, entry: Entry) -> Iterator[str]:
 
     yield from ("", "## Steps", "")
     yield from (f"{at}. {', '.join(map(code, wave))}" for at, wave in enumerate(definition.graph.waves, 1))
+    yield from ("", "```mermaid", to_mermaid(definition), "```")
 
     yield from ("", "## Accepted confidence tiers", "")
     meaning = {

@@ -61,12 +61,8 @@ def author(
     """
     from filedge.authoring.draft import Wishes, new_draft, open_draft
     from filedge.authoring.saving import save
-    from filedge.engine.pipeline import workspace_root
 
-    root, id = workspace_root(choice.workspace), choice.pipeline
-    if choice.config:
-        pipeline = choice.load()
-        root, id = pipeline.root, pipeline.id
+    root, id = choice.scope()
     mark = {"point": ".", "comma": ","}.get(str(decimal_mark), decimal_mark)
     given = {key: value for key, value in source.items() if value is not None}
     wishes = Wishes(out, dest_table, exporters, watch, given, date_order, mark)

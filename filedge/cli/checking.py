@@ -1,4 +1,4 @@
-"""The commands that look and write nothing: `validate`, `preview`, `plan` and `healthcheck`."""
+"""The commands that look and write nothing: `validate`, `preview` and `healthcheck`."""
 
 from __future__ import annotations
 
@@ -118,47 +118,11 @@ def _json_value(text: str | None, type: str) -> str:
 
 @click.command()
 @options.chooses_pipeline
-@options.as_json
-def plan(choice: options.Choice, as_json: bool) -> None:
-    """Show the steps in their waves. The steps of a wave run at the same time.
-
-    \b
-    filedge plan --pipeline orders
-    """
-    pipeline = choice.load()
-    definition, graph = pipeline.definition, pipeline.definition.graph
-    widest = max(map(len, graph.waves))
-    if as_json:
-        steps = {
-            id: {"item": step.item, "requires": graph.requires[id], "added": step.implicit}
-            for id, step in definition.steps.items()
-        }
-        own = {"pipeline": pipeline.id, "definition_id": definition.id, "waves": graph.waves, "widest": widest}
-        emit({**own, "steps": steps, "exporters": list(definition.exporters)})
-        return
-    say(
-        f"{pipeline.id}: {counted(len(graph.order), 'step')} in {counted(len(graph.waves), 'wave')}, "
-        f"at most {widest} at once.\n"
-    )
-    rows = []
-    for number, wave in enumerate(graph.waves, 1):
-        for id in wave:
-            why = [f"after {', '.join(graph.requires[id])}"] if graph.requires[id] else []
-            why += ["added, as the item declares no validate"] if definition.steps[id].implicit else []
-            rows.append((f"wave {number}" if id == wave[0] else "", id, "; ".join(why)))
-    for at, (id, exporter) in enumerate(definition.exporters.items()):
-        last = graph.last(step.id for step in definition.steps.values() if step.item == exporter.item)
-        rows.append(("" if at else "deliver", id, f"after {', '.join(last)}"))
-    say(table(rows))
-
-
-@click.command()
-@options.chooses_pipeline
 @options.watched_dir
 @options.audit_db_url
 @options.as_json
 def healthcheck(choice: options.Choice, dir: str | None, audit_db_url: str | None, as_json: bool) -> None:
-    """Say whether the Audit DB, the watched directory and the destinations are usable.
+    """Say whether the Audit DB, the watched directory, the destinations and the interpreters are usable.
 
     \b
     filedge healthcheck --pipeline orders

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from filedge import __version__
-from filedge.cli import auditing, authoring, checking, running
+from filedge.cli import auditing, authoring, checking, discovering, entities, reviewing, running
 from filedge.cli.output import emit, warn
 from filedge.errors import FiledgeError
 
@@ -63,13 +63,19 @@ for _command in (
     authoring.author,
     checking.validate,
     checking.preview,
-    checking.plan,
+    discovering.plan,
+    discovering.inspect,
+    discovering.graph,
+    reviewing.diff,
+    reviewing.check,
     checking.healthcheck,
     running.run,
     auditing.status,
     auditing.requeue,
     auditing.dead_letters,
     auditing.export_audit,
+    entities.entities,
+    reviewing.schema,
     completion,
 ):
     cli.add_command(_command)

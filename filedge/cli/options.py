@@ -44,6 +44,28 @@ class Choice:
 
         return load(self.config, pipeline=self.pipeline, workspace=self.workspace, bind=bind)
 
+    def scope(self) -> tuple[Path, str | None]:
+        """The workspace's root, and the id of the one pipeline that is meant, if any."""
+        from filedge.engine.pipeline import workspace_root
+
+        if self.config:
+            pipeline = self.load(bind=False)
+            return pipeline.root, pipeline.id
+        return workspace_root(self.workspace), self.pipeline
+
+    def load_all(self, every: bool, *, bind: bool = True) -> list[Pipeline]:
+        from filedge.engine.pipeline import load_all
+
+        return load_all(self.workspace, bind=bind) if every else [self.load(bind=bind)]
+
+
+def narrowing(command: Command) -> Command:
+    command = click.option("--step", "steps", metavar="ID", multiple=True, help="Exactly this step. Repeatable.")(
+        command
+    )
+    about = "This target or step, with all that it requires. Repeatable."
+    return click.option("--target", "targets", metavar="NAME", multiple=True, help=about)(command)
+
 
 def _pipeline_ids(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
     from filedge.engine.pipeline import workspace_root

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @options.watched_dir
 @options.audit_db_url
 @click.option("--dry-run", is_flag=True, help="Do all but deliver, and change no audit.")
+@options.narrowing
 @options.as_json
 def run(
     choice: options.Choice,
@@ -31,9 +32,13 @@ def run(
     dir: str | None,
     audit_db_url: str | None,
     dry_run: bool,
+    targets: tuple[str, ...],
+    steps: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Load the watched directory, or the files named. No file is loaded twice.
+
+    With --target or --step it is a dry run of those steps.
 
     \b
     filedge run --config pipelines/orders/pipeline.yaml
@@ -44,12 +49,15 @@ def run(
     from filedge.workspace.registry import read_registry
 
     if not every:
-        done, code = _run(choice.load(bind=False), files, dir, audit_db_url, dry_run, as_json)
+        pipeline = choice.load(bind=False)
+        if targets or steps:
+            pipeline, dry_run = pipeline.narrowed(targets, steps), True
+        done, code = _run(pipeline, files, dir, audit_db_url, dry_run, as_json)
         if as_json:
             emit(done)
         sys.exit(code)
-    if files or dir or audit_db_url or choice.config or choice.pipeline:
-        raise click.UsageError("--all goes with no file, --dir, --audit-db-url, --config or --pipeline.")
+    if files or dir or audit_db_url or choice.config or choice.pipeline or targets or steps:
+        raise click.UsageError("--all goes with no file, --dir, --audit-db-url, --target, --step or one pipeline.")
     reports, codes = [], [0]
     for entry in read_registry(workspace_root(choice.workspace)).required().entries.values():
         try:
@@ -115,9 +123,10 @@ def _summarise(run: Run) -> None:
         say(f"Rows: {account(report.rows)}.")
         rows = [
             (
-                counted(report.delivered(each.item), "row"),
+                counted(report.delivered(each.item), "row" if each.item in run.definition.items else "assertion"),
                 "→",
-                place.where + (f", table {each.name}" if place.options.holds_many else ""),
+                place.where
+                + (f", table {each.name}" if place.options.holds_many and each.item in run.definition.items else ""),
             )
             for place in run.places
             for each in place.tables

@@ -64,6 +64,10 @@ class Document:
 
 
 def read_document(path: Path, shown_as: str) -> Document:
+    return parse_document(read_text(path, shown_as), shown_as)
+
+
+def read_text(path: Path, shown_as: str) -> str:
     try:
         with path.open("rb") as file:
             # Line ends stay as they are, so that saving an edit changes no other byte.
@@ -73,12 +77,14 @@ def read_document(path: Path, shown_as: str) -> Document:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise DefinitionError([Problem(shown_as, line, 1, "this is not UTF-8 text. Save it as UTF-8.")]) from error
-    return parse_document(text, shown_as)
+    if len(text.encode()) > MAX_BYTES:
+        raise DefinitionError(
+            [_problem(shown_as, None, f"the file is larger than the limit of {MAX_BYTES >> 20} MiB.")]
+        )
+    return text
 
 
 def parse_document(text: str, path: str) -> Document:
-    if len(text.encode()) > MAX_BYTES:
-        raise DefinitionError([_problem(path, None, f"the file is larger than the limit of {MAX_BYTES >> 20} MiB.")])
     yaml = YAML(typ="safe", pure=True)  # a new one each time: a %YAML directive sticks to the instance
     yaml.max_depth = MAX_DEPTH
     try:

@@ -27,18 +27,20 @@ def same(one: Any, other: Any) -> bool:
 
 def edited(document: Document, data: Mapping[str, Any]) -> str:
     # Changing an anchored value changes its aliases too. A second pass gives those their own values back.
-    for _ in range(4):
+    # If an anchor goes altogether, its aliases are written out in the same pass.
+    expand = False
+    for _ in range(5):
         if same(document.data, data):
             return document.text
         text = document.text
-        splices = sorted(_Editor(document).changes((), document.data, data), key=lambda s: s[:2])
+        splices = sorted(_Editor(document, expand).changes((), document.data, data), key=lambda each: each[:2])
         for start, end, new in reversed(splices):
             text = text[:start] + new + text[end:]
         try:
             document = parse_document(text, document.path)
         except DefinitionError:
-            break
-    raise UsageError(f"{document.path}: this change cannot be made without disturbing its YAML anchors. Edit the file.")
+            expand = True
+    raise UsageError(f"{document.path}: this change cannot be made in place. Make it in the file itself.")
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,8 @@ class _Entry:
 
 
 class _Editor:
-    def __init__(self, document: Document) -> None:
-        self.document, self.text = document, document.text
+    def __init__(self, document: Document, expand: bool) -> None:
+        self.document, self.text, self.expand = document, document.text, expand
         self.newline = "\r\n" if "\r\n" in self.text else "\n"
 
     def entries(self, node: Any) -> list[_Entry]:
@@ -124,7 +126,8 @@ class _Editor:
         yield from rearrange(key, new, everything, kept, removed, {at: names for at, names in added.items() if names})
 
     def value(self, parent: Key, holder: Any, entry: _Entry, old: Any, new: Any) -> Iterator[Splice]:
-        if same(old, new):
+        borrows = entry.alias or (isinstance(old, Mapping | tuple) and "*" in self.text[entry.value_start : entry.end])
+        if same(old, new) and not (self.expand and borrows):
             return
         key = (*parent, entry.name)
         node: Any = self.document.values[key]

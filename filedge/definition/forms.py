@@ -34,10 +34,13 @@ def _bare(annotation: Any) -> Any:
 
 
 @cache
-def _helps(model: type) -> dict[str, str]:
+def helps_of(model: type) -> dict[str, str]:
     """The docstring under each field. pydantic can read these, but would do so at every start, for 30 ms."""
     found = {
-        name: text for base in reversed(model.__bases__) if base is not BaseModel for name, text in _helps(base).items()
+        name: text
+        for base in reversed(model.__bases__)
+        if base is not BaseModel
+        for name, text in helps_of(base).items()
     }
     with suppress(OSError, TypeError):  # a class with no source has no help
         body = ast.parse(textwrap.dedent(inspect.getsource(model))).body[0].body  # type: ignore[attr-defined]
@@ -58,10 +61,17 @@ def fields_of(model: type[BaseModel]) -> list[FormField]:
     for name, field in sorted(model.model_fields.items(), key=lambda each: each[0] in shared):
         bare = _bare(field.annotation)
         origin = get_origin(bare) or bare
-        kinds: dict[Any, Any] = {str: "text", int: "number", bool: "flag", Literal: "choice", tuple: "list"}
+        kinds: dict[Any, Any] = {
+            str: "text",
+            int: "number",
+            float: "number",
+            bool: "flag",
+            Literal: "choice",
+            tuple: "list",
+        }
         default = None if field.is_required() or field.default_factory else field.default
         choices = get_args(bare) if origin is Literal else ()
-        help = field.description or _helps(model).get(name, "")
+        help = field.description or helps_of(model).get(name, "")
         found.append(
             FormField(field.alias or name, help, kinds.get(origin, "yaml"), field.is_required(), default, choices)
         )

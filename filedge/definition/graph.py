@@ -61,5 +61,12 @@ class Graph:
                 left -= self.ancestors[step]
         return tuple(reversed(last))
 
+    def sliced(self, steps: Iterable[str]) -> "Graph":
+        """Only these steps, each still after those of them that it came after."""
+        kept = frozenset(steps)
+        if len(kept) == len(self.requires):
+            return self
+        return Graph({step: self.last(self.ancestors[step] & kept) for step in self.in_order(kept)})
+
     def ordered(self, one: str, other: str) -> bool:
         return one in self.ancestors[other] or other in self.ancestors[one]

@@ -1,22 +1,25 @@
 """Check a pipeline.yaml, section by section, and report all that is wrong at once."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
-from filedge.definition.document import Document, Flaw, Key
+from filedge.definition.document import Document, Flaw, Key, parse_document, read_text
 from filedge.definition.graph import Graph
 from filedge.definition.items import Item
 from filedge.definition.metadata import Metadata
 from filedge.definition.model import MayBeEmpty, Model, Name, Names, build
-from filedge.definition.options import AspectOptions, Authoring, Kinds, SourceOptions, StepOptions
+from filedge.definition.options import AspectOptions, Authoring, Context, Kinds, SourceOptions, StepOptions
 from filedge.definition.pipeline import VERSION, Definition, Exporter, binding_flaws
 from filedge.definition.planning import item_of, plan
-from filedge.errors import quoted, suggestion
+from filedge.errors import UsageError, quoted, suggestion
 
+MAX_NESTING = 8
+Read = Callable[[str], str]
 M = TypeVar("M", bound=Model)
 Section = Annotated[dict[Name, Any], MayBeEmpty]
 
@@ -52,17 +55,69 @@ def version_flaws(data: Any, version: int) -> Iterator[Flaw]:
         yield Flaw(("version",), f"this release reads version {version}, not {found}. A later release may read it.")
 
 
-def load_definition(document: Document, kinds: Kinds, root: Path, *, bind: bool = True) -> Definition:
-    """Without `bind`, the checks that need DuckDB are left to `Definition.binding_flaws`."""
+def load_definition(
+    document: Document,
+    kinds: Kinds,
+    root: Path,
+    *,
+    bind: bool = True,
+    read: Read | None = None,
+    inside: Sequence[str] = (),
+) -> Definition:
+    """Without `bind`, the checks that need DuckDB are left to `Definition.binding_flaws`.
+
+    `read` gives the scripts and pipelines that steps refer to, if not from the disk. `inside` has the paths of the
+    pipelines that this one is nested in.
+    """
     document.refuse(version_flaws(document.data, VERSION))
     flaws: list[Flaw] = []
-    definition = examine(document, kinds, root, flaws, bind=bind)
+    definition = examine(document, kinds, root, flaws, bind=bind, read=read, inside=inside)
     document.refuse(flaws)
     assert definition
     return definition
 
 
-def examine(document: Document, kinds: Kinds, root: Path, flaws: list[Flaw], *, bind: bool) -> Definition | None:
+def _resolved(
+    steps: Mapping[str, StepOptions],
+    kinds: Kinds,
+    root: Path,
+    read: Read | None,
+    inside: Sequence[str],
+    flaws: list[Flaw],
+) -> tuple[dict[str, StepOptions], dict[str, str]]:
+    """The steps with the files that they refer to read in, and the text of those files."""
+    attachments: dict[str, str] = {}
+
+    def attach(path: str) -> str:
+        attachments[path] = read(path) if read else read_text(root / path, path)
+        return attachments[path]
+
+    def load(path: str) -> Definition:
+        if (own := os.path.normpath(root / path)) in inside or len(inside) >= MAX_NESTING:
+            raise UsageError(f"{path} runs itself, or pipelines are nested deeper than the limit of {MAX_NESTING}.")
+        return load_definition(
+            parse_document(attach(path), path), kinds, root, bind=False, read=attach, inside=[*inside, own]
+        )
+
+    resolved = {}
+    for id, step in steps.items():
+        try:
+            resolved[id] = step.resolved(Context(root, attach, load))
+        except UsageError as error:
+            flaws.extend(Flaw(("steps", id), line) for line in str(error).splitlines())
+    return resolved, attachments
+
+
+def examine(
+    document: Document,
+    kinds: Kinds,
+    root: Path,
+    flaws: list[Flaw],
+    *,
+    bind: bool,
+    read: Read | None = None,
+    inside: Sequence[str] = (),
+) -> Definition | None:
     """The definition, or None with all that is wrong added to `flaws`."""
     outline = build(Outline, document.data, (), flaws)
 
@@ -72,7 +127,9 @@ def examine(document: Document, kinds: Kinds, root: Path, flaws: list[Flaw], *, 
 
     source = _source(section("source"), kinds, flaws)
     items = _items(section("items"), source, flaws)
-    steps = _kinded("step", section("steps"), kinds.steps, flaws)
+    steps, attachments = _resolved(
+        _kinded("step", section("steps"), kinds.steps, flaws), kinds, root, read, inside, flaws
+    )
     aspects = _kinded("aspect", section("aspects"), kinds.aspects, flaws)
     exporters = {
         id: Exporter(id, item_of(id, options.item), options)
@@ -108,6 +165,7 @@ def examine(document: Document, kinds: Kinds, root: Path, flaws: list[Flaw], *, 
         delivered=planned.delivered,
         max_concurrency=outline.max_concurrency,
         authoring=outline.authoring,
+        attachments=attachments,
     )
 
 

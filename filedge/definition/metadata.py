@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
 from filedge.definition.model import Model, Name, OneOrMany
+from filedge.definition.writing import flow
 
 MAX_BYTES = 16_384
 MAX_VALUES = 256
@@ -49,6 +50,12 @@ class Metadata(Model):
     """Labels to search by."""
     annotations: Annotated[Mapping[str, Any], AfterValidator(_frozen), PlainSerializer(_plain)] | None = None
     """Your own fields, as plain JSON values. They are recorded and shown, so leave secrets out."""
+
+    @property
+    def described(self) -> str:
+        """On one line."""
+        plain = self.model_dump(mode="json", exclude_defaults=True).items()
+        return "; ".join(f"{key}: {value if isinstance(value, str) else flow(value)}" for key, value in plain)
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:

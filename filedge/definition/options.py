@@ -1,11 +1,11 @@
 """What every kind of source, step, aspect and exporter declares, and what the loader asks of it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -14,6 +14,9 @@ from filedge.definition.items import Column, Columns, Item
 from filedge.definition.metadata import Metadata
 from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Names, Texts
 from filedge.errors import quoted, suggestion
+
+if TYPE_CHECKING:
+    from filedge.definition.pipeline import Definition
 
 
 class SourceOptions(Model):
@@ -39,6 +42,7 @@ class Effect:
     adds: Columns = field(default_factory=dict)
     drops: frozenset[str] = frozenset()
     orders: bool = False
+    asserts: bool = False  # into the entity store
     groups: bool = False  # it gives rows keys, and the next join keeps one row of each
 
     def applied_to(self, columns: Columns) -> Columns:
@@ -52,10 +56,21 @@ def _limit(value: Any) -> str:
     return text
 
 
+@dataclass(frozen=True)
+class Context:
+    """How a step reaches other files. Both functions take a path from the workspace's root, and raise UsageError."""
+
+    root: Path
+    read: Callable[[str], str]
+    load: Callable[[str], "Definition"]
+
+
 class StepOptions(Model):
     # A step that `prepares_text` comes before every step that `sets_types`.
     prepares_text: ClassVar[bool] = False
     sets_types: ClassVar[bool] = False
+    # Whether it runs the user's own code, which only some commands may do.
+    runs_script: ClassVar[bool] = False
 
     item: Name | None = None
     """The item that it works on. Default: the name in its id."""
@@ -67,6 +82,18 @@ class StepOptions(Model):
     """With `recover_on_failure`, the count or percentage of a file's rows past which the file fails all the same."""
     metadata: Annotated[Metadata, MayBeEmpty] | None = None
     """Owner, domain, tags and annotations."""
+
+    def resolved(self, context: Context) -> Self:
+        """With the files that it refers to read in."""
+        return self
+
+    def inner(self) -> Iterator["StepOptions"]:
+        """The steps that it runs as part of itself, at any depth."""
+        yield from ()
+
+    @property
+    def has_script(self) -> bool:
+        return any(each.runs_script for each in (self, *self.inner()))
 
     def effect(self, columns: Columns) -> Effect:
         return Effect()

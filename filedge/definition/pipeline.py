@@ -48,6 +48,7 @@ class Definition:
     delivered: Mapping[str, Columns]  # each item's columns after its last steps
     max_concurrency: int | None
     authoring: Authoring
+    attachments: Mapping[str, str]  # the text of each script and nested pipeline, by its path
 
     def table(self, item: str) -> str:
         return self.items[item].dest_table or item
@@ -55,6 +56,10 @@ class Definition:
     def typing_step(self, item: str) -> str:
         """The item's first validate step. Every item has one."""
         return next(id for id, step in self.steps.items() if step.item == item and step.options.sets_types)
+
+    @property
+    def runs_scripts(self) -> bool:
+        return any(step.options.has_script for step in self.steps.values())
 
     def binding_flaws(self) -> list[Flaw]:
         return binding_flaws(self.steps)
@@ -66,19 +71,21 @@ class Definition:
         def plain(model: Model) -> Any:
             return model.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
-        meaning = {
+        meaning: dict[str, Any] = {
             "version": VERSION,
             "metadata": plain(self.metadata),
             "source": plain(self.source),
             "items": {name: [plain(item), list(item.columns)] for name, item in self.items.items()},
             "steps": {
-                id: plain(step.options) | {"requires": sorted(self.graph.requires[id])}
+                id: plain(step.options) | {"requires": sorted(self.graph.requires.get(id, ()))}
                 for id, step in self.steps.items()
             },
             "targets": self.targets,
             "aspects": [[id, plain(aspect)] for id, aspect in self.aspects.items()],
             "exporters": {id: plain(exporter.options) for id, exporter in self.exporters.items()},
         }
+        if self.attachments:
+            meaning["attachments"] = dict(self.attachments)
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -15,6 +15,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from filedge.audit.records import Intent, now
 from filedge.audit.store import Audit
 from filedge.definition.document import parse_document
 from filedge.definition.load import load_definition
+from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival
 from filedge.engine.destinations import Place, opened, places_of
 from filedge.engine.kinds import KINDS
@@ -32,7 +34,8 @@ from filedge.engine.removed import dead_letters, drops
 from filedge.engine.spool import Spool
 from filedge.engine.work import Result
 from filedge.exporters.protocol import MARKER_VERSION, Commit, Destination, Marker
-from filedge.rows.libraries import np, pa
+from filedge.rows.batch import Batch
+from filedge.rows.libraries import Mask, np, pa
 
 Destinations = Sequence[tuple[Place, Destination]]
 MOST_WAITING = 4  # batches that a destination may fall behind by
@@ -44,6 +47,11 @@ class _NothingToCommit(Exception):
 
 def spool_folder(audit: Audit) -> Path:
     return Path(f"{audit.path.resolve()}.spool")
+
+
+def _sources(definition: Definition) -> list[str]:
+    """What rows come from: the items, and the steps that make assertions."""
+    return [*definition.items, *(id for id, step in definition.steps.items() if step.effect.asserts)]
 
 
 def _new_commit(pipeline: str) -> Commit:
@@ -73,7 +81,7 @@ class Staging:
         self.pipeline, self.audit, self.destinations, self.files = pipeline, audit, destinations, files
         self.commit = _new_commit(pipeline.id)
         self.keys = KeyWriter(audit, self.commit.id)
-        self.spool = Spool(spool_folder(audit), self.commit.id, list(pipeline.definition.items))
+        self.spool = Spool(spool_folder(audit), self.commit.id, _sources(pipeline.definition))
         self.lanes = [_Lane() for _ in destinations]
         self.hashes = pa.array([file.hash for file in files])
         self.intent: Intent | None = None
@@ -88,6 +96,10 @@ class Staging:
         for keys in result.keys:
             own = keys.keyed & wanted
             self.keys.add(keys.space, keys.digests if own.all() else keys.digests[own], batch.files[own])
+        for source, rows in {item: batch, **result.asserted}.items():
+            self._write(source, rows, np.array(sound)[rows.files])
+
+    def _write(self, item: str, batch: Batch, wanted: Mask) -> None:
         if not wanted.any():
             return
         batch = batch if wanted.all() else batch.take(np.flatnonzero(wanted))
@@ -157,10 +169,12 @@ def recover(pipeline: Pipeline, audit: Audit) -> Intent | None:
         Spool(spool_folder(audit), "", []).discard()
         return None
     # It is finished under the definition that it was started under, whatever the config says by now.
-    text = audit.definition_text(intent.definition_id) or ""
-    definition = load_definition(parse_document(text, "the unfinished commit"), KINDS, pipeline.root, bind=False)
-    spool = Spool(spool_folder(audit), intent.commit_id, list(definition.items))
-    with opened(places_of(definition, pipeline.root), pipeline.root) as destinations:
+    document = parse_document(audit.definition_text(intent.definition_id) or "", "the unfinished commit")
+    definition = load_definition(
+        document, KINDS, pipeline.root, bind=False, read=audit.attachments(intent.definition_id).__getitem__
+    )
+    spool = Spool(spool_folder(audit), intent.commit_id, _sources(definition))
+    with opened(places_of(replace(pipeline, definition=definition)), pipeline.root) as destinations:
         behind = [
             (place, destination)
             for place, destination in destinations
@@ -172,7 +186,7 @@ def recover(pipeline: Pipeline, audit: Audit) -> Intent | None:
             try:
                 destination.begin(Commit(intent.commit_id, pipeline.id, intent.at))
                 for table in place.tables:
-                    for rows in spool.read(table.item, sum(load.items[table.item].delivered for load in intent.loads)):
+                    for rows in spool.read(table.item, sum(load.written(table.item) for load in intent.loads)):
                         destination.write(table, rows)
                 destination.stage(_markers(pipeline.id, audit, intent, place), _retracted(intent))
                 destination.commit()
@@ -213,7 +227,7 @@ def _markers(pipeline: str, audit: Audit, intent: Intent, place: Place) -> list[
             commit_id=intent.commit_id,
             file_name=load.name,
             definition_id=intent.definition_id,
-            row_count=load.items[table.item].delivered,
+            row_count=load.written(table.item),
             loaded_at=at,
         )
         for table in place.tables

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import cast
 
 from filedge.audit.store import Audit
-from filedge.definition.pipeline import Definition
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, counted
 from filedge.exporters.protocol import Destination, Exporter, Marker, Table, provenance
@@ -26,7 +25,8 @@ class Place:
     tables: Sequence[Table]
 
 
-def places_of(definition: Definition, root: Path) -> list[Place]:
+def places_of(pipeline: Pipeline) -> list[Place]:
+    definition, root = pipeline.definition, pipeline.root
     ids: dict[str, list[str]] = {}
     for id, exporter in definition.exporters.items():
         ids.setdefault(exporter.options.location(root), []).append(id)
@@ -35,6 +35,15 @@ def places_of(definition: Definition, root: Path) -> list[Place]:
         items = [definition.exporters[id].item for id in own]
         tables = [Table(item, definition.table(item), {**definition.delivered[item], **provenance()}) for item in items]
         places.append(Place(own, cast(Exporter, definition.exporters[own[0]].options), shown(location), tables))
+    stores: dict[str | None, list[str]] = {}
+    for id, step in definition.steps.items():
+        if step.effect.asserts:
+            stores.setdefault(getattr(step.options, "store", None), []).append(id)
+    for placeholder, own in stores.items():  # last, so that assertions count only once their rows are delivered
+        from filedge.engine.entity_store import Store, table_of
+
+        store = Store(placeholder=placeholder)
+        places.append(Place(own, store, shown(store.location(root)), [table_of(pipeline.id, id) for id in own]))
     return places
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import getpass
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from filedge.audit.records import Failure
+from filedge.audit.records import Failure, who
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, quoted, suggestion
 
@@ -30,12 +29,5 @@ def requeue(
                 raise UsageError(f"no file {quoted(name)} has failed.{suggestion(name, (f.name for f in failures))}")
             chosen += own
         for failure in chosen:
-            audit.decide(failure, "dismissed" if dismiss else "requeued", _who(), why)
+            audit.decide(failure, "dismissed" if dismiss else "requeued", who(), why)
     return chosen
-
-
-def _who() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run under an id that has no name
-        return "unknown"

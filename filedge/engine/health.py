@@ -15,6 +15,8 @@ from filedge.engine.destinations import Place, opened, places_of, vouch
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.errors import FiledgeError, SurroundingsError, counted
 from filedge.readers.protocol import Format
+from filedge.steps.child import interpreter
+from filedge.steps.script import Script
 from filedge.workspace.files import shown
 
 
@@ -29,8 +31,11 @@ def healthcheck(pipeline: Pipeline, dir: PathLike | None = None, audit_db_url: s
     yield _check("Audit DB", partial(_audit, pipeline, audit_db_url))
     if pipeline.entry or dir is not None:
         yield _check("watched directory", partial(_watched, pipeline, dir))
-    for place in places_of(pipeline.definition, pipeline.root):
+    for place in places_of(pipeline):
         yield _check(", ".join(place.ids), partial(_destination, pipeline, place, audit_db_url))
+    options = (each for step in pipeline.definition.steps.values() for each in (step.options, *step.options.inner()))
+    for program in sorted({each.program for each in options if isinstance(each, Script)}):
+        yield _check(Path(program).name, partial(interpreter, program))
 
 
 def _check(name: str, look: Callable[[], str]) -> Check:

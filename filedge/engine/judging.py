@@ -80,7 +80,9 @@ class _Pass:
         self.spellings.start(files)
         for failure in self.spellings.failures:
             self.ledger.accounts[0].fail(failure)
-        batches = passage(self.definition, files, self.definition.steps, Work.result, self.spellings.hints, memory)
+        batches = passage(
+            self.definition, files, self.definition.graph.order, Work.result, self.spellings.hints, memory
+        )
         try:
             with closing(batches):
                 for passed in batches:

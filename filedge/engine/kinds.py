@@ -53,6 +53,13 @@ KINDS = Kinds(
         validate="validate:Validate",
         dedupe="dedupe:Dedupe",
         rank="rank:Rank",
+        sql="sql:Sql",
+        python="python:Python",
+        bash="bash:Bash",
+        nodejs="nodejs:Nodejs",
+        rhai="rhai:Rhai",
+        entities="entities:Entities",
+        pipeline="pipeline:Pipeline",
     ),
     aspects=_Catalogue("filedge.aspects"),
     exporters=_Catalogue(

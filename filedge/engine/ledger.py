@@ -15,7 +15,7 @@ from filedge.engine.totals import check_bare_row, check_totals, summable
 from filedge.engine.work import Result
 from filedge.errors import DataError, counted, quoted
 from filedge.readers.protocol import SourceFile, read_columns
-from filedge.rows.arrays import from_units, sums_by_file
+from filedge.rows.arrays import from_units, is_text, sums_by_file
 from filedge.rows.libraries import Ints, np
 
 SHOWN = 5  # faults in the message of a file that fails
@@ -49,6 +49,7 @@ class Account:
     items: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     rejected_by: Counter[str] = field(default_factory=Counter)  # by step; a row counts for each step that rejects it
     first_rejections: dict[str, list[Rejection]] = field(default_factory=dict)
+    asserted: Counter[str] = field(default_factory=Counter)  # by step
     switches: dict[str, str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)  # of the file as a whole
     overrun: list[str] = field(default_factory=list)  # the rejections that are more than its steps allow
@@ -110,12 +111,15 @@ class Ledger:
         for rejection in rejections(result, SHOWN):
             first = self.accounts[rejection.file].first_rejections.setdefault(rejection.step, [])
             first += [rejection] if len(first) < SHOWN else []
+        for step, batch in result.asserted.items():
+            for file, count in _by_file(batch.files):
+                self.accounts[file].asserted[step] += count
         self._add_sums(result)
 
     def _add_sums(self, result: Result) -> None:
         work, batch, item = result.work, result.work.batch, result.work.item
         for name, values in result.delivered.columns.items():
-            if self.definition.delivered[item][name].type == "decimal":
+            if self.definition.delivered[item][name].type == "decimal" and not is_text(values):
                 for file, units in sums_by_file(values, result.delivered.files).items():
                     self.accounts[file].items[item].delivered_sums[name] += units
         declared = self.definition.items[item]
@@ -171,11 +175,20 @@ class Ledger:
         if step.options.tolerates(count, read if account.closed else 1 << 62):
             return []
         first = account.first_rejections[id]
-        lines = [f"{name}:{each.line}: {each.text}." for each in first]
+        # A script that fails does so for all the rows that it was given, and once is enough to say so.
+        first = [
+            each
+            for at, each in enumerate(first)
+            if each.column or not at or each.text != first[0].text or not step.options.has_script
+        ]
+        where = f"{id}: " * step.options.has_script
+        lines = [f"{name}:{each.line}: {where}{each.text.rstrip('.')}." for each in first]
         if step.options.recover_on_failure:
             limit = step.options.max_rejected
             return [*lines, f"{id} rejects {count:,} of {counted(read, 'row')}, past its max_rejected of {limit}."]
         advice = f"Fix the file, or set recover_on_failure on {id}."
+        if step.options.has_script:
+            return lines
         if count > len({each.line for each in first}):
             return [*lines, f"There are more; `filedge validate` lists them all. {advice}"]
         return [*lines[:-1], f"{lines[-1]} {advice}"]
@@ -190,6 +203,7 @@ class Ledger:
             "set_aside_at": ranges(sorted(set(findings.set_aside))) if findings.set_aside else "",
             "new_columns": sorted(findings.new_columns),
             "absent_columns": [name for item in tallies for name in self._absent(account, item)],
+            "asserted": dict(account.asserted),
             "spellings": account.switches,
             "rejected_by": {step: n for tally in tallies.values() for step, n in tally.fate("rejected").items()},
             "dropped_by": {step: n for tally in tallies.values() for step, n in tally.fate("dropped").items()},

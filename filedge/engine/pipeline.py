@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filedge.audit.store import Audit, sqlite_path
+from filedge.definition.discovery import Query, choose, query_steps
 from filedge.definition.document import read_document
+from filedge.definition.graph import Graph
 from filedge.definition.load import load_definition
-from filedge.definition.pipeline import Definition
+from filedge.definition.mermaid import to_mermaid
+from filedge.definition.pipeline import Definition, Step
 from filedge.engine.kinds import KINDS
 from filedge.errors import SurroundingsError, UsageError, quoted
 from filedge.workspace.files import locked, resolve, shown
@@ -50,6 +54,26 @@ class Pipeline:
     config: Path
     entry: Entry | None  # None for a config that no registry lists
     definition: Definition
+
+    def plan(self, targets: Sequence[str] = (), steps: Sequence[str] = ()) -> Graph:
+        """The graph that would run: `targets` with what they require, and exactly `steps`. By default, all of it."""
+        return self.definition.graph.sliced(
+            id for id, each in choose(self.definition, targets, steps).items() if each.selected
+        )
+
+    def query_steps(
+        self, *, tags: Sequence[str] = (), owner: str | None = None, domain: str | None = None
+    ) -> list[Step]:
+        return query_steps(self.definition, Query(tags, owner, domain))
+
+    def to_mermaid(
+        self, *, tags: Sequence[str] = (), owner: str | None = None, domain: str | None = None, metadata: bool = False
+    ) -> str:
+        return to_mermaid(self.definition, Query(tags, owner, domain), metadata=metadata)
+
+    def narrowed(self, targets: Sequence[str], steps: Sequence[str]) -> Pipeline:
+        """With only part of its graph, for a dry run."""
+        return replace(self, definition=replace(self.definition, graph=self.plan(targets, steps)))
 
     def watched_directory(self, given: PathLike | None = None) -> Path:
         if given is not None:
@@ -116,3 +140,16 @@ def load(
     if any(each.id == id for each in entries):
         raise UsageError(f"{shown(path)} is not the registered pipeline {quoted(id)}, but has its name. Rename it.")
     return Pipeline(id, root, path, None, definition)
+
+
+def load_all(workspace: PathLike | None = None, *, bind: bool = True) -> list[Pipeline]:
+    """Every registered pipeline."""
+    root, found = workspace_root(workspace), []
+    for entry in read_registry(root).required().entries.values():
+        path = entry.config(root)
+        found.append(
+            Pipeline(
+                entry.id, root, path, entry, load_definition(read_document(path, shown(path)), KINDS, root, bind=bind)
+            )
+        )
+    return found

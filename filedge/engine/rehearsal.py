@@ -17,6 +17,8 @@ from filedge.engine.work import Result
 from filedge.errors import SurroundingsError, surroundings
 from filedge.rows.libraries import pa
 
+LINE = "_source_row"
+
 
 @dataclass
 class _Collector:
@@ -26,7 +28,10 @@ class _Collector:
     rejections: list[Rejection] = field(default_factory=list)
 
     def take(self, result: Result, sound: Sequence[bool]) -> None:
-        item, rows = result.work.item, pa.table(dict(result.delivered.columns))
+        item, rows = (
+            result.work.item,
+            pa.table({**result.delivered.columns, LINE: pa.array(result.delivered.lines, pa.int64())}),
+        )
         held = self.rows.get(item, rows.slice(0, 0))
         if item not in self.rows or len(held) < self.most_rows:
             self.rows[item] = pa.concat_tables([held, rows.slice(0, self.most_rows - len(held))])
@@ -43,7 +48,7 @@ class Rehearsal:
     failure: str | None  # why a run would fail the file
     file_faults: Sequence[str]
     rejections: Sequence[Rejection]
-    rows: dict[str, pa.Table]  # by item, the first that would be delivered
+    rows: dict[str, pa.Table]  # by item, the first that would be delivered, with their LINE
 
 
 def rehearse(definition: Definition, path: PathLike, *, rows: int = 0, every_fault: bool = False) -> Rehearsal:

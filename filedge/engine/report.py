@@ -42,7 +42,7 @@ class Report:
         return sum((load.counts for load in self.committed), Counts())
 
     def delivered(self, item: str) -> int:
-        return sum(load.items[item].delivered for load in self.committed if item in load.items)
+        return sum(load.written(item) for load in self.committed)
 
     @property
     def exit_code(self) -> int:

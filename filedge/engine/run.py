@@ -35,7 +35,7 @@ class Run:
     def __init__(self, pipeline: Pipeline, listener: Listener | None = None, *, dry_run: bool = False) -> None:
         self.pipeline, self.definition, self.listener = pipeline, pipeline.definition, listener or Listener()
         self.report = Report(pipeline.id, self.definition.id, dry_run)
-        self.places = places_of(self.definition, pipeline.root)
+        self.places = places_of(pipeline)
         self.stack = ExitStack()
         self.theirs: dict[str, str] = {}  # hashes that other pipelines have delivered to these tables, and where
         self.done = self.total = 0
@@ -122,7 +122,7 @@ class Run:
             }
             if text := lacking(place, markers, live):
                 self._notice(text)
-        self.audit.keep_definition(self.definition.id, self.definition.document.text)
+        self.audit.keep_definition(self.definition.id, self.definition.document.text, self.definition.attachments)
         if self.report.dry_run:
             return []
         catch_up(id, self.audit, destinations)

@@ -6,12 +6,15 @@ import graphlib
 import threading
 from collections.abc import Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import cast
 
 from filedge.aspects.protocol import Aspect
 from filedge.definition.pipeline import Definition
 from filedge.engine.work import Work
-from filedge.steps.protocol import Step
+from filedge.errors import DataError
+from filedge.rows.batch import Rows
+from filedge.steps.protocol import Nesting, Step, Verdict
 
 MOST_AT_ONCE = 32
 
@@ -27,7 +30,8 @@ class Schedule:
 
     @property
     def needs_whole_files(self) -> bool:
-        return any(cast(Step, self.definition.steps[id].options).whole_file for id in self.requires)
+        options = (self.definition.steps[id].options for id in self.requires)
+        return any(cast(Step, each).whole_file for own in options for each in (own, *own.inner()))
 
     def run(self, works: Mapping[str, Work]) -> None:
         sorter = graphlib.TopologicalSorter(self.requires)
@@ -51,6 +55,17 @@ class Schedule:
         if errors:
             raise errors[self.definition.graph.in_order(errors)[0]]  # the same one, whichever came first
 
+    def _nested(self, id: str) -> Definition:
+        step = self.definition.steps[id]
+        nested = cast(Nesting, step.options).nested(step.columns, [])
+        return replace(nested, max_concurrency=1)  # it is one step, and has one slot
+
+    def _verdict(self, id: str, rows: Rows) -> Verdict:
+        try:
+            return cast(Step, self.definition.steps[id].options).run(rows)
+        except DataError as error:
+            raise DataError(f"{id}: {error}", error.line) from error
+
     def _step(self, id: str, works: Mapping[str, Work]) -> None:
         step, earlier = self.definition.steps[id], self.definition.graph.ancestors[id]
         work = works[step.item]
@@ -61,7 +76,12 @@ class Schedule:
             for aspect in observers:
                 if aspect.position == "before_step":
                     aspect.observe(id, rows)
-            work.record(id, view, cast(Step, step.options).run(rows))
+            if isinstance(step.options, Nesting):
+                inner = work.nest(id, view, self._nested(id))
+                Schedule(inner.definition, inner.definition.steps).run({inner.item: inner})
+                work.record_nested(id, view, inner)
+            else:
+                work.record(id, view, self._verdict(id, rows))
             for aspect in observers:
                 if aspect.position == "after_step":
                     aspect.observe(id, work.output(id))

@@ -92,7 +92,7 @@ class Spellings:
     def survey(self, file: SourceFile) -> None:
         """Weigh the disputed columns over the whole file."""
         self.files, graph = [file], self.definition.graph
-        steps = set().union(*(graph.ancestors[self.definition.typing_step(item)] for item, _ in self.disputed))
+        steps = set().union(*(graph.ancestors.get(self.definition.typing_step(item), ()) for item, _ in self.disputed))
 
         def evidence_of(work: Work) -> dict[Place, Evidence | None]:
             return {

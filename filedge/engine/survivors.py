@@ -22,14 +22,14 @@ class Survivors:
         self._seen: dict[Site, KeySet] = defaultdict(KeySet)
         self._next: dict[Site, int] = defaultdict(int)
         self._turns = threading.Condition()
-        self._cancelled = False
+        self.cancelled = False
 
     @contextmanager
     def _turn(self, site: Site, batch: int) -> Iterator[None]:
         """Batches pass each join in their order, however the threads run."""
         with self._turns:
-            self._turns.wait_for(lambda: self._cancelled or self._next[site] == batch)
-            if self._cancelled:
+            self._turns.wait_for(lambda: self.cancelled or self._next[site] == batch)
+            if self.cancelled:
                 raise CancelledError
         yield
         with self._turns:
@@ -38,7 +38,7 @@ class Survivors:
 
     def cancel(self) -> None:
         with self._turns:
-            self._cancelled = True
+            self.cancelled = True
             self._turns.notify_all()
 
     def pick(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -19,7 +20,7 @@ from filedge.rows.convert import Converted, Hints, convert
 from filedge.rows.keys import Keys
 from filedge.rows.libraries import Array, Ints, np
 from filedge.rows.reading import Typed
-from filedge.steps.protocol import Removal, Verdict
+from filedge.steps.protocol import Assertions, Removal, Verdict
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,12 @@ class _Outcome:
     order: Ints | None
     keys: Keys | None  # by the step's input
     input: Ints | None
+    assertions: Assertions | None = None
+    inner: Sequence[_Outcome] = ()  # of a nested graph's steps
+
+    def with_keys(self) -> Iterator[_Outcome]:
+        yield from [self] if self.keys else ()
+        yield from (found for each in self.inner for found in each.with_keys())
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,8 @@ class Work:
         self.definition, self.item, self.number, self.batch, self.faults = definition, item, number, batch, faults
         self.survivors, self.hints = survivors, hints
         self.base = with_nulls(batch, definition.items[item], definition.source.null_values)
+        self.start: Ints | None = None  # in a nested graph, the rows that it is given
+        self.outer = ""  # and the ids of the steps that it is nested in
         self.outcomes: dict[str, _Outcome] = {}
         self.leaned_on: list[Ints] = []  # rows of other files that rows of this batch gave way to
         self.conversions: dict[tuple[str, int], Conversion] = {}
@@ -93,7 +102,9 @@ class Work:
     def join(self, steps: Iterable[str], site: str | None) -> View:
         """`steps` has all that any of them requires. `site` is who is to see the join; None picks no survivors."""
         own = self._own(steps)
-        alive, order = np.ones(len(self.batch), bool), None
+        alive, order = np.ones(len(self.batch), bool), self.start
+        if order is not None:
+            alive = np.isin(np.arange(len(alive)), order, kind="table")
         for id in own:
             for cut in self.outcomes[id].cuts:
                 alive[cut.removal.rows] = False
@@ -106,7 +117,7 @@ class Work:
                 among = keys.keyed & alive[input]
                 rows, digests = (input, keys.digests) if among.all() else (input[among], keys.digests[among])
                 here, before, leaned_on = self.survivors.pick(
-                    (str(site), id), self.number, keys.space, digests, rows, self.batch.files[rows]
+                    (f"{self.outer}{site}", id), self.number, keys.space, digests, rows, self.batch.files[rows]
                 )
                 self.leaned_on.append(leaned_on)
                 for where, reason in ((here, "repeats an earlier row"), (before, "repeats a row of an earlier file")):
@@ -134,7 +145,7 @@ class Work:
 
     @cached_property
     def _before_typing(self) -> Mapping[str, Array]:
-        earlier = self.definition.graph.ancestors[self.definition.typing_step(self.item)]
+        earlier = self.definition.graph.ancestors.get(self.definition.typing_step(self.item), frozenset())
         return self.columns_after(earlier & self.outcomes.keys())
 
     def rows(self, view: View, columns: Columns, steps: Iterable[str]) -> Rows:
@@ -148,7 +159,15 @@ class Work:
             values = found.values if view.places is None else found.values.take(view.places)
             return Typed(values, {cause: view.of(where) for cause, where in found.invalid.items()})
 
-        return Rows(self.item, columns, view.of(self.batch.files), view.of(self.batch.lines), cells, typed)
+        return Rows(
+            self.item,
+            columns,
+            view.of(self.batch.files),
+            view.of(self.batch.lines),
+            cells,
+            typed,
+            lambda: self.survivors.cancelled,
+        )
 
     def record(self, step: str, view: View, verdict: Verdict) -> None:
         """Keep a verdict on `view`, by the batch's own places."""
@@ -157,13 +176,30 @@ class Work:
         def located(rows: Ints) -> Ints:
             return rows if places is None else places[rows]
 
-        cuts = [Cut(step, replace(each, rows=located(each.rows))) for each in verdict.removed if len(each.rows)]
+        cuts = [Cut(step, each.at(places)) for each in verdict.removed if len(each.rows)]
         written = {
             name: values if places is None else spread(values, places, len(self.batch))
             for name, values in verdict.written.items()
         }
         order = None if verdict.order is None else located(verdict.order)
-        self.outcomes[step] = _Outcome([*view.picked, *cuts], written, order, verdict.keys, places)
+        assertions = verdict.assertions and replace(verdict.assertions, rows=located(verdict.assertions.rows))
+        self.outcomes[step] = _Outcome([*view.picked, *cuts], written, order, verdict.keys, places, assertions)
+
+    def nest(self, step: str, view: View, definition: Definition) -> Work:
+        """Work for a nested graph, on the rows of `view`. It shares this batch's places, spellings and survivors."""
+        inner = copy.copy(self)
+        inner.definition, (inner.item,), inner.outcomes = definition, definition.items, {}
+        inner.base, inner.start, inner.outer = view.columns, view.places, f"{self.outer}{step} "
+        inner.hints = lambda item, name: self.hints(self.item, name)
+        return inner
+
+    def record_nested(self, step: str, view: View, inner: Work) -> None:
+        end, effect = inner.join(inner.outcomes, "end"), self.definition.steps[step].effect
+        outcomes = [inner.outcomes[id] for id in inner._own(inner.outcomes)]
+        cuts = [Cut(step, cut.removal) for cut in (*(cut for each in outcomes for cut in each.cuts), *end.picked)]
+        written = {name: end.columns[name] for name in (*effect.writes, *effect.adds)}
+        order = end.places if effect.orders else None
+        self.outcomes[step] = _Outcome([*view.picked, *cuts], written, order, None, None, inner=outcomes)
 
     def output(self, id: str) -> Rows:
         """What a step has made of its input. After a dedupe the duplicates are still there, until the next join."""
@@ -178,14 +214,19 @@ class Work:
             {name: view.column(name) for name in names}, view.of(self.batch.files), view.of(self.batch.lines)
         )
         keys = {}
-        for id in self._own(self.outcomes):
-            if found := self.outcomes[id].keys:
-                input, at = self.outcomes[id].input, np.arange(len(self.batch))
+        for outcome in (each for id in self._own(self.outcomes) for each in self.outcomes[id].with_keys()):
+            if found := outcome.keys:
+                input, at = outcome.input, np.arange(len(self.batch))
                 if input is not None:
                     at[input] = np.arange(len(input))
                 at = view.of(at)
                 keys[found.space] = Keys(found.space, found.digests.take(at, axis=0), found.keyed[at])
-        return Result(self, view.of(np.arange(len(self.batch))), delivered, cuts, list(keys.values()))
+        places, asserted = view.of(np.arange(len(self.batch))), {}
+        for id, outcome in self.outcomes.items():
+            if facts := outcome.assertions:
+                whole = Batch(facts.columns, self.batch.files[facts.rows], self.batch.lines[facts.rows])
+                asserted[id] = whole.take(np.flatnonzero(np.isin(facts.rows, places)))
+        return Result(self, places, delivered, cuts, list(keys.values()), asserted)
 
 
 @dataclass(frozen=True)
@@ -197,3 +238,4 @@ class Result:
     delivered: Batch
     cuts: Sequence[Cut]
     keys: Sequence[Keys]  # by the delivered rows
+    asserted: Mapping[str, Batch]  # by step, the assertions of the delivered rows

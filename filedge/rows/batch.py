@@ -43,6 +43,7 @@ class Rows:
     lines: Ints
     cells: Callable[[str], Array]  # a column as it stands: text before validate, typed after
     typed: Callable[[str], Typed]  # a column in its declared type, wherever the step stands
+    cancelled: Callable[[], bool]  # a step that waits for something should give up once this is true
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
+from filedge.definition.document import Flaw
+from filedge.definition.items import Columns
 from filedge.definition.options import StepOptions
+from filedge.definition.pipeline import Definition
 from filedge.rows.batch import Rows
 from filedge.rows.keys import Keys
-from filedge.rows.libraries import Array, Ints
+from filedge.rows.libraries import Array, Ints, Mask
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,24 @@ class Removal:
     column: str | None = None
     values: Array | None = None  # the offending value of each
 
+    def among(self, kept: Mask) -> Removal:
+        own = kept[self.rows]
+        return replace(self, rows=self.rows[own], values=None if self.values is None else self.values.filter(own))
+
+    def at(self, places: Ints | None) -> Removal:
+        """For a removal from some rows only: the same by the places of those rows."""
+        return self if places is None else replace(self, rows=places[self.rows])
+
+
+@dataclass(frozen=True)
+class Assertions:
+    """Facts for the entity store."""
+
+    FIELDS: ClassVar = ("entity_type", "entity_key", "kind", "name", "value_type", "value")
+
+    rows: Ints  # the row that makes each
+    columns: Mapping[str, Array]
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -31,6 +52,7 @@ class Verdict:
     written: Mapping[str, Array] = field(default_factory=dict)
     order: Ints | None = None
     keys: Keys | None = None  # rows with equal keys are duplicates; the next join picks the survivor
+    assertions: Assertions | None = None
 
 
 class Step(StepOptions):
@@ -38,9 +60,15 @@ class Step(StepOptions):
 
     # Whether it must see all of a file's rows in one call.
     whole_file: ClassVar[bool] = False
-    # Whether it runs the user's own code. Authoring asks before it rehearses such a step.
-    runs_script: ClassVar[bool] = False
 
     def run(self, rows: Rows) -> Verdict:
         """Raises DataError to fail the whole file."""
+        raise NotImplementedError
+
+
+class Nesting(Step):
+    """A step that is a graph of steps. The engine runs that in place of `run`."""
+
+    def nested(self, columns: Columns, flaws: list[Flaw]) -> Definition:
+        """The graph, planned for one item that has these columns."""
         raise NotImplementedError

@@ -12,11 +12,10 @@ from filedge.definition.items import Column, Columns, DeclaredColumn
 from filedge.definition.model import Name, Names
 from filedge.definition.options import Effect
 from filedge.rows import sql
-from filedge.rows.arrays import arrow_type, as_text, present
 from filedge.rows.batch import Rows
-from filedge.rows.convert import Hints, convert
 from filedge.rows.libraries import Array, Mask, np, pa, pc
 from filedge.steps.protocol import Removal, Step, Verdict
+from filedge.steps.writing import computed, conformed
 
 
 class Rank(Step):
@@ -61,19 +60,13 @@ class Rank(Step):
             if score in rows.columns:
                 scores.append(rows.typed(score).values)
                 continue
-            inputs = {name: rows.typed(name).values for name in sql.mentioned(score, rows.columns)}
-            both = [f"TRY({sql.enclosed(score)})", f"TRY({sql.enclosed(score)} IS NULL)"]
-            values, worked = sql.evaluate(both, inputs, len(rows))
+            values, worked = computed(score, rows)
             scores.append(values)
-            removed.append(Removal(np.flatnonzero(~present(worked)), f"the score {score} cannot be worked out"))
+            removed.append(Removal(np.flatnonzero(~worked), f"the score {score} cannot be worked out"))
         written = {}
         if self.score_column:
-            column = self._score(rows.columns)
-            typed = convert(scores[0], column, rows.files, Hints())
-            written[self.score_column] = typed.values.cast(arrow_type(column))
-            for cause, where in typed.invalid.items():
-                values = as_text(scores[0].filter(where))
-                removed.append(Removal(np.flatnonzero(where), cause, column=self.score_column, values=values))
+            written[self.score_column], unfit = conformed(self.score_column, scores[0], self._score(rows.columns))
+            removed += unfit
         failed: Mask = np.zeros(len(rows), bool)
         for removal in removed:
             failed[removal.rows] = True

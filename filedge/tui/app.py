@@ -140,6 +140,9 @@ def _help() -> Iterator[Cell]:
         yield (f"\n{title}\n", "strong")
         for binding in owner.BINDINGS:
             yield from (
-                (f"  {binding.key.replace('question_mark', '?').replace(',', ', '):<16}", "accent"),
+                (
+                    f"  {binding.key.replace('question_mark', '?').replace('slash', '/').replace(',', ', '):<16}",
+                    "accent",
+                ),
                 f"{binding.description}\n",
             )

@@ -16,6 +16,7 @@ from filedge.engine.kinds import KINDS
 from filedge.errors import counted
 from filedge.tui.diagram import Diagram, Node
 from filedge.tui.dialogs import Pick, PickSeveral
+from filedge.tui.explore import Explore
 from filedge.tui.grid import Grid
 from filedge.tui.pane import Pane, summary
 
@@ -31,6 +32,7 @@ class GraphPane(Pane):
         Binding("f", "removed", "Removed"),
         Binding("d,delete", "remove", "Remove the step", show=False),
         Binding("r", "rehearse", "Run scripts"),
+        Binding("slash", "explore", "Explore steps by metadata", show=False),
     ]
     removed = False
 
@@ -49,6 +51,8 @@ class GraphPane(Pane):
         return id.removeprefix(READ).removeprefix(DELIVER) if id.startswith(" ") else self.draft.item_of("steps", id)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "explore":
+            return self.draft.definition is not None
         if action == "rehearse":
             return bool(self.look.held_back)
         return bool(self.selected) and (action == "add" or not self.selected.startswith(" "))
@@ -109,6 +113,10 @@ class GraphPane(Pane):
                 f"After {id}", f"f {flow.rejected + flow.dropped:,} removed" if flow.rejected + flow.dropped else ""
             )
             rows.show_listing(look.output(item, id))
+
+    def action_explore(self) -> None:
+        assert self.draft.definition
+        self.ask(Explore(self.draft.definition), self.query_one(Diagram).select)
 
     def action_removed(self) -> None:
         self.removed = not self.removed

@@ -104,6 +104,11 @@ def read_registry(root: Path) -> Registry:
     return parse_registry(root, read_document(root / REGISTRY, shown(root / REGISTRY)))
 
 
+def config_in(root: Path, id: str) -> str:
+    """A registered pipeline's config, from the workspace's root."""
+    return f"{read_registry(root).entry(id).folder.rstrip('/')}/{CONFIG}"
+
+
 def parse_registry(root: Path, document: Document, coming: Path | None = None) -> Registry:
     """`coming` is a config that is about to be written, and so is not missed."""
     document.refuse(version_flaws(document.data, VERSION))

@@ -64,6 +64,11 @@ def columns(data):
     return data["items"]["orders"]["columns"]
 
 
+def test_removing_an_anchor_writes_out_its_aliases():
+    text = edit(TEXT, lambda data: columns(data).pop("amount"))
+    assert "fee: {type: decimal, scale: 2}\n      net: {type: decimal, scale: 3}" in text
+
+
 def test_no_edit_changes_no_byte():
     assert edit(TEXT, lambda data: None) == TEXT
 

@@ -146,12 +146,20 @@ def test_undo_and_redo_keep_the_cursor(space, sample):
 
 def test_the_diamond_is_built_with_keys_and_shows_what_it_removes(space, sample):
     add_dedupe = ["a", "down", "down", "enter", "'ref'", "enter"]
-    add_rank = ["a", "end", "enter", "enter", seeing('"by" is missing'), "'amount'", "enter"]
+    add_rank = ["a", "down", "down", "down", "enter", "enter", seeing('"by" is missing'), "'amount'", "enter"]
     removed = seeing("−1", "repeats an earlier")
     rewire = ["down", "w", "end", "space", "enter"]
     drive(space, "3", *add_dedupe, "down", "left", "f", removed, *add_rank, *rewire, "ctrl+s", "enter", sample=sample)
     assert definition().graph.waves == (("clean.t",), ("dedupe.t", "validate.t"), ("rank.t",))
     assert set(definition().graph.requires["rank.t"]) == {"dedupe.t", "validate.t"}
+
+
+def test_steps_are_explored_by_their_metadata(saved):
+    saved.config.write_text(
+        HAND_WRITTEN.replace("{by: [ref]}", "{by: [ref], metadata: {owner: Unassigned, tags: [Money]}}")
+    )
+    grouped = seeing("Unassigned: no owner specified  validate.t", "Unassigned                      dedupe.t")
+    drive(saved, "3", "slash", "tab", grouped, "'money'", "enter", seeing("After dedupe.t"), id="t")
 
 
 def test_a_cycle_is_not_on_offer(space, sample):

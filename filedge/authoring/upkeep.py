@@ -1,0 +1,59 @@
+"""Checking a whole workspace: its registry, its configs, its runbooks, and that none holds a secret."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from filedge.authoring.forms import SECRET
+from filedge.authoring.runbook import runbook
+from filedge.definition.document import read_document
+from filedge.definition.load import load_definition
+from filedge.engine.kinds import KINDS
+from filedge.errors import DefinitionError, Problem, surroundings
+from filedge.workspace.files import shown, write_atomically
+from filedge.workspace.registry import CONFIG, RUNBOOK, Entry, read_registry
+
+
+def _secrets(path: str, text: str) -> Iterator[Problem]:
+    for found in SECRET.finditer(text):
+        line, column = text.count("\n", 0, found.start()) + 1, found.start() - text.rfind("\n", 0, found.start())
+        yield Problem(path, line, column, "this looks like a secret. Use env:NAME or secrets:/path, and change it.")
+
+
+def check_workspace(root: Path, only: str | None, fixed: list[str] | None) -> Iterator[Problem]:
+    """With a list as `fixed`, stale runbooks are written again and added to it. Nothing here runs a script."""
+    registry = read_registry(root)
+    document = registry.document or registry.required().document
+    assert document
+    yield from map(document.problem, registry.flaws)
+    yield from _secrets(document.path, document.text)
+    configs = {entry.config(root): entry for entry in registry.entries.values()}
+    for path in (
+        sorted({*root.glob(f"pipelines/*/{CONFIG}")} - configs.keys()) if not only and not registry.flaws else ()
+    ):
+        if path.resolve() not in configs and not path.parent.name.startswith("."):
+            yield Problem(shown(path), 1, 1, "the registry does not list this pipeline, so `run --all` passes it over.")
+    for config, entry in configs.items():
+        if config.is_file() and (only is None or registry.entry(only) is entry):
+            try:
+                yield from _check_pipeline(root, entry, config, fixed)
+            except DefinitionError as error:
+                yield from error.problems
+
+
+def _check_pipeline(root: Path, entry: Entry, config: Path, fixed: list[str] | None) -> Iterator[Problem]:
+    document, path = read_document(config, shown(config)), config.with_name(RUNBOOK)
+    with surroundings(shown(path)):
+        notes = path.read_bytes().decode(errors="surrogateescape") if path.exists() else None
+    yield from (*_secrets(document.path, document.text), *_secrets(shown(path), notes or ""))
+    definition = load_definition(document, KINDS, root)
+    for name, text in definition.attachments.items():
+        yield from _secrets(name, text)
+    if (fresh := runbook(definition, entry, notes)) != notes:
+        if fixed is None:
+            yield Problem(
+                shown(path), 1, 1, f"it is {'out of date' if notes else 'missing'}. Run `filedge check --fix`."
+            )
+        else:
+            with surroundings(shown(path)):
+                write_atomically(path, fresh.encode(errors="surrogateescape"))
+            fixed.append(shown(path))

@@ -1,0 +1,168 @@
+"""What the difference between two definitions means, in plain words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from filedge.definition.items import Column, Columns
+from filedge.definition.pipeline import Definition, Step
+from filedge.definition.writing import flow
+from filedge.workspace.registry import Entry
+
+# Options whose change makes other rows or other values come out, with nothing to show for it.
+_RISKY = {
+    "by": "other rows count as duplicates, and the keys of earlier files are forgotten",
+    "recover_on_failure": "files with bad rows are treated otherwise",
+    "max_rejected": "files with bad rows are treated otherwise",
+    **dict.fromkeys(("limit", "where"), "other rows are dropped"),
+    **dict.fromkeys(
+        ("format", "decimal_mark", "timezone", "implied_decimals", "null_values"), "the same text is read otherwise"
+    ),
+    **dict.fromkeys(
+        ("source", "position", "start", "width", "from", "regex", "sheet", "path", "match"),
+        "values come from elsewhere",
+    ),
+    "pattern": "other files are loaded",
+    "store": "assertions go elsewhere",
+    "audit_db": "a destination refuses any Audit DB but the one that loaded it",
+    "watched_directory": "other files are loaded",
+}
+
+
+@dataclass(frozen=True)
+class Change:
+    text: str
+    risk: str | None = None
+
+
+def _plain(model: BaseModel | None) -> dict[str, Any]:
+    return model.model_dump(mode="json", by_alias=True) if model else {}
+
+
+def _options(what: str, old: Mapping[str, Any], new: Mapping[str, Any], skip: tuple[str, ...] = ()) -> Iterator[Change]:
+    for key in (key for key in {**old, **new} if key not in skip and old.get(key) != new.get(key)):
+        before, after = ("not set" if each.get(key) in (None, [], {}) else flow(each[key]) for each in (old, new))
+        risk = "the rows come in another order" if key == "by" and what.startswith("step rank.") else _RISKY.get(key)
+        yield Change(f"{what}: {key} was {before}, and is now {after}", risk)
+
+
+def entry_changes(old: Entry, new: Entry) -> Iterator[Change]:
+    return _options("registry", _plain(old), _plain(new))
+
+
+def changes(old: Definition, new: Definition, root: Path) -> Iterator[Change]:
+    yield from _options("metadata", _plain(old.metadata), _plain(new.metadata))
+    yield from _options("source", _plain(old.source), _plain(new.source))
+    tops = [{"targets": dict(each.targets), "max_concurrency": each.max_concurrency} for each in (old, new)]
+    yield from _options("pipeline", tops[0], tops[1])
+    for name in {**old.items, **new.items}:
+        if name not in old.items or name not in new.items:
+            gone = name not in new.items
+            yield Change(
+                f"item {name} is {'removed' if gone else 'new'}", "its rows are no longer loaded" if gone else None
+            )
+            continue
+        before, after = old.items[name], new.items[name]
+        yield from _options(f"item {name}", _plain(before), _plain(after), ("columns", "dest_table", "totals"))
+        if before.totals != after.totals:
+            yield Change(
+                f"item {name}: its control totals {'change' if after.totals else 'are removed'}",
+                "a check is lost" if before.totals else None,
+            )
+        yield from _columns(name, before.columns, after.columns)
+    for id in {**old.steps, **new.steps}:
+        yield from _step(id, old, new)
+    for id in {**old.aspects, **new.aspects}:
+        yield from _options(f"aspect {id}", _plain(old.aspects.get(id)), _plain(new.aspects.get(id)))
+    yield from _exporters(old, new, root)
+
+
+def _narrower(old: Column, new: Column) -> bool:
+    if new.type == old.type == "decimal":
+        return new.scale < old.scale or new.precision - new.scale < old.precision - old.scale
+    widenings = {("date", "datetime"), ("integer", "decimal")}
+    return new.type not in (old.type, "string") and (old.type, new.type) not in widenings
+
+
+def _columns(item: str, old: Columns, new: Columns) -> Iterator[Change]:
+    for name in {**old, **new}:
+        what = f"column {item}.{name}"
+        if name not in new:
+            yield Change(f"{what} is removed", "its values are no longer delivered")
+        elif name not in old:
+            yield Change(
+                f"{what} is new, as {new[name].described}", None if new[name].optional else "files that lack it fail"
+            )
+        else:
+            before, after = old[name], new[name]
+            if before.described != after.described:
+                risk = (
+                    "a narrower type: values that passed may fail, or lose digits" if _narrower(before, after) else None
+                )
+                yield Change(f"{what} was {before.described}, and is now {after.described}", risk)
+            if before.required != after.required:
+                risk = "rows with no value now fail" if after.required else "a check is lost"
+                yield Change(f"{what} is {'now' if after.required else 'no longer'} required", risk)
+            yield from _options(what, _plain(before), _plain(after), ("type", "scale", "precision", "required"))
+
+
+def _code(step: Step | None) -> list[str]:
+    """The scripts that a step runs, its nested pipeline's too."""
+    options = [step.options, *step.options.inner()] if step else []
+    return [getattr(each, "text", "") for each in options if getattr(each, "runs_script", False)]
+
+
+def _step(id: str, old: Definition, new: Definition) -> Iterator[Change]:
+    before, after = old.steps.get(id), new.steps.get(id)
+    checks = [getattr(step.options, "checks", {}) if step else {} for step in (before, after)]
+    script = "it runs code that has not run before" if _code(after) and _code(after) != _code(before) else None
+    if after is None:
+        assert before
+        lost = "a check is lost" if checks[0] else "duplicates are now delivered" if before.effect.groups else None
+        yield Change(f"step {id} is removed", lost)
+    elif before is None:
+        options = after.options.model_dump(mode="json", exclude_defaults=True, exclude={"script"})
+        drops = "rows may now be dropped" if after.effect.groups or {"where", "limit"} & options.keys() else None
+        yield Change(f"step {id} is new" + (f": {flow(options)[1:-1]}" if options else ""), script or drops)
+    else:
+        if script:
+            yield Change(f"step {id}: its script changes", script)
+        elif list(map(_plain, before.options.inner())) != list(map(_plain, after.options.inner())):
+            yield Change(f"step {id}: the steps of its pipeline change", "see that pipeline's changes")
+        for name in (name for name in {**checks[0], **checks[1]} if checks[0].get(name) != checks[1].get(name)):
+            was, now = checks[0].get(name), checks[1].get(name)
+            how = f"was {was}, and is now {now}" if was and now else f"({was or now}) is {'removed' if was else 'new'}"
+            yield Change(f"step {id}: the check {name} {how}", "a check is lost, or may be weaker" if was else None)
+        plain = [
+            _plain(each.options) | {"requires": sorted(graph.requires[id])}
+            for each, graph in ((before, old.graph), (after, new.graph))
+        ]
+        yield from _options(f"step {id}", plain[0], plain[1], ("checks", "script"))
+
+
+def _exporters(old: Definition, new: Definition, root: Path) -> Iterator[Change]:
+    for id in {**old.exporters, **new.exporters}:
+        before, after = old.exporters.get(id), new.exporters.get(id)
+        if before is None or after is None:
+            risk = "it gets only files that are loaded from now on" if after else "that destination gets no more rows"
+            yield Change(f"exporter {id} is {'new' if after else 'removed'}", risk)
+            continue
+        tables = old.table(before.item), new.table(after.item)
+        moved = "another destination, which lacks the files loaded so far"
+        shapes = [
+            {name: column.described for name, column in each.delivered[own.item].items()}
+            for each, own in ((old, before), (new, after))
+        ]
+        yield from (
+            Change(each.text, moved)
+            for each in _options(f"exporter {id}", _plain(before.options), _plain(after.options))
+        )
+        if tables[0] != tables[1] and after.options.holds_many:
+            yield Change(f"exporter {id}: the table was {tables[0]}, and is now {tables[1]}", moved)
+        elif shapes[0] != shapes[1] and before.options.location(root) == after.options.location(root):
+            yield Change(
+                f"exporter {id}: its destination will no longer fit", "runs stop until its columns are altered"
+            )

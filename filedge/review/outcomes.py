@@ -1,0 +1,71 @@
+"""One file under two definitions: which rows and values come out differently."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from filedge.definition.pipeline import Definition
+from filedge.engine.pipeline import PathLike
+from filedge.engine.rehearsal import LINE, rehearse
+from filedge.errors import counted, quoted
+from filedge.rows.arrays import as_text, mask, present, whole
+from filedge.rows.libraries import Ints, np, pa, pc
+
+SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Difference:
+    text: str
+    examples: list[str]
+
+
+def _identities(rows: pa.Table) -> Ints:
+    """Each row's line and, since child rows share one, its place among that line's rows."""
+    lines = rows[LINE].to_numpy()
+    order = np.argsort(lines, kind="stable")
+    places = np.empty(len(lines), np.int64)
+    places[order] = np.arange(len(lines)) - np.searchsorted(lines[order], lines[order])
+    return np.asarray(lines << 24 | places)
+
+
+def differences(old: Definition, new: Definition, file: PathLike) -> Iterator[Difference]:
+    before, after = (rehearse(each, file, rows=1 << 62) for each in (old, new))
+    if before.failure or after.failure:
+        verb = (
+            "fails under both definitions"
+            if before.failure and after.failure
+            else "now fails"
+            if after.failure
+            else "now loads"
+        )
+        yield Difference(f"the file {verb}", str(after.failure or before.failure).splitlines()[:SHOWN])
+        return
+    for item in before.rows.keys() & after.rows.keys():
+        was, now = before.rows[item], after.rows[item]
+        ids = _identities(was), _identities(now)
+        for what, lone in (("no longer", np.setdiff1d(*ids)), ("now", np.setdiff1d(*ids[::-1]))):
+            if len(lone):
+                yield Difference(
+                    f"{item}: {counted(len(lone), 'row')} {what} delivered",
+                    [f"line {each >> 24}" for each in lone[:SHOWN].tolist()],
+                )
+        both, left, right = np.intersect1d(*ids, return_indices=True)
+        if (np.argsort(left) != np.argsort(right)).any():
+            yield Difference(f"{item}: the rows come in another order", [])
+        for name in (name for name in now.column_names if name in was.column_names):
+            columns = whole(was[name]).take(left), whole(now[name]).take(right)
+            a, b = map(as_text, columns)
+            same = ~(present(a) | present(b)) | mask(pc.equal(a, b))
+            if all(pa.types.is_decimal(each.type) for each in columns):  # 1.50 is 1.500
+                same |= mask(pc.equal(*(each.cast(pa.decimal256(76, 38)) for each in columns)))
+            if len(rows := np.flatnonzero(~same)):
+                shown = (
+                    (both[row] >> 24, *(quoted(each[row]) if each[row].is_valid else "null" for each in (a, b)))
+                    for row in rows[:SHOWN].tolist()
+                )
+                yield Difference(
+                    f"{item}.{name}: {counted(len(rows), 'value')} changed",
+                    [f"line {line}: {x} is now {y}" for line, x, y in shown],
+                )

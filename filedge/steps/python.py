@@ -1,0 +1,43 @@
+"""`python`: a function from an Arrow table to one, in a process of its own so that it can be timed out."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from filedge.definition.document import Flaw
+from filedge.definition.items import Columns
+from filedge.rows.arrays import try_cast, whole
+from filedge.rows.batch import Rows
+from filedge.rows.libraries import Array, pa
+from filedge.steps.script import Script
+
+
+class Python(Script):
+    """Runs a Python function on Arrow tables. `transform(table)` returns the rows to keep, with their `_row`."""
+
+    program: ClassVar = sys.executable
+
+    def flaws(self, columns: Columns) -> Iterator[Flaw]:
+        yield from super().flaws(columns)
+        try:
+            compile(self.text, self.name, "exec", dont_inherit=True)  # which runs nothing
+        except SyntaxError as error:
+            yield Flaw(("file" if self.file else "script",), f"{self.name}:{error.lineno}: {error.msg}.")
+
+    def call(self, rows: Rows, table: pa.Table) -> Mapping[str, Array]:
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_stream(stream, table.schema) as writer:
+            writer.write_table(table)
+        driver = Path(__file__).with_name("python_driver.py")
+        answer = pa.ipc.open_stream(self.execute(rows, ["-P", str(driver)], stream.getvalue()).output).read_all()
+        return {name: _plain(whole(column)) for name, column in zip(answer.column_names, answer.columns, strict=True)}
+
+
+def _plain(values: Array) -> Array:
+    """Other libraries hand back dictionaries and other layouts of text."""
+    values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+    text = try_cast(values, pa.string()) if values.type in (pa.large_string(), pa.string_view()) else None
+    return values if text is None else text

@@ -1,0 +1,212 @@
+"""What the script kinds share: their options, and holding a script's answer to what it declared."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, PrivateAttr
+
+from filedge.definition.document import Flaw
+from filedge.definition.items import Columns, DeclaredColumn
+from filedge.definition.model import MayBeEmpty, Name, Names
+from filedge.definition.options import Context, Effect, unknown_columns
+from filedge.errors import DataError, quoted
+from filedge.rows.arrays import as_text, is_text, mask, present, spread, try_cast, whole
+from filedge.rows.batch import Rows
+from filedge.rows.libraries import Array, Ints, np, pa, pc
+from filedge.steps.child import Ended, interpreter, run_child
+from filedge.steps.protocol import Removal, Step, Verdict
+from filedge.steps.writing import conformed
+
+ROW, ERROR = "_row", "_error"
+LARGEST_EXACT = 2**53 - 1  # in JavaScript and jq
+
+
+class ScriptFailed(Exception):
+    """The script raised, exited or ran out of time. The rows that it was given fail with it."""
+
+
+class Script(Step):
+    runs_script: ClassVar = True
+    program: ClassVar[str]
+    # Whether a call may hold rows of several files, which is safe only for a function of one row.
+    by_row: ClassVar[bool] = False
+
+    script: Name | None = None
+    """The script itself."""
+    file: Name | None = None
+    """Or the file that holds it, from the workspace's root."""
+    changes: Names = ()
+    """The columns whose values it may change."""
+    adds: Annotated[dict[Name, DeclaredColumn], MayBeEmpty] = Field(default_factory=dict)
+    """The columns that it adds, with their types."""
+    timeout: Annotated[float, Field(gt=0)] = 300
+    """The seconds that one call may take."""
+
+    _text: str = PrivateAttr("")
+    _root: Path = PrivateAttr(Path())
+
+    def resolved(self, context: Context) -> Self:
+        found = self.model_copy()
+        found._text, found._root = context.read(self.file) if self.file else self.script or "", context.root
+        return found
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    def effect(self, columns: Columns) -> Effect:
+        return Effect(frozenset(self.changes), self.adds)
+
+    def flaws(self, columns: Columns) -> Iterator[Flaw]:
+        if (self.script is None) == (self.file is None):
+            yield Flaw((), "a script step needs either script or file.")
+        yield from unknown_columns(((("changes", at), name) for at, name in enumerate(self.changes)), columns)
+        if {ROW, ERROR} & {*columns, *self.adds}:
+            yield Flaw((), f"{ROW} and {ERROR} mean something to scripts. Give the column another name.")
+
+    def call(self, rows: Rows, table: pa.Table) -> Mapping[str, Array]:
+        """The script's answer to some rows, by column. Raises ScriptFailed."""
+        raise NotImplementedError
+
+    def execute(self, rows: Rows, arguments: Sequence[str], input: bytes, text: str | None = None) -> Ended:
+        """Run the interpreter with `arguments`, and then the path of a file that holds the script, or `text`."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "script")
+            path.write_text(self._text if text is None else text, "utf-8")
+            ended = run_child(
+                [interpreter(self.program), *arguments, str(path)], input, self._root, self.timeout, rows.cancelled
+            )
+        ended = Ended(
+            ended.code,
+            ended.output.replace(bytes(path), json.dumps(self.name)[1:-1].encode()) if self.by_row else ended.output,
+            ended.errors.replace(str(path), self.name),
+        )
+        if ended.code != 0:
+            raise self.failure(
+                f"ran for more than {self.timeout:g} s" if ended.code is None else f"exited with {ended.code}", ended
+            )
+        return ended
+
+    @property
+    def name(self) -> str:
+        return self.file or "script"
+
+    def failure(self, how: str, ended: Ended) -> ScriptFailed:
+        said = " | ".join(line.strip() for line in ended.errors.splitlines()[-8:] if line.strip(" ^~"))[-600:]
+        return ScriptFailed(f"the script {how}" + (f": {said}" if said else ""))
+
+    def run(self, rows: Rows) -> Verdict:
+        names, size = [*self.changes, *self.adds], len(rows)
+        table = pa.table({ROW: np.arange(size), **{name: rows.cells(name) for name in rows.columns}})
+        calls = (
+            [np.arange(size)] if self.by_row else [np.flatnonzero(rows.files == each) for each in np.unique(rows.files)]
+        )
+        removed: list[Removal] = []
+        kept: list[Ints] = [np.arange(0)]
+        parts: dict[str, list[Array]] = {name: [] for name in names}
+        for given in (each for each in calls if len(each)):
+            try:
+                answer = dict(self.call(rows, table if len(given) == size else table.take(given)))
+            except ScriptFailed as failure:
+                removed.append(Removal(given, str(failure)))
+                continue
+            places = _places(answer, given)
+            removed.append(Removal(np.setdiff1d(given, places), "was dropped by the script", rejected=False))
+            if (errors := answer.pop(ERROR, None)) is not None:
+                for text in errors.drop_null().unique().to_pylist():
+                    removed.append(Removal(places[mask(pc.equal(errors, text))], str(text)))
+                sound = ~present(errors)
+                places, answer = places[sound], {name: values.filter(sound) for name, values in answer.items()}
+            if len(places):
+                kept.append(places)
+                for name, values in self._checked(answer, rows, places, removed).items():
+                    parts[name].append(values)
+        written = {}
+        for name in names:
+            blank = rows.cells(name)[:0] if name in self.changes else conformed(name, pa.nulls(0), self.adds[name])[0]
+            written[name] = spread(pa.concat_arrays([blank, *parts[name]]), np.concatenate(kept), size)
+        return Verdict(removed, written)
+
+    def _checked(
+        self, answer: Mapping[str, Array], rows: Rows, places: Ints, removed: list[Removal]
+    ) -> dict[str, Array]:
+        """The columns that the script may write, typed. Raises if it has touched any other."""
+        columns, written = {**rows.columns, **self.adds}, {}
+        for name in answer.keys() - columns.keys():
+            raise DataError(f"the script returned the column {quoted(name)}. Declare it under adds, or leave it out.")
+        for name, column in columns.items():
+            if name not in answer:
+                raise DataError(f"the script did not return the column {quoted(name)}.")
+            values, unfit = answer[name], list[Removal]()
+            if pa.types.is_nested(values.type):
+                raise DataError(f"the script returned {name} as {values.type}. Return a nested value as JSON text.")
+            before = rows.cells(name).take(places) if name in rows.columns else None
+            if before is not None and is_text(before) and column.type not in ("string", "json"):
+                values = as_text(values)  # before validate, a column is still text
+            else:
+                values, unfit = conformed(name, values, column)
+                values = values if before is None or values.type == before.type else values.cast(before.type)
+            if name in self.changes or before is None:
+                written[name] = values
+                removed += [each.at(places) for each in unfit]
+            elif not values.equals(before):
+                row = int((~mask(pc.equal(values, before)) & (present(values) | present(before))).argmax())
+                was, now = (quoted(each[row].as_py()) for each in (before, answer[name]))
+                message = f"the script changed {name} from {was} to {now}. List it under changes, or leave it alone."
+                raise DataError(message, int(rows.lines[places[row]]))
+        return written
+
+
+def _places(answer: dict[str, Array], given: Ints) -> Ints:
+    """Which rows came back. It takes their numbers out of the answer."""
+    if ROW not in answer:
+        count = len(next(iter(answer.values()), ()))
+        if count not in (0, len(given)):
+            raise DataError(
+                f"the script returned {count:,} rows for {len(given):,}, without the {ROW} that says which."
+            )
+        return given[:count]
+    numbers = try_cast(answer.pop(ROW), pa.int64())
+    places = None if numbers is None or numbers.null_count else numbers.to_numpy()
+    if places is None or not np.isin(places, given).all() or (np.diff(places) <= 0).any():
+        raise DataError(f"the script added, repeated or reordered rows, or changed their {ROW}. It may only drop rows.")
+    return np.asarray(places)
+
+
+def json_lines(table: pa.Table) -> Iterator[str]:
+    """Decimals, times and very large integers go as text, which no JSON library rounds."""
+
+    def plain(values: Array) -> list[Any]:
+        if pa.types.is_integer(values.type):
+            return [each if each is None or abs(each) <= LARGEST_EXACT else str(each) for each in values.to_pylist()]
+        native = pa.types.is_floating(values.type) or pa.types.is_boolean(values.type)
+        return list((values if native else as_text(values)).to_pylist())
+
+    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+    for row in zip(*(plain(whole(column)) for column in table.columns), strict=True):
+        yield encode(dict(zip(table.column_names, row, strict=True)))
+
+
+def from_json_lines(lines: Sequence[bytes]) -> dict[str, Array]:
+    """Every value as text, with numbers as they were written."""
+    decode, records = json.JSONDecoder(parse_int=str, parse_float=str).decode, []
+    for line in filter(bytes.strip, lines):
+        try:
+            records.append(decode(line.decode()))
+        except (ValueError, RecursionError):
+            records.append(None)
+        if not isinstance(records[-1], dict):
+            raise DataError(f"the script wrote {quoted(line.decode(errors='replace'))}, which is not a JSON object.")
+    columns = {}
+    for name in dict.fromkeys(name for record in records for name in record):
+        values = [record.get(name) for record in records]
+        if any(isinstance(value, dict | list) for value in values):
+            raise DataError(f"the script returned a nested value in {name}. Return it as JSON text.")
+        text = (value if value is None or isinstance(value, str) else json.dumps(value) for value in values)
+        columns[name] = pa.array([value.encode(errors="replace") if value else None for value in text], pa.string())
+    return columns
