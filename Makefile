@@ -27,6 +27,7 @@ lint: install
 bench: install
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/authoring.py
+	$(BIN)/python benchmarks/graphs.py
 
 docs: install
 	$(BIN)/python docs/generate.py

@@ -1,6 +1,9 @@
 """Checking a whole workspace: its registry, its configs, its runbooks, and that none holds a secret."""
 
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from filedge.authoring.forms import SECRET
@@ -11,6 +14,8 @@ from filedge.engine.kinds import KINDS
 from filedge.errors import DefinitionError, Problem, surroundings
 from filedge.workspace.files import shown, write_atomically
 from filedge.workspace.registry import CONFIG, RUNBOOK, Entry, read_registry
+
+MANY = 40  # pipelines, past which reading their YAML on every core pays for starting the processes
 
 
 def _secrets(path: str, text: str) -> Iterator[Problem]:
@@ -32,12 +37,26 @@ def check_workspace(root: Path, only: str | None, fixed: list[str] | None) -> It
     ):
         if path.resolve() not in configs and not path.parent.name.startswith("."):
             yield Problem(shown(path), 1, 1, "the registry does not list this pipeline, so `run --all` passes it over.")
-    for config, entry in configs.items():
-        if config.is_file() and (only is None or registry.entry(only) is entry):
-            try:
-                yield from _check_pipeline(root, entry, config, fixed)
-            except DefinitionError as error:
-                yield from error.problems
+    chosen = [
+        entry
+        for config, entry in configs.items()
+        if config.is_file() and (only is None or registry.entry(only) is entry)
+    ]
+    examine = partial(_examined, root, fixed is not None)
+    with ProcessPoolExecutor() if len(chosen) > MANY else nullcontext() as pool:
+        for problems, written in pool.map(examine, chosen, chunksize=10) if pool else map(examine, chosen):
+            yield from problems
+            if fixed is not None:
+                fixed += written
+
+
+def _examined(root: Path, fix: bool, entry: Entry) -> tuple[list[Problem], list[str]]:
+    problems, fixed = list[Problem](), list[str]()
+    try:
+        problems.extend(_check_pipeline(root, entry, entry.config(root), fixed if fix else None))
+    except DefinitionError as error:
+        problems += error.problems
+    return problems, fixed
 
 
 def _check_pipeline(root: Path, entry: Entry, config: Path, fixed: list[str] | None) -> Iterator[Problem]:

@@ -6,6 +6,7 @@ import copy
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -44,6 +45,12 @@ class View:
 
     def column(self, name: str) -> Array:
         return self.columns[name] if self.places is None else self.columns[name].take(self.places)
+
+    def all(self, names: Sequence[str]) -> dict[str, Array]:
+        if self.places is None or len(self.places) < 500_000:
+            return {name: self.column(name) for name in names}
+        with ThreadPoolExecutor(4) as pool:  # a whole file is one batch, so no other keeps the cores busy
+            return dict(zip(names, pool.map(self.column, names), strict=True))
 
 
 @dataclass(frozen=True)
@@ -210,9 +217,7 @@ class Work:
         view = self.join(self.outcomes, "exporters")
         cuts = [*(cut for id in self._own(self.outcomes) for cut in self.outcomes[id].cuts), *view.picked]
         names = [name for name in self.definition.delivered[self.item] if name in view.columns]
-        delivered = Batch(
-            {name: view.column(name) for name in names}, view.of(self.batch.files), view.of(self.batch.lines)
-        )
+        delivered = Batch(view.all(names), view.of(self.batch.files), view.of(self.batch.lines))
         keys = {}
         for outcome in (each for id in self._own(self.outcomes) for each in self.outcomes[id].with_keys()):
             if found := outcome.keys:

@@ -1,7 +1,11 @@
+import json
+import shutil
 import subprocess
 
 import pytest
 
+from filedge.definition.writing import flow
+from filedge.workspace.registry import Entry
 from tests.space import copy_example
 
 SAMPLE = "samples/orders/orders_2031-03-13.csv"
@@ -101,6 +105,19 @@ def test_a_sample_runs_scripts_only_when_told_to(repository):
     repository.filedge("diff", "--sample", SAMPLE, expect=2)
     assert not (repository.root / "ran").exists()
     assert repository.json("diff", "--sample", SAMPLE, "--run-scripts")["sample"] == []
+
+
+def test_check_shares_out_many_pipelines_and_misses_none(repository):
+    registry = repository.root / "pipeline-registry.yaml"
+    for at in range(45):
+        shutil.copytree(repository.root / "pipelines/orders", repository.root / f"pipelines/p{at}")
+        registry.write_text(registry.read_text() + f"  - {flow(Entry.usual(f'p{at}').model_dump())}\n")
+    edit(repository, "type: date", "type: dat", "pipelines/p44/pipeline.yaml")
+    report = json.loads(repository.process("check", "--fix", "--json").communicate()[0])
+    assert (len(report["fixed"]), [each["path"] for each in report["problems"]]) == (
+        44,
+        ["pipelines/p44/pipeline.yaml"],
+    )
 
 
 def test_check_finds_every_problem_and_fixes_only_runbooks(repository):
