@@ -43,6 +43,7 @@ class Effect:
     drops: frozenset[str] = frozenset()
     orders: bool = False
     asserts: bool = False  # into the entity store
+    picks: bool = False  # it keeps one row of each key by itself
     groups: bool = False  # it gives rows keys, and the next join keeps one row of each
 
     def applied_to(self, columns: Columns) -> Columns:

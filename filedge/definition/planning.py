@@ -104,13 +104,14 @@ def _join_flaws(graph: Graph, steps: list[Step]) -> Iterator[Flaw]:
                 yield Flaw(("steps", step.id), message)
             elif step.effect.writes and not graph.ordered(step.id, other.id):
                 clashes.setdefault(other.id, f"write {quoted(min(step.effect.writes))}")
-        for early in (each for each in grouping if each.id in graph.requires[step.id] and not step.options.sets_types):
+        taking = [each for each in grouping if each.id in graph.requires[step.id] and not step.options.sets_types]
+        for early in [*taking, *[step] * step.effect.picks]:
             for other in typing:
                 if other.options.recover_on_failure and not (
                     graph.ordered(other.id, early.id) or graph.ordered(other.id, step.id)
                 ):
                     message = (
-                        f"{step.id} takes {early.id}'s first row of each key, which {other.id} may reject, and the "
+                        f"{step.id} keeps only the first row of each key, which {other.id} may reject, and the "
                         f"valid rows of that key would be lost. Have it require {other.id} too."
                     )
                     yield Flaw(("steps", step.id), message)

@@ -139,10 +139,10 @@ class Entities:
         rest = "WHERE pipeline = ? AND ? IN (file_name, _source_file_hash)"
         rest += " AND _source_row = coalesce(?, _source_row) GROUP BY 1"
         found = self._select("_source_file_hash, count(*)", rest, pipeline, file, line)
-        if len(found) != 1:
-            raise UsageError(
-                f"{quoted(file)} names {len(found) or 'no'} files with such assertions. Give a file's hash."
-            )
+        if not found:
+            raise UsageError(f"{quoted(file)}{f', line {line},' if line else ''} has no assertions that still count.")
+        if len(found) > 1:
+            raise UsageError(f"{len(found)} files have been called {quoted(file)}. Give the hash of the one you mean.")
         self._run(
             "INSERT INTO retractions VALUES (?, ?, ?, ?, ?, ?)",
             pipeline,

@@ -90,6 +90,8 @@ class Work:
         self.definition, self.item, self.number, self.batch, self.faults = definition, item, number, batch, faults
         self.survivors, self.hints = survivors, hints
         self.base = with_nulls(batch, definition.items[item], definition.source.null_values)
+        # By array, as batch.plain: its cells that were typed values once, and so are not in the file's spelling.
+        self._plain = {id(self.base[name]): flags for name, flags in batch.plain.items()}
         self.start: Ints | None = None  # in a nested graph, the rows that it is given
         self.outer = ""  # and the ids of the steps that it is nested in
         self.outcomes: dict[str, _Outcome] = {}
@@ -139,10 +141,9 @@ class Work:
         key = (name, id(cells))
         with self._locks[key]:
             if key not in self.conversions:
-                plain = self.batch.plain.get(name)
-                if name in self.base and not is_text(self.base[name]):
-                    plain = np.ones(len(cells), bool)
-                found = convert(cells, column, self.batch.files, self.hints(self.item, name), plain)
+                found = convert(
+                    cells, column, self.batch.files, self.hints(self.item, name), self._plain.get(id(cells))
+                )
                 self.conversions[key] = Conversion(name, column, cells, found)
             return self.conversions[key].converted
 
@@ -188,6 +189,14 @@ class Work:
             name: values if places is None else spread(values, places, len(self.batch))
             for name, values in verdict.written.items()
         }
+        for name in (name for name in written.keys() & view.columns.keys() if is_text(written[name])):
+            before = view.columns[name]
+            plain = self._plain.get(id(before)) if is_text(before) else np.ones(len(before), bool)
+            if name in verdict.plain:
+                plain = np.zeros(len(before), bool) if plain is None else plain.copy()
+                plain[located(np.flatnonzero(verdict.plain[name]))] = True
+            if plain is not None:
+                self._plain[id(written[name])] = plain
         order = None if verdict.order is None else located(verdict.order)
         assertions = verdict.assertions and replace(verdict.assertions, rows=located(verdict.assertions.rows))
         self.outcomes[step] = _Outcome([*view.picked, *cuts], written, order, verdict.keys, places, assertions)

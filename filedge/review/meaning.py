@@ -19,7 +19,8 @@ _RISKY = {
     "max_rejected": "files with bad rows are treated otherwise",
     **dict.fromkeys(("limit", "where"), "other rows are dropped"),
     **dict.fromkeys(
-        ("format", "decimal_mark", "timezone", "implied_decimals", "null_values"), "the same text is read otherwise"
+        ("format", "decimal_mark", "timezone", "implied_decimals", "null_values", "true_values", "false_values"),
+        "the same text is read otherwise",
     ),
     **dict.fromkeys(
         ("source", "position", "start", "width", "from", "regex", "sheet", "path", "match"),
@@ -39,13 +40,15 @@ class Change:
 
 
 def _plain(model: BaseModel | None) -> dict[str, Any]:
-    return model.model_dump(mode="json", by_alias=True) if model else {}
+    return model.model_dump(mode="json", by_alias=True, exclude_defaults=True) if model else {}
 
 
 def _options(what: str, old: Mapping[str, Any], new: Mapping[str, Any], skip: tuple[str, ...] = ()) -> Iterator[Change]:
     for key in (key for key in {**old, **new} if key not in skip and old.get(key) != new.get(key)):
         before, after = ("not set" if each.get(key) in (None, [], {}) else flow(each[key]) for each in (old, new))
         risk = "the rows come in another order" if key == "by" and what.startswith("step rank.") else _RISKY.get(key)
+        if what.startswith("step ") and key not in ("metadata", "timeout"):
+            risk = risk or "other rows or values may come out"
         yield Change(f"{what}: {key} was {before}, and is now {after}", risk)
 
 
@@ -83,8 +86,9 @@ def changes(old: Definition, new: Definition, root: Path) -> Iterator[Change]:
 def _narrower(old: Column, new: Column) -> bool:
     if new.type == old.type == "decimal":
         return new.scale < old.scale or new.precision - new.scale < old.precision - old.scale
-    widenings = {("date", "datetime"), ("integer", "decimal")}
-    return new.type not in (old.type, "string") and (old.type, new.type) not in widenings
+    if (old.type, new.type) == ("integer", "decimal"):
+        return new.precision - new.scale < 19
+    return new.type not in (old.type, "string") and (old.type, new.type) != ("date", "datetime")
 
 
 def _columns(item: str, old: Columns, new: Columns) -> Iterator[Change]:
@@ -121,17 +125,22 @@ def _step(id: str, old: Definition, new: Definition) -> Iterator[Change]:
     script = "it runs code that has not run before" if _code(after) and _code(after) != _code(before) else None
     if after is None:
         assert before
-        lost = "a check is lost" if checks[0] else "duplicates are now delivered" if before.effect.groups else None
+        inner = [getattr(each, "checks", None) for each in before.options.inner()]
+        lost = "a check is lost" if checks[0] or any(inner) else "other rows or values may come out"
         yield Change(f"step {id} is removed", lost)
     elif before is None:
         options = after.options.model_dump(mode="json", exclude_defaults=True, exclude={"script"})
-        drops = "rows may now be dropped" if after.effect.groups or {"where", "limit"} & options.keys() else None
+        drops = (
+            "rows may now be dropped"
+            if after.effect.groups or {"where", "limit", "pipeline", "file"} & options.keys()
+            else None
+        )
         yield Change(f"step {id} is new" + (f": {flow(options)[1:-1]}" if options else ""), script or drops)
     else:
         if script:
             yield Change(f"step {id}: its script changes", script)
-        elif list(map(_plain, before.options.inner())) != list(map(_plain, after.options.inner())):
-            yield Change(f"step {id}: the steps of its pipeline change", "see that pipeline's changes")
+        if list(map(_plain, before.options.inner())) != list(map(_plain, after.options.inner())):
+            yield Change(f"step {id}: the steps of its pipeline change", "other rows or values may come out")
         for name in (name for name in {**checks[0], **checks[1]} if checks[0].get(name) != checks[1].get(name)):
             was, now = checks[0].get(name), checks[1].get(name)
             how = f"was {was}, and is now {now}" if was and now else f"({was or now}) is {'removed' if was else 'new'}"

@@ -45,6 +45,11 @@ def differences(old: Definition, new: Definition, file: PathLike) -> Iterator[Di
     for item in before.rows.keys() & after.rows.keys():
         was, now = before.rows[item], after.rows[item]
         ids = _identities(was), _identities(now)
+        for what, names in (("gone", was.schema.names), ("new", now.schema.names)):
+            if lone_names := [name for name in names if name not in was.schema.names or name not in now.schema.names]:
+                yield Difference(f"{item}: columns {what}: {', '.join(lone_names)}", [])
+        if (a := before.load.items[item].rejected) != (b := after.load.items[item].rejected):
+            yield Difference(f"{item}: {counted(b, 'row')} rejected, where it was {a:,}", [])
         for what, lone in (("no longer", np.setdiff1d(*ids)), ("now", np.setdiff1d(*ids[::-1]))):
             if len(lone):
                 yield Difference(

@@ -35,7 +35,7 @@ const exact = (key, value) => {
       out.push(JSON.stringify({ _row, _error: `${path}${place(error)}: ${error}` }));
     }
   }
-  process.stdout.write(out.join("\\n"), () => process.exit(0));
+  process.stdout.write([...out, "done"].join("\\n"), () => process.exit(0));
 })().catch(stop);
 """
 
@@ -48,4 +48,7 @@ class Nodejs(Script):
 
     def call(self, rows: Rows, table: pa.Table) -> Mapping[str, Array]:
         ended = self.execute(rows, ["--eval", f"{{{_DRIVER}}}"], "\n".join(json_lines(table)).encode())
-        return from_json_lines(ended.output.split(b"\n"))
+        *lines, last = ended.output.split(b"\n")
+        if last != b"done":
+            raise self.failure("ended before it had seen every row", ended)
+        return from_json_lines(lines)

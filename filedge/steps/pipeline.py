@@ -77,6 +77,7 @@ class Pipeline(Nesting):
             writes=frozenset(name for effect in effects for name in effect.writes if name in columns),
             adds={name: column for name, column in after.items() if name not in columns},
             drops=frozenset(columns.keys() - after.keys()),
+            picks=any(effect.groups or effect.picks for effect in effects),
             orders=any(effect.orders for effect in effects),
         )
 

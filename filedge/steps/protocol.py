@@ -51,6 +51,8 @@ class Verdict:
     removed: Sequence[Removal] = ()
     written: Mapping[str, Array] = field(default_factory=dict)
     order: Ints | None = None
+    # Of columns written as text, the cells that the step made from numbers. The file's spelling does not apply to them.
+    plain: Mapping[str, Mask] = field(default_factory=dict)
     keys: Keys | None = None  # rows with equal keys are duplicates; the next join picks the survivor
     assertions: Assertions | None = None
 

@@ -32,7 +32,10 @@ class Python(Script):
         with pa.ipc.new_stream(stream, table.schema) as writer:
             writer.write_table(table)
         driver = Path(__file__).with_name("python_driver.py")
-        answer = pa.ipc.open_stream(self.execute(rows, ["-P", str(driver)], stream.getvalue()).output).read_all()
+        ended = self.execute(rows, ["-P", str(driver)], stream.getvalue())
+        if not ended.output:
+            raise self.failure("ended without returning a table", ended)
+        answer = pa.ipc.open_stream(ended.output).read_all()
         return {name: _plain(whole(column)) for name, column in zip(answer.column_names, answer.columns, strict=True)}
 
 

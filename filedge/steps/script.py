@@ -23,6 +23,7 @@ from filedge.steps.protocol import Removal, Step, Verdict
 from filedge.steps.writing import conformed
 
 ROW, ERROR = "_row", "_error"
+_WAS_NUMBER = "\0"  # before a name: the column of flags that say which of its values came as JSON numbers
 LARGEST_EXACT = 2**53 - 1  # in JavaScript and jq
 
 
@@ -107,6 +108,7 @@ class Script(Step):
             [np.arange(size)] if self.by_row else [np.flatnonzero(rows.files == each) for each in np.unique(rows.files)]
         )
         removed: list[Removal] = []
+        plain = {name: np.zeros(size, bool) for name in self.changes}
         kept: list[Ints] = [np.arange(0)]
         parts: dict[str, list[Array]] = {name: [] for name in names}
         for given in (each for each in calls if len(each)):
@@ -122,6 +124,9 @@ class Script(Step):
                     removed.append(Removal(places[mask(pc.equal(errors, text))], str(text)))
                 sound = ~present(errors)
                 places, answer = places[sound], {name: values.filter(sound) for name, values in answer.items()}
+            numbers = {name[1:]: mask(answer.pop(name)) for name in list(answer) if name.startswith(_WAS_NUMBER)}
+            for name in answer.keys() & plain.keys():
+                plain[name][places] = numbers.get(name, not is_text(answer[name]))
             if len(places):
                 kept.append(places)
                 for name, values in self._checked(answer, rows, places, removed).items():
@@ -130,7 +135,7 @@ class Script(Step):
         for name in names:
             blank = rows.cells(name)[:0] if name in self.changes else conformed(name, pa.nulls(0), self.adds[name])[0]
             written[name] = spread(pa.concat_arrays([blank, *parts[name]]), np.concatenate(kept), size)
-        return Verdict(removed, written)
+        return Verdict(removed, written, plain=plain)
 
     def _checked(
         self, answer: Mapping[str, Array], rows: Rows, places: Ints, removed: list[Removal]
@@ -143,8 +148,8 @@ class Script(Step):
             if name not in answer:
                 raise DataError(f"the script did not return the column {quoted(name)}.")
             values, unfit = answer[name], list[Removal]()
-            if pa.types.is_nested(values.type):
-                raise DataError(f"the script returned {name} as {values.type}. Return a nested value as JSON text.")
+            if pa.types.is_nested(values.type) or try_cast(values, pa.string()) is None:
+                raise DataError(f"the script returned {name} as {values.type}, which no type takes. Return it as text.")
             before = rows.cells(name).take(places) if name in rows.columns else None
             if before is not None and is_text(before) and column.type not in ("string", "json"):
                 values = as_text(values)  # before validate, a column is still text
@@ -156,7 +161,7 @@ class Script(Step):
                 removed += [each.at(places) for each in unfit]
             elif not values.equals(before):
                 row = int((~mask(pc.equal(values, before)) & (present(values) | present(before))).argmax())
-                was, now = (quoted(each[row].as_py()) for each in (before, answer[name]))
+                was, now = (quoted(each[row]) if each[row].is_valid else "null" for each in (before, answer[name]))
                 message = f"the script changed {name} from {was} to {now}. List it under changes, or leave it alone."
                 raise DataError(message, int(rows.lines[places[row]]))
         return written
@@ -192,9 +197,13 @@ def json_lines(table: pa.Table) -> Iterator[str]:
         yield encode(dict(zip(table.column_names, row, strict=True)))
 
 
+class _Number(str):
+    __slots__ = ()
+
+
 def from_json_lines(lines: Sequence[bytes]) -> dict[str, Array]:
     """Every value as text, with numbers as they were written."""
-    decode, records = json.JSONDecoder(parse_int=str, parse_float=str).decode, []
+    decode, records = json.JSONDecoder(parse_int=_Number, parse_float=_Number).decode, []
     for line in filter(bytes.strip, lines):
         try:
             records.append(decode(line.decode()))
@@ -209,4 +218,5 @@ def from_json_lines(lines: Sequence[bytes]) -> dict[str, Array]:
             raise DataError(f"the script returned a nested value in {name}. Return it as JSON text.")
         text = (value if value is None or isinstance(value, str) else json.dumps(value) for value in values)
         columns[name] = pa.array([value.encode(errors="replace") if value else None for value in text], pa.string())
+        columns[_WAS_NUMBER + name] = pa.array([type(value) is _Number for value in values])
     return columns

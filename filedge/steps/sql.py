@@ -52,6 +52,9 @@ class Sql(Step):
         if self.where:
             passed, worked = computed(self.where, rows)
             kept = mask(passed)
+            for name in sql.mentioned(self.where, rows.columns):
+                for invalid in rows.typed(name).invalid.values():
+                    kept = kept | invalid  # text that cannot be read is not null: validate is left to reject it
             removed.append(Removal(np.flatnonzero(~worked), f"the condition {self.where} cannot be worked out"))
             removed.append(Removal(np.flatnonzero(worked & ~kept), f"does not meet {self.where}", rejected=False))
         for name, expression in self.columns.items():

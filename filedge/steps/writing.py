@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from filedge.definition.items import Column
 from filedge.rows import sql
-from filedge.rows.arrays import as_text, present
+from filedge.rows.arrays import as_text, is_text, present, text_bytes, without
 from filedge.rows.batch import Rows
 from filedge.rows.convert import Hints, convert
 from filedge.rows.libraries import Array, Mask, np
@@ -13,6 +13,7 @@ from filedge.steps.protocol import Removal
 
 def conformed(name: str, values: Array, column: Column) -> tuple[Array, list[Removal]]:
     """The values in the column's type, and the rows whose value does not fit it. Text is plainly spelled."""
+    values = without(values, np.diff(text_bytes(values)[1]) == 0) if is_text(values) else values  # empty is null
     plain = Column(type=column.type, scale=column.scale, precision=column.precision, timezone=column.timezone)
     found = convert(values, plain, np.zeros(len(values), np.int32), Hints(), np.ones(len(values), bool))
     removed = [

@@ -69,6 +69,12 @@ def edit(space, old, new, path="pipelines/orders/pipeline.yaml"):
             'column orders.date: format was "%d/%m/%Y", and is now "%m/%d/%Y"',
             "the same text is read otherwise",
         ),
+        (
+            "descending: true",
+            "descending: false",
+            "step rank.orders: descending was true, and is now not set",
+            "other rows",
+        ),
         ("owner: sales-data", "owner: ops", "metadata: owner was sales-data, and is now ops", None),
     ],
 )

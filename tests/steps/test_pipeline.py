@@ -47,3 +47,11 @@ def test_its_steps_must_fit_the_outer_columns(nested):
 def test_recursion_is_refused(nested):
     (nested.root / "child.yaml").write_text(CHILD.replace("exporters", "  pipeline.row: {pipeline: t}\nexporters"))
     assert "runs itself" in nested.filedge("plan", expect=2).output
+
+
+def test_its_dedupe_may_not_stand_beside_a_recovering_validate(nested):
+    nested.define(
+        {"k": "string", "n": "integer"},
+        {"pipeline.t": {"file": "child.yaml"}, "validate.t": {"recover_on_failure": True}},
+    )
+    assert "the valid rows of that key would be lost" in nested.filedge("plan", expect=2).output

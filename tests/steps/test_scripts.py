@@ -175,3 +175,47 @@ def test_sql_computes_exactly_and_filters(space):
 def test_sql_before_validate_hides_no_invalid_value(space):
     steps = {"sql.t": {"columns": {"n": "coalesce(n, 0)"}}, "validate.t": {"requires": "sql.t"}}
     assert '"x" is not a whole number' in space.define({"n": "integer"}, steps).refusal("n\nx\n")
+
+
+@pytest.mark.parametrize(
+    ("steps", "second"),
+    [
+        ({"nodejs.t": {"changes": "n", "script": "r => r.k == 'a' ? {...r, n: 2.125} : r"}}, "2.500"),
+        (
+            {
+                "sql.t": {"columns": {"n": "n + 1"}},
+                "clean.t": {"requires": "sql.t", "columns": {"n": {"default": "0"}}},
+            },
+            "3.500",
+        ),
+    ],
+)
+def test_a_computed_number_is_not_read_in_the_files_spelling(space, steps, second):
+    need(shutil.which("node"), "Node.js")
+    columns = {"k": "string", "n": {"type": "decimal", "scale": 3, "decimal_mark": ","}}
+    space.define(columns, {**steps, "validate.t": {"requires": list(steps)}})
+    assert space.load("k;n\na;1,125\nb;2,5\n") == [["a", "2.125"], ["b", second]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "script", "message"),
+    [
+        ("nodejs", "r => process.exit(0)", "ended before it had seen every row"),
+        ("nodejs", "r => new Promise(() => {})", "ended before it had seen every row"),
+        ("python", "def transform(t): raise SystemExit(0)", "ended without returning a table"),
+        ("python", "def transform(t): return {'k': [bytes([255])]}", "which no type takes"),
+    ],
+)
+def test_a_script_that_ends_early_has_not_dropped_the_rows(space, kind, script, message):
+    need(shutil.which("node"), "Node.js")
+    assert message in space.define({"k": "string"}, {f"{kind}.t": {"script": script}}).refusal("k\na\n")
+
+
+def test_a_filter_before_validate_drops_no_unreadable_value(space):
+    steps = {"sql.t": {"where": "n > 0"}, "validate.t": {"requires": "sql.t"}}
+    assert '"x" is not a whole number' in space.define({"n": "integer"}, steps).refusal("n\nx\n")
+
+
+def test_an_empty_result_is_null(space):
+    steps = {"sql.t": {"columns": {"k": "replace(k, 'a', '')"}}, "bash.t": {"script": "cat", "requires": "sql.t"}}
+    assert space.define({"k": "string"}, steps).load("k\na\n") == [[None]]
