@@ -72,6 +72,10 @@ class Draft:
         value = self.get(*key)
         return value if isinstance(value, Mapping) else {}
 
+    @property
+    def format(self) -> str:
+        return str(self.get("source", "format")).lower()
+
     def columns_of(self, item: str) -> list[str]:
         return list(self.section("items", item, "columns"))
 

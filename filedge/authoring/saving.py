@@ -54,7 +54,9 @@ def changes(draft: Draft) -> list[Change]:
     else:
         before, text = draft.saved.text, edited(draft.saved, draft.data)
         if _text(config) != before:
-            raise UsageError(f"{shown(config)} has changed on disk since it was opened, and was not overwritten.")
+            raise UsageError(
+                f"{shown(config)} has changed on disk, and was not overwritten. Reopen it, and edit again."
+            )
     definition = load_definition(parse_document(text, shown(config)), KINDS, draft.root)
     notes = _text(config.with_name(RUNBOOK)) if draft.saved else None
     found = [
@@ -117,6 +119,8 @@ def save(draft: Draft) -> list[Change]:
     """Write the draft's files under the workspace's lock. The registry goes last, so it never lists half a pipeline."""
     changes(draft)  # so that a refusal leaves not even a state folder behind
     root, folder = draft.root, draft.entry.config(draft.root).parent
+    if "://" not in draft.entry.watched_directory:
+        make_data_folder(resolve(root, draft.entry.watched_directory))
     make_data_folder(root / "state")
     busy = "another author is saving in this workspace. Try again."
     with locked(root / "state" / ".authoring.lock", busy, wait=30), surroundings(shown(folder)):
@@ -136,6 +140,4 @@ def save(draft: Draft) -> list[Change]:
                 new / change.path.name if staged else change.path, change.after.encode(errors="surrogateescape")
             )
         (folder / UNREGISTERED).unlink(missing_ok=True)
-    if "://" not in draft.entry.watched_directory:
-        make_data_folder(resolve(root, draft.entry.watched_directory))
     return found

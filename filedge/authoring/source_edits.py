@@ -8,11 +8,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from filedge.authoring.column_edits import column_key
+from filedge.authoring.column_edits import column_key, rename_column
 from filedge.authoring.draft import Draft
-from filedge.authoring.inference import ADDRESS, infer, source_model
+from filedge.authoring.inference import ADDRESS, Place, infer, source_model
 from filedge.authoring.names import safe_name
 from filedge.authoring.sample import sketch_of
+from filedge.definition.writing import flow
 from filedge.errors import UsageError, quoted
 from filedge.readers.protocol import Sketch
 
@@ -37,19 +38,32 @@ def _inferred(draft: Draft, source: Mapping[str, Any], sketch: Sketch | None = N
     new = draft.with_inference(infer(_sample(draft), source, own, sketch), kinds or ["duckdb"])
     if list(new.section("items")) != items:
         return new
+    for item in items:
+        earlier = {flow(_address(draft, item, name)): name for name in draft.columns_of(item)}
+        for name in new.columns_of(item):
+            if old := earlier.get(flow(_address(new, item, name))):
+                new = _carried(draft, (item, old), new, name)
     for key in (("steps",), ("exporters",), *(("items", item, "dest_table") for item in items)):
         new = new.put(key, draft.get(*key))
-    guesses = dict(new.guesses)
-    for place in new.guesses.keys() & draft.guesses.keys():
-        before, after = draft.column(place), new.column(place)
-        if all(before.get(key) == after.get(key) for key in ADDRESS) and draft.guesses[place].evidence.startswith(
-            "you "
-        ):
-            new, guesses[place] = new.put(column_key(place), before), draft.guesses[place]
-    return replace(new, guesses=guesses)
+    return new
+
+
+def _carried(before: Draft, place: Place, new: Draft, name: str) -> Draft:
+    """With what the user made of a column: its name, its options, and its type if they chose that."""
+    options, guess = before.column(place), before.guesses.get(place)
+    if guess and guess.evidence.startswith("you "):
+        new = replace(new, guesses={**new.guesses, (place[0], name): guess})
+    else:
+        options = new.column((place[0], name)) | {
+            key: options[key] for key in ("required", "optional") if key in options
+        }
+    new = new.put(column_key((place[0], name)), options)
+    return new if place[1] in new.columns_of(place[0]) else rename_column(new, (place[0], name), place[1])
 
 
 def set_source(draft: Draft, key: str, value: Any) -> Draft:
+    if value == draft.get("source", key, default=True if key == "header" else None):
+        return draft
     source = dict(draft.put(("source", key), value).section("source"))
     if key == "format":
         shared = source_model({"format": value}).__class__.model_fields.keys() - {"header", "skip_lines"}

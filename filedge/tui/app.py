@@ -43,7 +43,7 @@ class Author(App[Saved | None]):
         Binding("ctrl+s", "save", "Save", priority=True),
         Binding("question_mark,f1", "help", "Help", key_display="?"),
         Binding("ctrl+t", "toggle_theme", "Light or dark", show=False),
-        Binding("ctrl+q,ctrl+c", "quit", "Quit", show=False),
+        Binding("ctrl+q,ctrl+c", "quit", "Quit", priority=True, show=False),
     ]
 
     def __init__(

@@ -105,7 +105,8 @@ class ColumnsPane(Pane):
 
     def show(self) -> None:
         listed, several = self.query_one("#column-list", Grid), len(self.draft.section("items")) > 1
-        listed.show(["name", "type", "req", "confidence"], [self._row(place, several) for place in self.places])
+        listed.widest = 22 if self.app.size.width >= 110 else 13  # so that the confidence stays in view
+        listed.show(["name", "type", "req", "tier"], [self._row(place, several) for place in self.places])
         listed.titled(counted(len(listed.rows), "column"))
         self.moved()
 
@@ -256,7 +257,7 @@ class ColumnsPane(Pane):
     def action_options(self) -> None:
         place, options = self.place, self.draft.column(self.place)
         type = str(options.get("type", "string")).lower()
-        understood = getattr(KINDS.sources.get(self.draft.get("source", "format")), "understands", Cell.model_fields)
+        understood = getattr(KINDS.sources.get(self.draft.format), "understands", Cell.model_fields)
 
         def applies(field: FormField) -> bool:
             in_format = field.key in understood or field.key not in Cell.model_fields

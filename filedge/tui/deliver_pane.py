@@ -68,6 +68,8 @@ class DeliverPane(Pane):
         return rows[min(self.query_one(Grid).cursor, len(rows) - 1)][0]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "add":
+            return bool(self.draft.section("items"))
         return action != "remove" or self.key[0] in CATALOGUES
 
     def show(self) -> None:
@@ -115,7 +117,7 @@ class DeliverPane(Pane):
             self.form(key[1], Item, key, without=("columns",))
         elif key[0] == "metadata":
             self.form("Metadata", Metadata, key)
-        elif key[0] == "source" and (model := KINDS.sources.get(draft.get("source", "format"))):
+        elif key[0] == "source" and (model := KINDS.sources.get(draft.format)):
             self.form("Source", model, key, without=("format",))
         elif key[0] in CATALOGUES and (model := CATALOGUES[key[0]].get(key[1].partition(".")[0])):
             self.form(key[1], model, key, without=("item",))

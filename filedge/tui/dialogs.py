@@ -7,6 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from textual import on
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
@@ -20,6 +21,10 @@ T = TypeVar("T")
 
 class Dialog(ModalScreen[T | None], Generic[T]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Back")]
+
+    def dismiss(self, result: T | None = None) -> AwaitComplete:
+        # A second Enter can arrive before the dialog has gone, and would close the screen under it.
+        return super().dismiss(result) if self in self.app.screen_stack else AwaitComplete()
 
     def frame(self, title: str, keys: str, classes: str = "") -> Vertical:
         frame = Vertical(classes=f"dialog {classes}")

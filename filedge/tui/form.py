@@ -22,13 +22,12 @@ from filedge.tui.grid import toned
 
 
 class _Flag(Checkbox):
-    BUTTON_INNER = "✓"
-
     def __init__(self, value: bool) -> None:
-        super().__init__("yes" if value else "no", value, compact=True)
+        super().__init__("", value, compact=True)
+        self.on_checkbox_changed()
 
     def on_checkbox_changed(self) -> None:
-        self.label = "yes" if self.value else "no"
+        self.BUTTON_INNER, self.label = ("✓", "yes") if self.value else (" ", "no")
 
 
 class Form(Dialog[Draft]):

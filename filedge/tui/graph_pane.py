@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import ClassVar
 
 from textual import on
@@ -101,7 +102,8 @@ class GraphPane(Pane):
             flow or id.startswith(READ) or (id.startswith(DELIVER) and not look.held_back)
         ):
             rows.titled("Rows")
-            rows.show((), [[(look.trouble or ("Press r to run the scripts." if look.held_back else "…"), "dim")]])
+            text = look.trouble or ("Press r to run the scripts." if look.held_back else "…")
+            rows.show((), [[(line, "dim")] for line in textwrap.wrap(text, 32)])
         elif flow is None:
             rows.titled("As read" if id.startswith(READ) else "As delivered")
             rows.show_listing(look.parsed(item) if id.startswith(READ) else look.delivered(item))

@@ -52,7 +52,7 @@ class SamplePane(Pane):
     def compose(self) -> ComposeResult:
         with Horizontal(id="settings"):
             for name in SETTINGS.values():
-                button = Button(name=name, compact=True)
+                button = Button(" ", name=name, compact=True)
                 button.can_focus = False
                 yield button
         with Horizontal(classes="split"):
@@ -64,12 +64,12 @@ class SamplePane(Pane):
     def _settings(self) -> dict[str, str]:
         """Those that apply to this format, each with its value."""
         source, items = self.draft.section("source"), list(self.draft.section("items"))
-        model = KINDS.sources.get(str(source.get("format")).lower())
+        model = KINDS.sources.get(self.draft.format)
         known = {**(self.look.sample.findings.dialect if self.look.sample else {}), **source}
         separator = str(known.get("separator", "?"))
         typed = [name for name in items if self.draft.get("items", name, "match")]
         values = {
-            "format": str(source.get("format")),
+            "format": self.draft.format,
             "encoding": str(known.get("encoding", "?")),
             "separator": SEPARATORS.get(separator, separator),
             "header": "no header" if source.get("header") is False else "header",

@@ -162,6 +162,30 @@ def test_steps_are_explored_by_their_metadata(saved):
     drive(saved, "3", "slash", "tab", grouped, "'money'", "enter", seeing("After dedupe.t"), id="t")
 
 
+def test_a_double_enter_closes_only_the_dialog(space, sample):
+    async def twice(pilot):
+        dialog = pilot.app.screen
+        dialog.dismiss("json"), dialog.dismiss("json")
+
+    drive(space, "2", "t", twice, "2", seeing("4 columns", "json"), sample=sample)
+
+
+def test_reading_the_sample_again_keeps_edits_to_its_columns(space, sample):
+    drive(space, "2", "n", "'x'", "enter", "r", "1", "e", "down", "enter", "ctrl+s", "enter", sample=sample)
+    assert (definition().source.encoding, definition().items["t"].columns["refx"].required) == ("utf-8", True)
+
+
+def test_a_landing_folder_that_cannot_be_made_leaves_nothing_written(space, sample):
+    (space.root / "landing").touch()
+    _, shown = drive(space, "ctrl+s", "enter", sample=sample)
+    assert ("landing/t: Not a directory" in shown, (space.root / "pipelines").exists()) == (True, False)
+
+
+def test_a_format_that_is_no_word_crashes_no_screen(saved):
+    saved.config.write_text(HAND_WRITTEN.replace("format: csv", "format: {a: b}"))
+    drive(saved, "2", "enter", "escape", "3", "4", "down", "down", "enter", seeing("there is no format"), id="t")
+
+
 def test_a_cycle_is_not_on_offer(space, sample):
     _, shown = drive(space, "3", "w", sample=sample)
     assert "clean.t requires" in shown
