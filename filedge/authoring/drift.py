@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from filedge.authoring.address import ADDRESS
 from filedge.authoring.column_edits import column_key
 from filedge.authoring.draft import Draft, Drift
-from filedge.authoring.inference import ADDRESS, Place, infer
+from filedge.authoring.inference import Place, infer
 from filedge.authoring.looking import Looker
 from filedge.authoring.names import safe_name
 from filedge.definition.items import OPTION_TYPES

@@ -13,7 +13,7 @@ from filedge.authoring.names import safe_name
 from filedge.authoring.sample import Sample, read_sample, sketch_of
 from filedge.authoring.totals import propose_totals
 from filedge.definition.document import Flaw
-from filedge.definition.items import MAX_COLUMNS, Cell, Item
+from filedge.definition.items import MAX_COLUMNS, Item
 from filedge.definition.model import build
 from filedge.engine.kinds import KINDS
 from filedge.errors import DataError, UsageError, counted, suggestion
@@ -24,7 +24,6 @@ from filedge.rows.date_formats import date_order
 from filedge.rows.libraries import np
 
 Place = tuple[str, str]  # item and column
-ADDRESS = tuple(Cell.model_fields)
 _KEY = re.compile(r"(^|_)(id|uuid|guid|key|ref|reference|no|nr|number)$")
 
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
+from filedge.authoring.address import ADDRESS
 from filedge.authoring.draft import Draft
-from filedge.authoring.inference import ADDRESS, Place, source_model
+from filedge.authoring.inference import Place, source_model
 from filedge.authoring.profile import Profile, profile_of
 from filedge.authoring.sample import Sample, excerpt_of, read_sample
 from filedge.definition.items import Item

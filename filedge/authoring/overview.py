@@ -4,11 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from filedge.definition.document import read_document
-from filedge.definition.load import load_definition
-from filedge.engine.kinds import KINDS
+from filedge.engine.pipeline import definition_at
 from filedge.errors import FiledgeError
-from filedge.workspace.files import shown
 from filedge.workspace.registry import REGISTRY, read_registry
 
 
@@ -31,7 +28,7 @@ def overview(root: Path) -> Iterator[Summary]:
     for at, entry in registry.entries.items():
         own = "\n".join(text for place, text in problems if place == (at,))
         try:
-            definition = load_definition(read_document(entry.config(root), shown(entry.config(root))), KINDS, root)
+            definition = definition_at(entry.config(root), root)
         except FiledgeError as error:
             yield Summary(entry.id, trouble=own or str(error))
         else:

@@ -34,7 +34,7 @@ class Change:
         return (line for at, line in enumerate(lines) if at > 1)
 
 
-def _text(path: Path) -> str | None:
+def text_on_disk(path: Path) -> str | None:
     with surroundings(shown(path)):
         return path.read_bytes().decode(errors="surrogateescape") if path.exists() else None
 
@@ -53,12 +53,12 @@ def changes(draft: Draft) -> list[Change]:
         before, text = None, written(draft.data)
     else:
         before, text = draft.saved.text, edited(draft.saved, draft.data)
-        if _text(config) != before:
+        if text_on_disk(config) != before:
             raise UsageError(
                 f"{shown(config)} has changed on disk, and was not overwritten. Reopen it, and edit again."
             )
     definition = load_definition(parse_document(text, shown(config)), KINDS, draft.root)
-    notes = _text(config.with_name(RUNBOOK)) if draft.saved else None
+    notes = text_on_disk(config.with_name(RUNBOOK)) if draft.saved else None
     found = [
         Change(config, before, text),
         Change(config.with_name(RUNBOOK), notes, runbook(definition, draft.entry, notes)),

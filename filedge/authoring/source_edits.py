@@ -8,9 +8,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from filedge.authoring.address import address_of
 from filedge.authoring.column_edits import column_key, rename_column
 from filedge.authoring.draft import Draft
-from filedge.authoring.inference import ADDRESS, Place, infer, source_model
+from filedge.authoring.inference import Place, infer, source_model
 from filedge.authoring.names import safe_name
 from filedge.authoring.sample import sketch_of
 from filedge.definition.writing import flow
@@ -85,7 +86,7 @@ def set_sheet(draft: Draft, sheet: str) -> Draft:
 
 
 def _address(draft: Draft, item: str, name: str) -> dict[str, Any]:
-    return {key: value for key, value in draft.column((item, name)).items() if key in ADDRESS} or {"source": name}
+    return address_of(name, draft.column((item, name)))
 
 
 def split_by(draft: Draft, item: str, column: str, values: Sequence[str]) -> Draft:

@@ -6,8 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from filedge.authoring.address import address_of
 from filedge.authoring.sample import Sample
-from filedge.definition.items import Cell, Column, Item
+from filedge.definition.items import Column, Item
 from filedge.engine.totals import says, summable
 from filedge.rows.arrays import as_text, sums_by_file
 from filedge.rows.batch import Batch
@@ -71,7 +72,7 @@ def _from_trailer(name: str, items: dict[str, dict[str, Any]], sample: Sample) -
     model, trailer = Item.model_validate(items[name]), items[last]
     cells = {each: as_text(values)[0].as_py() or "" for each, values in batches[last].columns.items()}
     found = {
-        column: _address(trailer, each)
+        column: address_of(each, trailer["columns"][each])
         for column in summable(model)
         for each, text in cells.items()
         if _is_sum(text, batches[name], column, model)
@@ -79,7 +80,7 @@ def _from_trailer(name: str, items: dict[str, dict[str, Any]], sample: Sample) -
     counts = [
         each
         for each, text in cells.items()
-        if _is_count(text, batches[name]) and _address(trailer, each) not in found.values()
+        if _is_count(text, batches[name]) and address_of(each, trailer["columns"][each]) not in found.values()
     ]
     if (not found and not counts) or "match" not in trailer:
         return []
@@ -88,14 +89,10 @@ def _from_trailer(name: str, items: dict[str, dict[str, Any]], sample: Sample) -
     return [f"Line {batches[last].lines[0]} is a trailer. Every file must have one that matches its {name} rows."]
 
 
-def _address(item: Mapping[str, Any], column: str) -> dict[str, Any]:
-    return {key: value for key, value in item["columns"][column].items() if key in Cell.model_fields} or {
-        "source": column
-    }
-
-
 def _figures(item: Mapping[str, Any], counts: list[str], sums: Any) -> dict[str, Any]:
-    return ({"count": _address(item, counts[0])} if counts else {}) | ({"sums": sums} if sums else {})
+    return ({"count": address_of(counts[0], item["columns"][counts[0]])} if counts else {}) | (
+        {"sums": sums} if sums else {}
+    )
 
 
 def _is_count(text: str, batch: Batch) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filedge.authoring.forms import SECRET
 from filedge.authoring.runbook import runbook
+from filedge.authoring.saving import text_on_disk
 from filedge.definition.document import read_document
 from filedge.definition.load import load_definition
 from filedge.engine.kinds import KINDS
@@ -42,7 +43,7 @@ def check_workspace(root: Path, only: str | None, fixed: list[str] | None) -> It
         for config, entry in configs.items()
         if config.is_file() and (only is None or registry.entry(only) is entry)
     ]
-    examine = partial(_examined, root, fixed is not None)
+    examine = partial(_check_pipeline, root, fixed is not None)
     with ProcessPoolExecutor() if len(chosen) > MANY else nullcontext() as pool:
         for problems, written in pool.map(examine, chosen, chunksize=10) if pool else map(examine, chosen):
             yield from problems
@@ -50,29 +51,23 @@ def check_workspace(root: Path, only: str | None, fixed: list[str] | None) -> It
                 fixed += written
 
 
-def _examined(root: Path, fix: bool, entry: Entry) -> tuple[list[Problem], list[str]]:
-    problems, fixed = list[Problem](), list[str]()
+def _check_pipeline(root: Path, fix: bool, entry: Entry) -> tuple[list[Problem], list[str]]:
+    """Its problems, and its runbook's path if that was written."""
+    config, problems = entry.config(root), list[Problem]()
+    path = config.with_name(RUNBOOK)
     try:
-        problems.extend(_check_pipeline(root, entry, entry.config(root), fixed if fix else None))
+        document, notes = read_document(config, shown(config)), text_on_disk(path)
+        problems += [*_secrets(document.path, document.text), *_secrets(shown(path), notes or "")]
+        definition = load_definition(document, KINDS, root)
     except DefinitionError as error:
-        problems += error.problems
-    return problems, fixed
-
-
-def _check_pipeline(root: Path, entry: Entry, config: Path, fixed: list[str] | None) -> Iterator[Problem]:
-    document, path = read_document(config, shown(config)), config.with_name(RUNBOOK)
-    with surroundings(shown(path)):
-        notes = path.read_bytes().decode(errors="surrogateescape") if path.exists() else None
-    yield from (*_secrets(document.path, document.text), *_secrets(shown(path), notes or ""))
-    definition = load_definition(document, KINDS, root)
+        return [*problems, *error.problems], []
     for name, text in definition.attachments.items():
-        yield from _secrets(name, text)
-    if (fresh := runbook(definition, entry, notes)) != notes:
-        if fixed is None:
-            yield Problem(
-                shown(path), 1, 1, f"it is {'out of date' if notes else 'missing'}. Run `filedge check --fix`."
-            )
-        else:
-            with surroundings(shown(path)):
-                write_atomically(path, fresh.encode(errors="surrogateescape"))
-            fixed.append(shown(path))
+        problems += _secrets(name, text)
+    if (fresh := runbook(definition, entry, notes)) == notes:
+        return problems, []
+    if not fix:
+        message = f"it is {'out of date' if notes else 'missing'}. Run `filedge check --fix`."
+        return [*problems, Problem(shown(path), 1, 1, message)], []
+    with surroundings(shown(path)):
+        write_atomically(path, fresh.encode(errors="surrogateescape"))
+    return problems, [shown(path)]

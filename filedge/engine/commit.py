@@ -96,8 +96,9 @@ class Staging:
         for keys in result.keys:
             own = keys.keyed & wanted
             self.keys.add(keys.space, keys.digests if own.all() else keys.digests[own], batch.files[own])
-        for source, rows in {item: batch, **result.asserted}.items():
-            self._write(source, rows, np.array(sound)[rows.files])
+        self._write(item, batch, wanted)
+        for step, rows in result.asserted.items():
+            self._write(step, rows, np.array(sound)[rows.files])
 
     def _write(self, item: str, batch: Batch, wanted: Mask) -> None:
         if not wanted.any():

@@ -95,6 +95,10 @@ class Pipeline:
         return AuditPlace(path, shown(path), True, f"{why}, so the Audit DB is the embedded one, {shown(path)}.")
 
 
+def definition_at(config: Path, root: Path, *, bind: bool = True) -> Definition:
+    return load_definition(read_document(config, shown(config)), KINDS, root, bind=bind)
+
+
 def workspace_root(workspace: PathLike | None, start: Path | None = None) -> Path:
     if workspace is None:
         return find_root(start or Path.cwd())
@@ -130,7 +134,7 @@ def load(
         path = entry.config(root)
     assert path
     entry = entry or next((each for each in entries if each.config(root) == path), None)
-    definition = load_definition(read_document(path, shown(path)), KINDS, root, bind=bind)
+    definition = definition_at(path, root, bind=bind)
     if entry:
         return Pipeline(entry.id, root, path, entry, definition)
     # Not the root folder's name, which changes when a workspace is copied.
@@ -147,9 +151,5 @@ def load_all(workspace: PathLike | None = None, *, bind: bool = True) -> list[Pi
     root, found = workspace_root(workspace), []
     for entry in read_registry(root).required().entries.values():
         path = entry.config(root)
-        found.append(
-            Pipeline(
-                entry.id, root, path, entry, load_definition(read_document(path, shown(path)), KINDS, root, bind=bind)
-            )
-        )
+        found.append(Pipeline(entry.id, root, path, entry, definition_at(path, root, bind=bind)))
     return found
