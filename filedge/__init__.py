@@ -9,13 +9,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from filedge.errors import DataError, DefinitionError, FiledgeError, SurroundingsError, UsageError
+from filedge.version import __version__
 
 if TYPE_CHECKING:
     from filedge.engine.pipeline import Pipeline, load
     from filedge.engine.report import Listener, Report
     from filedge.engine.run import run
 
-__version__ = "0.1.0"
 __all__ = [
     "DataError",
     "DefinitionError",
@@ -25,6 +25,7 @@ __all__ = [
     "Report",
     "SurroundingsError",
     "UsageError",
+    "__version__",
     "load",
     "run",
 ]

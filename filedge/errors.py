@@ -5,15 +5,19 @@ FiledgeError
 ├── UsageError           2  the command is at fault
 │   └── DefinitionError  2  a YAML file is at fault
 └── SurroundingsError    3  something is unreachable, locked or full
+    └── TransientError   3  and it may pass, so `retry` tries again
 """
 
 import difflib
+import importlib
 import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
+_CLIENTS = {"aiobotocore", "aiohttp", "azure", "botocore", "fsspec", "gcsfs", "google", "requests", "s3fs"}
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -63,14 +67,32 @@ class SurroundingsError(FiledgeError):
     exit_code = 3
 
 
+class TransientError(SurroundingsError):
+    def __init__(self, reason: str, wait: float = 0) -> None:
+        super().__init__(reason)
+        self.wait = wait  # the seconds that the other side asked for
+
+
+def extra(name: str, module: str, user: object) -> Any:
+    """A module that comes with one of Filedge's extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        advice = f'In a clone of Filedge, run: python -m pip install ".[{name}]"'
+        raise UsageError(f"{user} needs the extra `{name}`, which is not installed. {advice}") from None
+
+
 @contextmanager
 def surroundings(what: object, *foreign: type[Exception]) -> Iterator[None]:
     """Translate the system's errors, and a library's, into one that says what was being used."""
-    translated: tuple[type[Exception], ...] = (OSError, *foreign)
     try:
         yield
-    except translated as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+    except Exception as error:
+        # Object stores' clients are imported only when they are needed, so their errors are known by name.
+        if not isinstance(error, (OSError, *foreign)) and type(error).__module__.partition(".")[0] not in _CLIENTS:
+            raise
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
+        reason = re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", reason)  # a URL's query can hold a signature
         raise SurroundingsError(f"{what}: {reason.rstrip('.')}. Put that right, then try again.") from error
 
 

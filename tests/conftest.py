@@ -1,8 +1,10 @@
 import os
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import programs
 from tests.space import Space
 
 settings.register_profile(
@@ -20,9 +22,22 @@ def space(tmp_path, monkeypatch):
     monkeypatch.chdir(root)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "personal"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "personal"))
-    for name in [name for name in os.environ if name.endswith("_AUDIT_DB_URL")]:
-        monkeypatch.delenv(name)
-    return Space(root)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    theirs = ("OTEL_", "AWS_", "AZURE_", "GOOGLE_", "FSSPEC_", "DASK_", "TRACEPARENT")
+    kept = {k: v for k, v in os.environ.items() if not (k.upper().endswith(("_URL", "_PROXY")) or k.startswith(theirs))}
+    with mock.patch.dict(os.environ, kept | {"AWS_EC2_METADATA_DISABLED": "true"}, clear=True):
+        yield Space(root)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def any_audit(request, space):
+    if request.param == "postgres":
+        space.audit_in_postgres()
+    return request.param
+
+
+def pytest_sessionfinish():
+    programs.RUNNING.close()
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -1,15 +1,25 @@
 """The outside programs that some tests need. `.ci/run` installs them."""
 
+import asyncio
+import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import ExitStack, suppress
+from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
+import nats
+import psycopg
 import pytest
+
+PASSWORD = "hunter2"
 
 
 def need(found, what):
@@ -18,35 +28,166 @@ def need(found, what):
     return found
 
 
-@contextmanager
-def postgres():
-    """The URL of a new server on loopback."""
-    initdb = need(
-        shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None), "PostgreSQL"
-    )
-    user = {"user": "postgres"} if os.geteuid() == 0 else {}  # it refuses to run as root
+def free_port():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, **user)
+        return free.getsockname()[1]
 
-        def run(program, *arguments):
-            subprocess.run(
-                [Path(initdb).with_name(program), "-D", f"{folder}/data", *arguments],
-                cwd=folder,
-                check=True,
-                stdout=subprocess.DEVNULL,
-                **user,
+
+class Server:
+    """A program on loopback, with a folder of its own. It can be killed, and started again."""
+
+    def __init__(self):
+        self.port, self.folder, self.process = free_port(), Path(tempfile.mkdtemp()), None
+        self.options = {}
+
+    def start(self):
+        with (self.folder / "log").open("ab") as log:
+            self.process = subprocess.Popen(
+                list(map(str, self.command())),
+                cwd=self.folder,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                **self.options,
             )
+        deadline = time.monotonic() + 60
+        while True:
+            try:
+                return self.greet()
+            except OSError:
+                assert time.monotonic() < deadline and self.process.poll() is None, (self.folder / "log").read_text()
+                time.sleep(0.05)
 
-        run("initdb", "--auth=trust", "--username=filedge", "--no-sync", "--encoding=UTF8", "--locale=C")
-        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-p {port} -h 127.0.0.1 -k {folder}")
+    def greet(self):
+        socket.create_connection(("127.0.0.1", self.port)).close()
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.kill()
+        shutil.rmtree(self.folder)
+
+
+class Postgres(Server):
+    def __init__(self):
+        found = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
+        self.initdb = Path(need(found, "PostgreSQL"))
+        super().__init__()
+        self.url = f"postgresql://filedge:{PASSWORD}@127.0.0.1:{self.port}/postgres"
+        if os.geteuid() == 0:  # it refuses to run as root
+            self.options = {"user": "postgres"}
+            shutil.chown(self.folder, "postgres")
+        (self.folder / "password").write_text(PASSWORD)
+        options = [
+            "--auth=password",
+            "--pwfile=password",
+            "--username=filedge",
+            "--no-sync",
+            "--encoding=UTF8",
+            "--locale=C",
+        ]
+        subprocess.run(
+            [self.initdb, "data", *options], cwd=self.folder, check=True, capture_output=True, **self.options
+        )
+
+    def command(self):
+        return [
+            self.initdb.with_name("postgres"),
+            "-D",
+            "data",
+            "-p",
+            self.port,
+            "-h",
+            "127.0.0.1",
+            "-k",
+            self.folder,
+            *self.settings,
+        ]
+
+    settings = ("-F",)
+
+    def greet(self):
         try:
-            yield f"postgresql://filedge:hunter2@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "stop", "-m", "immediate")
+            self.connect().close()
+        except psycopg.OperationalError as error:
+            raise OSError from error
+
+    def connect(self, schema="public"):
+        return psycopg.connect(self.url, autocommit=True, options=f"-c search_path={schema}")
+
+    def kill(self):
+        self.process.send_signal(signal.SIGQUIT)  # which ends its children too, with no checkpoint
+        self.process.wait()
+
+    def new_schema(self):
+        """Its URL."""
+        with self.connect() as connection:
+            connection.execute(f"CREATE SCHEMA {(name := f's{os.urandom(6).hex()}')}")
+        return f"{self.url}?schema={name}"
+
+
+class Nats(Server):
+    def __init__(self):
+        self.program = need(shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin"), "nats-server")
+        super().__init__()
+        self.url = f"nats://filedge:{PASSWORD}@127.0.0.1:{self.port}"
+
+    def command(self):
+        return [
+            self.program,
+            "-js",
+            "-sd",
+            ".",
+            "-a",
+            "127.0.0.1",
+            "-p",
+            self.port,
+            "--user",
+            "filedge",
+            "--pass",
+            PASSWORD,
+        ]
+
+    def greet(self):
+        super().greet()
+        self.do(lambda js: js.account_info())
+
+    def do(self, work):
+        async def connected():
+            async with await nats.connect(self.url) as client:
+                return await work(client.jetstream())
+
+        return asyncio.run(connected())
+
+    def messages(self, stream):
+        """Each subject with its body, in order."""
+
+        async def read(js):
+            with suppress(nats.js.errors.NotFoundError):
+                info = await js.stream_info(stream)
+                own = await js.subscribe(info.config.subjects[0], stream=stream, ordered_consumer=True)
+                found = [await own.next_msg(10) for _ in range(info.state.messages)]
+                return [(each.subject, json.loads(each.data, parse_float=Decimal)) for each in found]
+            return []
+
+        return self.do(read)
+
+
+RUNNING = ExitStack()
+
+
+@cache
+def shared(kind):
+    """One for all the tests of this process."""
+    return RUNNING.enter_context(kind())
 
 
 _PARSE = """

@@ -1,5 +1,6 @@
 """A workspace for tests, driven as a user drives one."""
 
+import csv
 import datetime as dt
 import json
 import os
@@ -17,17 +18,27 @@ from unittest import mock
 import duckdb
 import pyarrow.parquet as pq
 from click.testing import CliRunner
+from psycopg.rows import dict_row
+from psycopg.types.json import set_json_loads
 
 from filedge.cli.main import cli
 from filedge.definition.writing import written
 from filedge.readers import limits
+from tests.programs import Nats, Postgres, shared
 
 PROVENANCE = ("_source_file_hash", "_source_row", "_ingested_at")
 EXPORTERS = {
     "duckdb": {"path": "./warehouse/t.duckdb"},
     "sqlite": {"path": "./warehouse/t.sqlite"},
     "parquet": {"dir": "./warehouse/t"},
+    "csv": {"dir": "./warehouse/t-csv"},
+    "ndjson": {"dir": "./warehouse/t-ndjson"},
+    "postgres": {"url": "env:T_POSTGRES_URL"},
+    "nats": {"url": "env:T_NATS_URL"},
 }
+LOCAL = ("duckdb", "sqlite", "parquet")
+TABLES = ("duckdb", "sqlite", "postgres")
+READABLE = (*LOCAL, "csv", "ndjson", "postgres")
 REGISTRY = """\
 version: 1
 pipelines:
@@ -45,6 +56,15 @@ def text_of(value):
     return value if value is None else format(value, "f") if isinstance(value, Decimal) else str(value)
 
 
+def _records_in(path):
+    if path.suffix == ".parquet":
+        return pq.ParquetFile(path).read().to_pylist()
+    with path.open(newline="", encoding="utf-8") as file:
+        if path.suffix == ".csv":
+            return [{name: cell or None for name, cell in row.items()} for row in csv.DictReader(file)]
+        return [json.loads(line, parse_float=Decimal) for line in file]
+
+
 def pieces_of(size):
     """Cut files into pieces of this many bytes, so that small inputs take the path of large ones."""
     return mock.patch.object(limits, "PIECE_BYTES", size)
@@ -53,7 +73,7 @@ def pieces_of(size):
 @contextmanager
 def fresh_space():
     """For property tests, which need a new workspace for each example."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
         yield Space(Path(folder).resolve())
 
 
@@ -61,11 +81,28 @@ class Space:
     def __init__(self, root):
         self.root = root
         self.config = root / "pipelines/t/pipeline.yaml"
+        self.stream, self.schema_url, self.audit_url = f"s{os.urandom(6).hex()}", None, None
+
+    def exporter(self, kind, **options):
+        """Its options. One that needs a server gets a schema or a stream of its own."""
+        if kind == "postgres":
+            os.environ["T_POSTGRES_URL"] = self.schema_url = self.schema_url or shared(Postgres).new_schema()
+        elif kind == "nats":
+            os.environ["T_NATS_URL"] = shared(Nats).url
+            options = {"subject": f"{self.stream}.t", "stream": self.stream, **options}
+        return {**EXPORTERS[kind], **options}
+
+    def audit_in_postgres(self):
+        os.environ["T_AUDIT_DB_URL"] = self.audit_url = shared(Postgres).new_schema()
+        return self
+
+    def lose_audit(self):
+        self.audit_in_postgres() if self.audit_url else shutil.rmtree(self.root / "state/t")
 
     def define(self, columns=None, steps=None, to=("parquet",), format="csv", source=None, item=None, **sections):
         """Register the pipeline `t`, with one item `t` unless `items` says otherwise."""
         items = sections.pop("items", None) or {"t": {**(item or {}), "columns": columns}}
-        exporters = {f"{kind}.t": EXPORTERS[kind] for kind in to}
+        exporters = {f"{kind}.t": self.exporter(kind, **to[kind] if isinstance(to, dict) else {}) for kind in to}
         if list(items) != ["t"]:
             exporters = {f"parquet.{name}": {"dir": f"./warehouse/{name}"} for name in items}
         data = {"version": 1, "source": {"format": format, **(source or {})}, "items": items}
@@ -103,11 +140,28 @@ class Space:
         piped = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(command, cwd=self.root, text=True, **piped | options)
 
+    def crash(self, point, *arguments):
+        """Whether the command was killed, at that point of its commits. If not, it had fewer."""
+        command = [sys.executable, Path(__file__).parent / "engine/crashing.py", str(point), *arguments]
+        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done.returncode == -9
+
     def records(self, kind="parquet", item="t"):
         """What a destination holds, as dicts, in the order in which it was written."""
-        if kind == "parquet":
-            files = sorted((self.root / "warehouse" / item).glob("*.parquet"), key=lambda path: path.stat().st_mtime_ns)
-            return [row for path in files for row in pq.read_table(path).to_pylist()]
+        if kind in ("parquet", "csv", "ndjson"):
+            folder = self.root / "warehouse" / (item if kind == "parquet" else f"{item}-{kind}")
+            files = sorted(folder.rglob(f"*.{kind}"), key=lambda path: path.stat().st_mtime_ns)
+            return [row for path in files for row in _records_in(path)]
+        if kind == "nats":
+            return [body["fields"] for _, body in shared(Nats).messages(self.stream)]
+        if kind == "postgres":
+            with shared(Postgres).connect(self.schema_url.rpartition("=")[2]) as database:
+                set_json_loads(bytes.decode, database)
+                found = database.execute("SELECT to_regclass(quote_ident(%s))", [item]).fetchone()[0]
+                return (
+                    database.cursor(row_factory=dict_row).execute(f'SELECT * FROM "{item}"').fetchall() if found else []
+                )
         path = self.root / EXPORTERS[kind]["path"]
         if not path.exists():
             return []
@@ -137,7 +191,26 @@ class Space:
         assert not list(self.root.glob("warehouse/**/*.parquet"))
         return said
 
+    def keys(self, *kinds):
+        """The first column, in order, which must be the same at each of these destinations."""
+        [found] = {tuple(sorted(int(row[0]) for row in self.rows(kind))) for kind in kinds}
+        return list(found)
+
+    def alter(self, kind, sql):
+        """Change a database behind Filedge's back."""
+        if kind == "postgres":
+            database = shared(Postgres).connect(self.schema_url.rpartition("=")[2])
+        else:
+            path = self.root / EXPORTERS[kind]["path"]
+            database = duckdb.connect(path) if kind == "duckdb" else sqlite3.connect(path, isolation_level=None)
+        with closing(database):
+            database.execute(sql)
+
     def audit(self, sql, *values):
+        if self.audit_url:
+            with shared(Postgres).connect(self.audit_url.rpartition("=")[2]) as database:
+                cursor = database.execute(sql.replace("?", "%s"), values or None)
+                return cursor.fetchall() if cursor.description else []
         with closing(sqlite3.connect(self.root / "state/t/audit.db", isolation_level=None)) as database:
             return database.execute(sql, values).fetchall()
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import datetime as dt
 import getpass
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from filedge.errors import UsageError
 
 
 def now() -> dt.datetime:
@@ -20,6 +23,13 @@ def who() -> str:
         return "unknown"
 
 
+def decision(why: str) -> dict[str, str]:
+    """What the audit keeps of a person's say."""
+    if not why.strip():
+        raise UsageError("--reason must say why, for the audit.")
+    return {"who": who(), "why": why}
+
+
 @dataclass(frozen=True)
 class Counts:
     """read = delivered + rejected + dropped."""
@@ -28,6 +38,11 @@ class Counts:
     delivered: int = 0
     rejected: int = 0
     dropped: int = 0
+
+    def __str__(self) -> str:
+        return (
+            f"{self.read:,} read = {self.delivered:,} delivered + {self.rejected:,} rejected + {self.dropped:,} dropped"
+        )
 
     def __add__(self, other: Counts) -> Counts:
         return Counts(
@@ -40,20 +55,26 @@ class Counts:
 
 @dataclass(frozen=True)
 class Load:
-    """One file in one commit."""
+    """One file in one commit. Corrected dead letters load as a file of their own, which `corrects` another."""
 
     number: int  # its place in the commit
     file_hash: str
     name: str
     size: int
     items: Mapping[str, Counts]
-    supersedes: Sequence[str] = ()  # the hashes of the shorter files that it extends
-    # Its path, dialect, lines set aside, new columns, spelling switches, rows removed by each step, and decimal sums.
+    # Its path, dialect, lines set aside, rows removed by each step, decimal sums and more: see docs/stored-formats.md.
     notes: Mapping[str, Any] = field(default_factory=dict)
+    place: int = 0  # in the order of the pipeline's files. A file that is loaded again keeps it
+    corrects: str | None = None
 
     @property
     def counts(self) -> Counts:
         return sum(self.items.values(), Counts())
+
+    @property
+    def supersedes(self) -> Sequence[str]:
+        """The hashes of the files whose place it takes."""
+        return list(self.notes.get("supersedes", ()))
 
     def written(self, source: str) -> int:
         """The rows that an item delivered, or the assertions that a step made."""
@@ -63,9 +84,36 @@ class Load:
     def detail(self) -> dict[str, Any]:
         return {"items": {item: vars(counts) for item, counts in self.items.items()}, **self.notes}
 
+    @property
+    def record(self) -> dict[str, Any]:
+        """All of it but its hash and number, as its event and its markers hold it."""
+        own = {"name": self.name, "size": self.size, "place": self.place}
+        return own | ({"corrects": self.corrects} if self.corrects else {}) | self.detail
+
+    @classmethod
+    def of(cls, number: int, file_hash: str, record: Mapping[str, Any]) -> Load:
+        notes = dict(record)
+        name, size, place, corrects = (notes.pop(key, None) for key in ("name", "size", "place", "corrects"))
+        items = {item: Counts(**counts) for item, counts in notes.pop("items").items()}
+        return cls(number, file_hash, name, size, items, notes, place, corrects)
+
     def as_json(self) -> dict[str, Any]:
-        own = {"name": self.name, "file_hash": self.file_hash, "size": self.size, "supersedes": self.supersedes}
-        return {**own, "rows": vars(self.counts), **self.detail}
+        return {"file_hash": self.file_hash, "supersedes": [], "rows": vars(self.counts), **self.record}
+
+
+@dataclass(frozen=True)
+class Filed:
+    """A load as it stands in the audit now."""
+
+    load: Load
+    state: str  # committed, superseded or undone
+    commit_id: str
+    at: str
+    definition_id: str
+
+    def as_json(self) -> dict[str, Any]:
+        own = {"state": self.state, "commit": self.commit_id, "at": self.at, "definition_id": self.definition_id}
+        return own | self.load.as_json()
 
 
 @dataclass(frozen=True)
@@ -75,7 +123,8 @@ class Earlier:
     size: int
     file_hash: str
     rows: int
-    live: bool  # false once it is superseded
+    state: str
+    torn: bool = False  # the longer one goes on in the middle of its last line
 
 
 @dataclass(frozen=True)
@@ -87,6 +136,23 @@ class Intent:
     at: dt.datetime
     destinations: Sequence[str]
     loads: Sequence[Load]
+
+
+@dataclass(frozen=True)
+class Event:
+    number: int
+    at: str
+    kind: str
+    file_hash: str | None
+    text: str
+    digest: str
+
+    @property
+    def detail(self) -> dict[str, Any]:
+        return dict(json.loads(self.text))
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "text"} | {"detail": self.detail}
 
 
 @dataclass(frozen=True)
@@ -104,19 +170,45 @@ class Failure:
 
 @dataclass(frozen=True)
 class DeadLetter:
+    """A row that was rejected."""
+
     file_hash: str
     file_name: str
     item: str
     line: int
     step: str
     reason: str
-    original: str  # JSON: the row's cells as they were read, or the text of a record that was no row
+    original: Mapping[str, str | None] | str  # its cells as they were read, or the text of a record that was no row
+    plain: Sequence[str]  # the cells that the file's format had typed
+    turn: int = 1  # among the rejected rows of its line: the children of a JSON record share one
+
+    @property
+    def id(self) -> str:
+        return f"{self.file_hash[:12]}:{self.item}:{self.spot}"
+
+    @property
+    def spot(self) -> str:
+        return f"{self.line}" if self.turn == 1 else f"{self.line}.{self.turn}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {"id": self.id, **{key: value for key, value in vars(self).items() if key not in ("plain", "turn")}}
 
 
 @dataclass(frozen=True)
-class Drop:
-    file_hash: str
-    item: str
+class Missed:
+    """An observation that its aspect could not take."""
+
+    aspect: str
     step: str
+    file_hash: str
+    file_name: str
+    row_count: int
     reason: str
-    lines: str  # as ranges: 4,7-9
+    serial: int = 0
+
+    @property
+    def id(self) -> str:
+        return f"observation:{self.serial}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {"id": self.id, **{key: value for key, value in vars(self).items() if key != "serial"}}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,9 +19,10 @@ from filedge.definition.model import build
 from filedge.definition.pipeline import VERSION, Definition
 from filedge.definition.planning import item_of
 from filedge.engine.kinds import KINDS
-from filedge.errors import DataError, UsageError, quoted, suggestion
+from filedge.errors import DataError, FiledgeError, UsageError, quoted, suggestion
 from filedge.rows.date_formats import date_order
-from filedge.workspace.files import shown
+from filedge.workspace.buckets import is_remote, is_uri
+from filedge.workspace.files import resolve, shown
 from filedge.workspace.registry import Entry, read_registry, slug
 
 SECTIONS = (
@@ -113,6 +115,9 @@ class Draft:
     @property
     def sample(self) -> Path | None:
         path = self.get("authoring", "sample")
+        if is_uri(str(path)):
+            with suppress(FiledgeError):  # with no way to the bucket, the pipeline can still be edited
+                return resolve(self.root, str(path))
         return self.root / str(path) if path else None
 
     @property
@@ -165,11 +170,16 @@ class Draft:
         return draft
 
     def usual_exporter(self, kind: str, item: str) -> dict[str, Any]:
-        """Options that put it under warehouse/, where the kind delivers to this machine."""
+        """Options that put it under warehouse/, or else name a variable for its server."""
         if kind not in KINDS.exporters:
             raise UsageError(f"there is no exporter {quoted(kind)}.{suggestion(kind, KINDS.exporters)}")
         fields, place = KINDS.exporters[kind].model_fields, f"./warehouse/{self.entry.id}"
-        folder = place if len(self.get("items", default={})) == 1 else f"{place}/{slug(item)}"
+        folder = place if kind == "parquet" else f"{place}-{kind}"
+        folder = folder if len(self.get("items", default={})) == 1 else f"{folder}/{slug(item)}"
+        if "url" in fields:
+            variable = Entry.usual(self.entry.id).audit_db.removesuffix("AUDIT_DB_URL")
+            subject = {"subject": f"filedge.{slug(item) or 'rows'}"} if "subject" in fields else {}
+            return {"url": f"{variable}{kind.upper()}_URL", **subject}
         return {"path": f"{place}.{kind}"} if "path" in fields else {"dir": folder} if "dir" in fields else {}
 
     def with_inference(self, found: Inference, exporters: list[str]) -> Draft:
@@ -189,6 +199,8 @@ class Draft:
         return draft.put(("authoring", "accepted"), accepted or None).put(("authoring", "unique"), found.unique or None)
 
     def with_sample(self, sample: Path) -> Draft:
+        if is_remote(sample):
+            return self.put(("authoring", "sample"), str(sample))
         path = sample.parent.resolve() / sample.name
         return self.put(
             ("authoring", "sample"),

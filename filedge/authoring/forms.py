@@ -11,12 +11,7 @@ from filedge.definition.document import Key, parse_document
 from filedge.definition.forms import FormField
 from filedge.definition.writing import flow
 from filedge.errors import DefinitionError, UsageError, literal
-
-SECRET = re.compile(
-    r"://[^/\s:@]*:[^/\s]*@|(?:password|passwd|pwd|secret|token|api_?key|sig)=[A-Za-z0-9+/_%-]{6,}(?![\w.(\[])"
-    r"|\bAKIA[0-9A-Z]{16}\b|PRIVATE KEY-",
-    re.IGNORECASE,
-)
+from filedge.workspace.placeholders import SECRET
 
 
 def text_of(field: FormField, value: Any) -> str:

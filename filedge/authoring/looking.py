@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -15,15 +16,17 @@ from filedge.authoring.profile import Profile, profile_of
 from filedge.authoring.sample import Sample, excerpt_of, read_sample
 from filedge.definition.items import Item
 from filedge.definition.pipeline import Definition
-from filedge.engine.arrivals import Arrival, Sighting
+from filedge.engine.arrivals import Arrival
 from filedge.engine.ledger import Ledger
 from filedge.engine.removed import fates
 from filedge.engine.schedule import Schedule
+from filedge.engine.sightings import Sighting
 from filedge.engine.survivors import Survivors
 from filedge.engine.work import Result, Work
 from filedge.errors import DataError, FiledgeError, quoted
 from filedge.readers.protocol import Excerpt, Format, SourceFile
 from filedge.rows.arrays import as_text
+from filedge.rows.child import Children
 from filedge.rows.convert import Hints
 from filedge.rows.libraries import Array, Ints, np
 
@@ -190,13 +193,13 @@ def _rehearse(definition: Definition, look: Look, name: str, run_scripts: bool) 
     look.held_back = [id for id, step in definition.steps.items() if step.options.has_script and not run_scripts]
     steps = [id for id in graph.order if not {id, *graph.ancestors[id]} & set(look.held_back)]
     hints, survivors = Hints(lambda file: sample.findings.presumes_point), Survivors(None)
-    works = {
-        item: Work(
-            definition, item, 0, batch, [f for f in sample.faults if f.item == item], survivors, lambda *_: hints
-        )
-        for item, batch in sample.batches.items()
-    }
-    Schedule(definition, steps, observed=False).run(works)
+    faults = {item: [fault for fault in sample.faults if fault.item == item] for item in sample.batches}
+    with closing(Children()) as children:
+        works = {
+            item: Work(definition, item, 0, batch, faults[item], survivors, lambda *_: hints, children)
+            for item, batch in sample.batches.items()
+        }
+        Schedule(definition, steps).run(works)
     look.results = {item: work.result() for item, work in works.items()}
     flows = {}
     for item, result in look.results.items():

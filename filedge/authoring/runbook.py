@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from shlex import quote
 from typing import cast
 
+from filedge.definition.aspects import chains
 from filedge.definition.items import Column
 from filedge.definition.mermaid import to_mermaid
 from filedge.definition.pipeline import Definition
+from filedge.definition.writing import flow
 from filedge.readers.protocol import Format
 from filedge.workspace.registry import Entry
 
@@ -70,7 +72,7 @@ def _lines(definition: Definition, entry: Entry) -> Iterator[str]:
     yield from ("", "## Commands", "", "From the workspace's root:", "")
     for command in (
         f"validate {config} {quote('./' * sample.startswith('-') + sample)}",
-        *(f"{name} {config}" for name in ("healthcheck", "run", "status", "export-audit")),
+        *(f"{name} {config}" for name in ("healthcheck", "run", "status", "verify", "export-audit")),
     ):
         yield "    filedge " + re.sub(r"[\x00-\x1f]|-->", "?", command)
 
@@ -84,8 +86,8 @@ def _lines(definition: Definition, entry: Entry) -> Iterator[str]:
         [(id, each.options) for id, each in definition.exporters.items()],
         [(id, each.options) for id, each in definition.steps.items()],
     )
-    for id, user in (*users[0], *users[1]):
-        for key, value in user.model_dump().items():
+    for id, user in (*users[0], *users[1], *definition.aspects.items()):
+        for key, value in (user.model_dump() | getattr(user, "headers", {})).items():
             if isinstance(value, str) and value.startswith(("env:", "secrets:")):
                 yield f"- {code(value)}: the {key} of {code(id)}."
 
@@ -93,9 +95,14 @@ def _lines(definition: Definition, entry: Entry) -> Iterator[str]:
         yield from ("", f"## Item {code(name)}", "")
         for id, exporter in definition.exporters.items():
             if exporter.item == name:
-                options = exporter.options.model_dump(exclude_defaults=True, exclude={"item"}).values()
+                options = exporter.options.model_dump(exclude_defaults=True, exclude={"item"})
+                place = next((options.pop(key) for key in ("path", "dir", "url") if key in options), "its destination")
+                rest = "".join(
+                    f", {key} {code(value if isinstance(value, str) else flow(value))}"
+                    for key, value in options.items()
+                )
                 table = f", table {code(definition.table(name))}" if exporter.options.holds_many else ""
-                yield f"- Delivered by {code(id)} to {', '.join(map(code, options))}{table}."
+                yield f"- Delivered by {code(id)} to {code(place)}{table}{rest}."
         if name in authoring.unique:
             yield f"- {code(authoring.unique[name])} was unique in the sample, so it may serve as a key for `dedupe`."
         yield ""
@@ -105,6 +112,10 @@ def _lines(definition: Definition, entry: Entry) -> Iterator[str]:
     yield from ("", "## Steps", "")
     yield from (f"{at}. {', '.join(map(code, wave))}" for at, wave in enumerate(definition.graph.waves, 1))
     yield from ("", "```mermaid", to_mermaid(definition), "```")
+
+    if wrapped := chains(definition):
+        yield from ("", "## Aspects", "")
+        yield from (f"- {code(step)} has {', '.join(map(code, chain.ids))}." for step, chain in wrapped.items())
 
     yield from ("", "## Accepted confidence tiers", "")
     meaning = {

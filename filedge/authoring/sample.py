@@ -11,7 +11,8 @@ from typing import TypeVar, cast
 from filedge.definition.items import Item
 from filedge.engine.intake import batch_of
 from filedge.engine.kinds import KINDS
-from filedge.errors import UsageError, surroundings
+from filedge.engine.sightings import named
+from filedge.errors import surroundings
 from filedge.readers import limits
 from filedge.readers.protocol import Excerpt, Fault, Findings, Format, Piece, Sketch, SourceFile
 from filedge.readers.text import PACKED, peek
@@ -41,10 +42,9 @@ def format_of(path: Path) -> str:
 
 
 def _using(path: Path, action: Callable[[SourceFile], T]) -> T:
-    if not path.is_file():
-        raise UsageError(f"{path}: there is no such file.")
-    with surroundings(path), path.open("rb", buffering=0) as stream:
-        return action(SourceFile(0, path.name, path.stat().st_size, stream))
+    size = named(path).size
+    with surroundings(path), path.open("rb") as stream:
+        return action(SourceFile(0, path.name, size, stream))
 
 
 def sketch_of(path: Path, source: Format, sheet: str | None = None) -> Sketch:

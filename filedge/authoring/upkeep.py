@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from filedge.authoring.forms import SECRET
 from filedge.authoring.runbook import runbook
 from filedge.authoring.saving import text_on_disk
 from filedge.definition.document import read_document
@@ -14,6 +13,7 @@ from filedge.definition.load import load_definition
 from filedge.engine.kinds import KINDS
 from filedge.errors import DefinitionError, Problem, surroundings
 from filedge.workspace.files import shown, write_atomically
+from filedge.workspace.placeholders import SECRET
 from filedge.workspace.registry import CONFIG, RUNBOOK, Entry, read_registry
 
 MANY = 40  # pipelines, past which reading their YAML on every core pays for starting the processes

@@ -20,14 +20,28 @@ if TYPE_CHECKING:
     from filedge.authoring.saving import Change
 
 
+def _sample(ctx: click.Context, param: click.Parameter, text: str | None) -> Path | None:
+    if text is None or ctx.resilient_parsing:
+        return None
+    from filedge.engine.sightings import named
+    from filedge.workspace.files import given
+
+    named(text)
+    return given(text) if "://" in text else Path(text)
+
+
 @click.command()
-@click.argument("sample", required=False, type=click.Path(path_type=Path))
+@click.argument("sample", required=False, type=click.Path(), callback=_sample)
 @options.chooses_pipeline
 @click.option("--yes", is_flag=True, help="Write with no screen. Exits 2 on a question that no option answers.")
 @click.option("--out", metavar="NAME", help="The pipeline's id. Default: from the table, or the sample's name.")
 @click.option("--dest-table", metavar="NAME", help="The table to deliver to.")
 @click.option(
-    "--exporter", "exporters", metavar="KIND", multiple=True, help="duckdb (default), sqlite or parquet. Repeatable."
+    "--exporter",
+    "exporters",
+    metavar="KIND",
+    multiple=True,
+    help="duckdb (default), sqlite, parquet, csv, ndjson, postgres or nats. Repeatable.",
 )
 @click.option("--watch", metavar="DIR", help="The watched directory, from the workspace's root. Default: landing/ID.")
 @click.option("--format", metavar="FORMAT", help="The sample's format, where its name and content do not show it.")
@@ -66,8 +80,6 @@ def author(
     mark = {"point": ".", "comma": ","}.get(str(decimal_mark), decimal_mark)
     given = {key: value for key, value in source.items() if value is not None}
     wishes = Wishes(out, dest_table, exporters, watch, given, date_order, mark)
-    if sample and not sample.is_file():
-        raise UsageError(f"{sample}: there is no such file.")
     if not yes:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise UsageError("there is no terminal to show the screens on. Pass --yes to write without them.")
@@ -106,6 +118,7 @@ def _refuse_questions(draft: Draft) -> None:
 
 def _report(draft: Draft, changes: list[Change], as_json: bool) -> None:
     from filedge.definition.items import Column
+    from filedge.engine.pipeline import naming as named
     from filedge.workspace.files import resolve, shown
 
     guesses = [
@@ -135,12 +148,13 @@ def _report(draft: Draft, changes: list[Change], as_json: bool) -> None:
         say(f"{'Wrote' if change.before is None else 'Updated'} {shown(change.path)}")
     if not changes:
         say("Nothing had to change.")
-    naming = options.naming_id(draft.entry.id, draft.root)
-    landing = resolve(draft.root, draft.entry.watched_directory)
+    naming = named(draft.entry.id, draft.root)
+    watched = draft.entry.watched_directory
+    landing = watched if "://" in watched else resolve(draft.root, watched)
     say("\nNext:")
     if draft.sample and draft.sample.is_file():
         sample = shlex.quote(("./" if shown(draft.sample).startswith("-") else "") + shown(draft.sample))
         say(f"  filedge validate {naming} {sample}")
-        if draft.sample.parent != landing and draft.saved is None:
+        if "://" not in f"{sample}{landing}" and draft.sample.parent != landing and draft.saved is None:
             say(f"  cp {sample} {shlex.quote(shown(landing))}/")
     say(f"  filedge run {naming}")

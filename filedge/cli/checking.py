@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from filedge.cli import options
-from filedge.cli.output import account, emit, remarks, say, table, warn
+from filedge.cli.output import emit, remarks, say, table, warn
 from filedge.errors import DataError, UsageError, counted, quoted, suggestion
 
 if TYPE_CHECKING:
@@ -41,13 +41,13 @@ def validate(choice: options.Choice, file: str, as_json: bool) -> None:
     for text in (*_grouped(name, found.rejections), *found.file_faults):
         say(text + "\n")
     if clean:
-        say(f"{name} is valid: {account(found.load.counts)}.")
+        say(f"{name} is valid: {found.load.counts}.")
     elif found.failure:
         counts = found.load.counts
         rows = f", with faults in {counts.rejected:,} of {counted(counts.read, 'row')}" if counts.rejected else ""
         say(f"{name} would fail{rows}. A run would deliver none of it.")
     else:
-        say(f"{name} would load, with dead letters: {account(found.load.counts)}.")
+        say(f"{name} would load, with dead letters: {found.load.counts}.")
     for remark in remarks(found.load):
         say(f"  {remark}")
     sys.exit(0 if clean else 1)

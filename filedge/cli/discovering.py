@@ -42,21 +42,32 @@ def _step(definition: Definition, id: str) -> dict[str, Any]:
 @click.command()
 @options.chooses_pipeline
 @options.narrowing
+@click.option("--aspects", is_flag=True, help="Also show what wraps each step, in the order in which it runs.")
 @options.as_json
-def plan(choice: options.Choice, targets: tuple[str, ...], steps: tuple[str, ...], as_json: bool) -> None:
+def plan(
+    choice: options.Choice, targets: tuple[str, ...], steps: tuple[str, ...], aspects: bool, as_json: bool
+) -> None:
     """Show the steps in their waves, and why each runs or not. The steps of a wave run at the same time.
 
     \b
     filedge plan --pipeline orders --target checks
     """
+    from filedge.definition.aspects import chains
     from filedge.definition.discovery import choose
 
     pipeline = choice.load()
     definition, chosen = pipeline.definition, choose(pipeline.definition, targets, steps)
     graph, narrowed = definition.graph.sliced(id for id in chosen if chosen[id].selected), bool(targets or steps)
     widest = max(map(len, graph.waves), default=0)
+    wrapped = {id: chain for id, chain in chains(definition).items() if id in graph.requires} if aspects else {}
     if as_json:
-        own = {"pipeline": pipeline.id, "definition_id": definition.id, "waves": graph.waves, "widest": widest}
+        own: dict[str, Any] = {
+            "pipeline": pipeline.id,
+            "definition_id": definition.id,
+            "waves": graph.waves,
+            "widest": widest,
+        }
+        own |= {"aspects": {id: vars(chain) for id, chain in wrapped.items()}} if aspects else {}
         listed = [_step(definition, id) | vars(each) for id, each in chosen.items()]
         emit({**own, "steps": listed, "exporters": [] if narrowed else list(definition.exporters)})
         return
@@ -81,6 +92,26 @@ def plan(choice: options.Choice, targets: tuple[str, ...], steps: tuple[str, ...
             else ("" if at else "deliver", id, f"after {', '.join(last)}")
         )
     say(table(rows))
+    if aspects:
+        say("\nAspects:" if wrapped else "\nNo aspect is enabled.")
+    for id, chain in wrapped.items():
+        call = "".join(f"{each}(" for each in chain.around) + id + ")" * len(chain.around)
+        say("  " + " → ".join([*chain.before_step, f"[{call}]", *chain.after_step]))
+
+
+@click.command()
+@options.chooses_pipeline
+@options.as_json
+def proto(choice: options.Choice, as_json: bool) -> None:
+    """Print the gRPC definitions of the services that an `observe` aspect calls.
+
+    \b
+    filedge proto --pipeline orders > orders.proto
+    """
+    from filedge.aspects import messages
+
+    text = messages.proto(choice.load(bind=False).definition)
+    emit({"proto": text}) if as_json else say(text)
 
 
 @click.command()

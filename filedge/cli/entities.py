@@ -15,8 +15,6 @@ from filedge.errors import UsageError, counted
 if TYPE_CHECKING:
     from filedge.engine.entity_store import Entities
 
-_reason = click.option("--reason", required=True, metavar="TEXT", help="Why. The store records it with your user name.")
-
 
 @contextmanager
 def _store(choice: options.Choice) -> Iterator[Entities]:
@@ -35,12 +33,9 @@ def _store(choice: options.Choice) -> Iterator[Entities]:
         yield Entities(database)
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def entities(ctx: click.Context) -> None:
+@click.group(cls=options.ListsByDefault)
+def entities() -> None:
     """List, show, merge and retract what rows have asserted. With no command, it lists."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_entities)
 
 
 @entities.command("list")
@@ -87,7 +82,7 @@ def show(choice: options.Choice, type: str, key: str, as_json: bool) -> None:
 @click.argument("key")
 @click.argument("into")
 @options.chooses_pipeline
-@_reason
+@options.reason
 def merge(choice: options.Choice, type: str, key: str, into: str, reason: str) -> None:
     """Say that KEY is the same entity as INTO. Nothing is merged unless you ask."""
     from filedge.audit.records import who
@@ -101,7 +96,7 @@ def merge(choice: options.Choice, type: str, key: str, into: str, reason: str) -
 @click.argument("file")
 @options.chooses_pipeline
 @click.option("--line", type=int, help="Only this row's.")
-@_reason
+@options.reason
 def retract(choice: options.Choice, file: str, line: int | None, reason: str) -> None:
     """Stop counting what a file of a pipeline has asserted. FILE is its name or its hash."""
     from filedge.audit.records import who

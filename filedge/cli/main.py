@@ -9,8 +9,19 @@ from typing import Any, NoReturn
 import click
 
 from filedge import __version__
-from filedge.cli import auditing, authoring, checking, discovering, entities, reviewing, running
-from filedge.cli.output import emit, warn
+from filedge.cli import (
+    authoring,
+    checking,
+    correcting,
+    discovering,
+    entities,
+    letters,
+    proving,
+    reading,
+    reviewing,
+    running,
+)
+from filedge.cli.output import complain, emit
 from filedge.errors import FiledgeError
 
 
@@ -22,12 +33,12 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except FiledgeError as error:
-            warn(str(error))
+            complain(str(error))
             if ctx.meta.get("json"):
                 emit({"error": str(error)})
             ctx.exit(error.exit_code)
         except KeyboardInterrupt:
-            warn("Interrupted.")
+            complain("Interrupted.")
             ctx.exit(130)
 
 
@@ -70,11 +81,19 @@ for _command in (
     reviewing.check,
     checking.healthcheck,
     running.run,
-    auditing.status,
-    auditing.requeue,
-    auditing.dead_letters,
-    auditing.export_audit,
+    reading.status,
+    reading.history,
+    reading.lineage,
+    letters.dead_letters,
+    correcting.requeue,
+    correcting.undo,
+    correcting.reload,
+    correcting.migrate,
+    proving.verify,
+    proving.export_audit,
+    correcting.rebuild_audit,
     entities.entities,
+    discovering.proto,
     reviewing.schema,
     completion,
 ):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from filedge.cli.output import complain, warn
 from filedge.errors import FiledgeError
 
 if TYPE_CHECKING:
+    from filedge.audit.store import Audit
     from filedge.engine.pipeline import Pipeline
 
 Command = Callable[..., None]
@@ -28,6 +30,16 @@ as_json = click.option(
     "--json", "as_json", is_flag=True, callback=_note_json, help="Report as JSON, alone on standard output."
 )
 audit_db_url = click.option("--audit-db-url", metavar="URL", help="Use this Audit DB in place of the registry's.")
+dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
+reason = click.option("--reason", required=True, metavar="TEXT", help="Why. It is recorded with your user name.")
+log_format = click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    expose_value=False,
+    callback=lambda ctx, param, value: ctx.meta.update(log_format=value),
+    help="With json, standard error has one object a line, and there is no summary.",
+)
 watched_dir = click.option("--dir", type=click.Path(), metavar="DIR", help="Use this folder as the watched directory.")
 
 
@@ -53,10 +65,68 @@ class Choice:
             return pipeline.root, pipeline.id
         return workspace_root(self.workspace), self.pipeline
 
+    def each(self, work: Callable[[Pipeline], tuple[dict[str, Any], int]]) -> tuple[list[dict[str, Any]], int]:
+        """The reports on every registered pipeline, and the worst exit code. One failure stops no other."""
+        from filedge.engine.pipeline import load_entry, workspace_root
+        from filedge.workspace.registry import read_registry
+
+        root, reports, codes = workspace_root(self.workspace), [], [0]
+        for entry in read_registry(root).required().entries.values():
+            try:
+                report, code = work(load_entry(root, entry, bind=False))
+            except FiledgeError as error:
+                complain(str(error), pipeline=entry.id)
+                report, code = {"pipeline": entry.id, "error": str(error)}, error.exit_code
+            reports.append(report)
+            codes.append(code)
+            if code == 130:
+                break
+        return reports, max(codes)
+
     def load_all(self, every: bool, *, bind: bool = True) -> list[Pipeline]:
         from filedge.engine.pipeline import load_all
 
         return load_all(self.workspace, bind=bind) if every else [self.load(bind=bind)]
+
+
+def decides(command: Command) -> Command:
+    return reason(dry_run(audit_db_url(as_json(command))))
+
+
+@contextmanager
+def audit_of(pipeline: Pipeline, url: str | None) -> Iterator[Audit | None]:
+    place = pipeline.audit_place(url)
+    if place.notice:
+        warn(place.notice)
+    with place.reading() as audit:
+        yield audit
+
+
+class ListsByDefault(click.Group):
+    """A group whose options may stand before its command, and whose command may be left out."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args not in (["-h"], ["--help"]) and not (ctx.resilient_parsing and not args):
+            valued = {
+                name
+                for each in self.commands.values()
+                for p in each.params
+                if not getattr(p, "is_flag", True)
+                for name in p.opts
+            }
+            at = next(
+                (
+                    at
+                    for at, word in enumerate(args)
+                    if word in self.commands and (not at or args[at - 1] not in valued)
+                ),
+                None,
+            )
+            args = ["list", *args] if at is None else [args[at], *args[:at], *args[at + 1 :]]
+        return super().parse_args(ctx, args)
 
 
 def narrowing(command: Command) -> Command:
@@ -89,21 +159,3 @@ def chooses_pipeline(command: Command) -> Command:
         command(Choice(config, pipeline, workspace), **others)
 
     return chosen
-
-
-def naming(pipeline: Pipeline) -> str:
-    """The options that name this pipeline, for a command that is to work as pasted."""
-    from filedge.workspace.files import shown
-
-    return (
-        f"--config {shlex.quote(shown(pipeline.config))}"
-        if pipeline.entry is None
-        else naming_id(pipeline.id, pipeline.root)
-    )
-
-
-def naming_id(id: str, root: Path) -> str:
-    from filedge.workspace.registry import find_root
-
-    elsewhere = "" if find_root(Path.cwd()) == root else f" --workspace {shlex.quote(str(root))}"
-    return f"--pipeline {shlex.quote(id)}{elsewhere}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import json
 import re
 import sys
@@ -9,10 +10,12 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from filedge.errors import counted, literal, quoted
 
 if TYPE_CHECKING:
-    from filedge.audit.records import Counts, Load
+    from filedge.audit.records import Load
 
 
 def say(text: str = "") -> None:
@@ -22,6 +25,21 @@ def say(text: str = "") -> None:
 def warn(text: str) -> None:
     sys.stdout.flush()
     print("\n".join(map(literal, text.split("\n"))), file=sys.stderr)
+
+
+def logs_json() -> bool:
+    context = click.get_current_context(silent=True)
+    return bool(context and context.meta.get("log_format") == "json")
+
+
+def log(level: str, event: str, message: str, **facts: Any) -> None:
+    at = dt.datetime.now(dt.UTC).isoformat(timespec="milliseconds")
+    sys.stderr.write(json.dumps({"time": at, "level": level, "event": event, "message": message, **facts}) + "\n")
+
+
+def complain(text: str, **facts: Any) -> None:
+    """Of what has stopped a command."""
+    log("error", "error", text, **facts) if logs_json() else warn(text)
 
 
 def emit(value: Any) -> None:
@@ -45,16 +63,17 @@ def table(rows: Sequence[Sequence[object]], right: Collection[int] = (), indent:
     return "\n".join((indent + "  ".join(padded(*each) for each in enumerate(row))).rstrip() for row in cells)
 
 
-def account(counts: Counts) -> str:
-    read, *fates = (f"{count:,} {name}" for name, count in vars(counts).items())
-    return f"{read} = {' + '.join(fates)}"
-
-
 def remarks(load: Load, *, new_columns: bool = True) -> Iterator[str]:
     """What happened to a file besides its rows being delivered."""
     notes = load.notes
-    if load.supersedes:
-        yield "it extends the file loaded before under this name, whose rows it replaces"
+    if notes.get("extends"):
+        yield "it extends the file loaded before under this name, and no row is there twice"
+    elif len(load.supersedes) > notes.get("corrections_withdrawn", 0):
+        yield "it takes the place of the file loaded before under this name"
+    if load.corrects or "again" in notes:
+        yield "a correction of rejected rows" if load.corrects else "loaded again"
+    if count := notes.get("corrections_withdrawn"):
+        yield f"{counted(count, 'correction')} of its dead letters no longer applied, and went with the old rows"
     for fate in ("rejected", "dropped"):
         yield from (f"{count:,} {fate} by {step}" for step, count in notes.get(f"{fate}_by", {}).items())
     if new_columns and (names := notes.get("new_columns")):

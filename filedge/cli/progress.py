@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filedge.audit.records import Failure, Load
-from filedge.cli.output import remarks, warn
+from filedge.cli.output import log, logs_json, remarks, warn
 from filedge.engine.report import Listener
 from filedge.errors import counted, literal
+
+if TYPE_CHECKING:
+    from filedge.engine.pipeline import Pipeline
 
 BAR_AFTER_SECONDS = 0.25  # a shorter run is over before a bar could be read
 
 
 class Log(Listener):
-    def __init__(self, shows_new_columns: bool) -> None:
-        self.shows_new_columns = shows_new_columns
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline, self.as_json = pipeline.id, logs_json()
+        self.shows_new_columns = pipeline.definition.source.on_new_columns != "ignore"
         self.failures: list[Failure] = []
         self.bar: Any = None
         self.started = time.monotonic()
@@ -25,26 +29,31 @@ class Log(Listener):
         pass
 
     def __exit__(self, *error: object) -> None:
-        self._hide()
-
-    def _hide(self) -> None:
         if self.bar:
             self.bar.stop()
 
+    def tell(self, level: str, event: str, text: str, **facts: Any) -> None:
+        self.__exit__()
+        if self.as_json:
+            log(level, event, text, pipeline=self.pipeline, **facts)
+        else:
+            warn(text)
+
     def notice(self, text: str) -> None:
-        self._hide()
-        warn(text)
+        self.tell("warning", "notice", text)
 
     def committed(self, load: Load) -> None:
         said = [counted(load.counts.delivered, "row"), *remarks(load, new_columns=self.shows_new_columns)]
-        self.notice(f"{literal(load.name)}: {'; '.join(said)}")
+        facts = {"file": load.name, "file_hash": load.file_hash, "rows": vars(load.counts)}
+        self.tell("info", "committed", f"{literal(load.name)}: {'; '.join(said)}", **facts)
 
     def failed(self, failure: Failure) -> None:
         self.failures.append(failure)
-        self.notice(f"{literal(failure.name)} failed, and none of it was delivered:\n{failure.reason}")
+        text = f"{literal(failure.name)} failed, and changed no destination:\n{failure.reason}"
+        self.tell("error", "failed", text, file=failure.name, file_hash=failure.file_hash)
 
     def progress(self, done: int, total: int, name: str) -> None:
-        if not sys.stderr.isatty() or time.monotonic() - self.started < BAR_AFTER_SECONDS:
+        if self.as_json or not sys.stderr.isatty() or time.monotonic() - self.started < BAR_AFTER_SECONDS:
             return
         if self.bar is None:
             from rich import progress

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from filedge.cli import options
-from filedge.cli.output import account, emit, say, table, warn
+from filedge.cli.output import complain, emit, say, table
 from filedge.errors import FiledgeError, counted
 
 if TYPE_CHECKING:
     from filedge.engine.pipeline import Pipeline
-    from filedge.engine.run import Run
+    from filedge.engine.session import Session
 
 
 @click.command()
@@ -24,18 +24,10 @@ if TYPE_CHECKING:
 @options.audit_db_url
 @click.option("--dry-run", is_flag=True, help="Do all but deliver, and change no audit.")
 @options.narrowing
+@click.option("--scheduler", metavar="ADDRESS", help="Do the work on this Dask cluster, such as tcp://host:8786.")
+@options.log_format
 @options.as_json
-def run(
-    choice: options.Choice,
-    files: tuple[str, ...],
-    every: bool,
-    dir: str | None,
-    audit_db_url: str | None,
-    dry_run: bool,
-    targets: tuple[str, ...],
-    steps: tuple[str, ...],
-    as_json: bool,
-) -> None:
+def run(choice: options.Choice, every: bool, targets: tuple[str, ...], steps: tuple[str, ...], **given: Any) -> None:
     """Load the watched directory, or the files named. No file is loaded twice.
 
     With --target or --step it is a dry run of those steps.
@@ -44,70 +36,67 @@ def run(
     filedge run --config pipelines/orders/pipeline.yaml
     filedge run --pipeline orders --dry-run late_orders.csv
     """
-    from filedge.engine.pipeline import workspace_root
     from filedge.engine.report import combined
-    from filedge.workspace.registry import read_registry
 
     if not every:
         pipeline = choice.load(bind=False)
         if targets or steps:
-            pipeline, dry_run = pipeline.narrowed(targets, steps), True
-        done, code = _run(pipeline, files, dir, audit_db_url, dry_run, as_json)
-        if as_json:
-            emit(done)
-        sys.exit(code)
-    if files or dir or audit_db_url or choice.config or choice.pipeline or targets or steps:
+            pipeline, given["dry_run"] = pipeline.narrowed(targets, steps), True
+        done, code = _run(pipeline, **given)
+    elif any((given["files"], given["dir"], given["audit_db_url"], choice.config, choice.pipeline, targets, steps)):
         raise click.UsageError("--all goes with no file, --dir, --audit-db-url, --target, --step or one pipeline.")
-    reports, codes = [], [0]
-    for entry in read_registry(workspace_root(choice.workspace)).required().entries.values():
-        try:
-            pipeline = options.Choice(None, entry.id, choice.workspace).load(bind=False)
-            done, code = _run(pipeline, (), None, None, dry_run, as_json)
-        except FiledgeError as error:
-            warn(str(error))
-            done, code = {"pipeline": entry.id, "error": str(error)}, error.exit_code
-        reports.append(done)
-        codes.append(code)
-        if code == 130:
-            break
-    if as_json:
-        emit(combined(reports))
-    sys.exit(max(codes))
+    else:
+        reports, code = choice.each(lambda pipeline: _run(pipeline, **given))
+        done = combined(reports)
+    if given["as_json"]:
+        emit(done)
+    sys.exit(code)
 
 
 def _run(
-    pipeline: Pipeline, files: tuple[str, ...], dir: str | None, url: str | None, dry_run: bool, as_json: bool
-) -> tuple[dict[str, object], int]:
+    pipeline: Pipeline,
+    files: tuple[str, ...],
+    dir: str | None,
+    audit_db_url: str | None,
+    dry_run: bool,
+    scheduler: str | None,
+    as_json: bool,
+) -> tuple[dict[str, Any], int]:
     from filedge.cli.progress import Log
-    from filedge.engine.run import Run
+    from filedge.engine.run import execute
+    from filedge.engine.session import Session
 
-    log = Log(pipeline.definition.source.on_new_columns != "ignore")
-    run = Run(pipeline, log, dry_run=dry_run)
-    stopped = None
+    log = Log(pipeline)
+    session, stopped = Session(pipeline, log, dry_run=dry_run, audit_db_url=audit_db_url), None
+    report = session.report
     try:
         with log:
-            code = run.execute(files, dir, url).exit_code
+            code = execute(session, files, dir, scheduler).exit_code
     except KeyboardInterrupt:
         stopped, code = "Interrupted. The next run goes on from here.", 130
     except FiledgeError as error:
         stopped, code = str(error), error.exit_code
-    if not as_json and (not stopped or run.report.committed):
-        _summarise(run)
-    for failure in run.report.unresolved:
-        if failure not in log.failures:
-            warn(f"{failure.name} failed on {failure.at[:10]}, and is unresolved:\n{failure.reason}")
-    if run.report.unresolved and not dry_run:
-        warn(
+    if not (as_json or log.as_json) and (not stopped or report.committed):
+        summarise(session)
+    for failure in (each for each in report.unresolved if each not in log.failures and not stopped):
+        text = f"{failure.name} failed on {failure.at[:10]}, and is unresolved:\n{failure.reason}"
+        log.tell("error", "unresolved", text, file=failure.name, file_hash=failure.file_hash)
+    if report.unresolved and not (dry_run or stopped):
+        log.notice(
             "A failed file is tried again when it or the pipeline changes. To give it up: "
-            f"filedge requeue {options.naming(pipeline)} --dismiss --reason TEXT FILE"
+            f"filedge requeue {pipeline.naming} --dismiss --reason TEXT FILE"
         )
     if stopped:
-        warn(stopped)
-    return run.report.as_json() | ({"error": stopped} if stopped else {}), code
+        complain(stopped, pipeline=pipeline.id)
+    done = report.as_json() | ({"error": stopped} if stopped else {})
+    if log.as_json:
+        facts = {key: done[key] for key in ("files", "rows", "steps")}
+        log.tell("error" if code else "info", "finished", _headline(session), exit_code=code, **facts)
+    return done, code
 
 
-def _summarise(run: Run) -> None:
-    report = run.report
+def _headline(session: Session) -> str:
+    report = session.report
     parts = [f"{counted(len(report.committed), 'file')} {'would be ' if report.dry_run else ''}committed"]
     others = {
         "failed": len(report.failed),
@@ -118,19 +107,31 @@ def _summarise(run: Run) -> None:
     parts += [f"{count:,} {what}" for what, count in others.items() if count]
     if not report.committed and not report.failed:
         parts[0] = "nothing new"
-    say(f"{report.pipeline}{' (dry run)' if report.dry_run else ''}: {', '.join(parts)}.")
+    return f"{report.pipeline}{' (dry run)' if report.dry_run else ''}: {', '.join(parts)}."
+
+
+def summarise(session: Session) -> None:
+    from filedge.engine.delivery import ALL_LINES
+
+    report, items, naming = session.report, session.definition.items, session.pipeline.naming
+    say(_headline(session))
     if report.committed:
-        say(f"Rows: {account(report.rows)}.")
-        rows = [
-            (
-                counted(report.delivered(each.item), "row" if each.item in run.definition.items else "assertion"),
-                "→",
-                place.where
-                + (f", table {each.name}" if place.options.holds_many and each.item in run.definition.items else ""),
-            )
-            for place in run.places
-            for each in place.tables
-        ]
+        say(f"Rows: {report.rows}.")
+        rows = []
+        for place, each in [(own, one) for own in session.places for one in own.tables]:
+            own = (load for load in report.committed if load.notes.get("already", {}).get(each.id) != ALL_LINES)
+            count = counted(sum(load.written(each.item) for load in own), "row" if each.item in items else "assertion")
+            name = f", table {each.name}" if place.options.holds_many and each.item in items else ""
+            mode = "" if each.options.mode == "append" else f" ({each.options.mode})"
+            rows.append((count, "→", place.where + name + mode))
         say(table(rows, right=[0], indent="  "))
+    if any(span.rows_in for span in report.steps):
+        figures = [(s.step, s.rows_in, s.rows_out, s.rejected, s.dropped, f"{s.seconds:.3f}") for s in report.steps]
+        say(table([("Step", "In", "Out", "Rejected", "Dropped", "Seconds"), *figures], right=range(1, 6)))
     if report.rows.rejected and not report.dry_run:
-        say(f"To see the rejected rows: filedge dead-letters {options.naming(run.pipeline)}")
+        say(f"To see the rejected rows: filedge dead-letters {naming}")
+    if report.missed:
+        say(
+            f"The dead letters hold {counted(report.missed, 'missed observation')}. To send: "
+            f"filedge dead-letters replay {naming} --observations --reason TEXT"
+        )

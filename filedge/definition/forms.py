@@ -56,9 +56,14 @@ def helps_of(model: type) -> dict[str, str]:
 
 def fields_of(model: type[BaseModel]) -> list[FormField]:
     """A kind's own fields first, then those that all kinds share."""
-    shared = set().union(*(getattr(base, "model_fields", ()) for base in model.__mro__[1:] if base is not BaseModel))
+    bases = [base for base in model.__mro__ if base.__module__.endswith("definition.options") and base is not model]
+    shared = [name for base in reversed(bases) for name in getattr(base, "model_fields", ())]
+    inherited = set().union(*(getattr(base, "model_fields", ()) for base in model.__bases__ if base is not BaseModel))
     found = []
-    for name, field in sorted(model.model_fields.items(), key=lambda each: each[0] in shared):
+    for name, field in sorted(
+        model.model_fields.items(),
+        key=lambda each: (each[0] in shared, each[0] == "retry", each[0] in inherited and not each[1].is_required()),
+    ):
         bare = _bare(field.annotation)
         origin = get_origin(bare) or bare
         kinds: dict[Any, Any] = {
@@ -70,6 +75,7 @@ def fields_of(model: type[BaseModel]) -> list[FormField]:
             tuple: "list",
         }
         default = None if field.is_required() or field.default_factory else field.default
+        default = default.model_dump() if isinstance(default, BaseModel) else default
         choices = get_args(bare) if origin is Literal else ()
         help = field.description or helps_of(model).get(name, "")
         found.append(

@@ -13,14 +13,15 @@ from filedge.definition.graph import Graph
 from filedge.definition.items import Item
 from filedge.definition.metadata import Metadata
 from filedge.definition.model import MayBeEmpty, Model, Name, Names, build
-from filedge.definition.options import AspectOptions, Authoring, Context, Kinds, SourceOptions, StepOptions
+from filedge.definition.options import AspectOptions, Authoring, Context, Fallible, Kinds, SourceOptions, StepOptions
 from filedge.definition.pipeline import VERSION, Definition, Exporter, binding_flaws
-from filedge.definition.planning import item_of, plan
+from filedge.definition.planning import Plan, item_of, plan
 from filedge.errors import UsageError, quoted, suggestion
 
 MAX_NESTING = 8
 Read = Callable[[str], str]
 M = TypeVar("M", bound=Model)
+F = TypeVar("F", bound=Fallible)
 Section = Annotated[dict[Name, Any], MayBeEmpty]
 
 
@@ -77,16 +78,10 @@ def load_definition(
     return definition
 
 
-def _resolved(
-    steps: Mapping[str, StepOptions],
-    kinds: Kinds,
-    root: Path,
-    read: Read | None,
-    inside: Sequence[str],
-    flaws: list[Flaw],
-) -> tuple[dict[str, StepOptions], dict[str, str]]:
-    """The steps with the files that they refer to read in, and the text of those files."""
-    attachments: dict[str, str] = {}
+def _context(
+    kinds: Kinds, root: Path, read: Read | None, inside: Sequence[str], attachments: dict[str, str]
+) -> Context:
+    """It adds the text of each file that it reads to `attachments`."""
 
     def attach(path: str) -> str:
         attachments[path] = read(path) if read else read_text(root / path, path)
@@ -99,13 +94,17 @@ def _resolved(
             parse_document(attach(path), path), kinds, root, bind=False, read=attach, inside=[*inside, own]
         )
 
+    return Context(root, attach, load)
+
+
+def _resolved(section: str, declared: Mapping[str, F], context: Context, flaws: list[Flaw]) -> dict[str, F]:
     resolved = {}
-    for id, step in steps.items():
+    for id, options in declared.items():
         try:
-            resolved[id] = step.resolved(Context(root, attach, load))
+            resolved[id] = options.resolved(context)
         except UsageError as error:
-            flaws.extend(Flaw(("steps", id), line) for line in str(error).splitlines())
-    return resolved, attachments
+            flaws.extend(Flaw((section, id), line) for line in str(error).splitlines())
+    return resolved
 
 
 def examine(
@@ -127,10 +126,10 @@ def examine(
 
     source = _source(section("source"), kinds, flaws)
     items = _items(section("items"), source, flaws)
-    steps, attachments = _resolved(
-        _kinded("step", section("steps"), kinds.steps, flaws), kinds, root, read, inside, flaws
-    )
-    aspects = _kinded("aspect", section("aspects"), kinds.aspects, flaws)
+    attachments: dict[str, str] = {}
+    context = _context(kinds, root, read, inside, attachments)
+    steps = _resolved("steps", _kinded("step", section("steps"), kinds.steps, flaws), context, flaws)
+    aspects = _resolved("aspects", _kinded("aspect", section("aspects"), kinds.aspects, flaws), context, flaws)
     exporters = {
         id: Exporter(id, item_of(id, options.item), options)
         for id, options in _kinded("exporter", section("exporters"), kinds.exporters, flaws).items()
@@ -146,8 +145,10 @@ def examine(
     named = [(("targets", name, at), id) for name, ids in targets.items() for at, id in enumerate(ids)]
     flaws.extend(_unknown("step", named, [*section("steps"), *planned.steps]))
     flaws.extend(_aspect_flaws(aspects, [*section("steps"), *planned.steps]))
+    if not any(flaw.key[:1] == ("steps",) for flaw in flaws):  # else the columns are not known
+        flaws.extend(_exporter_flaws(exporters, items, planned, source))
     if bind or flaws:
-        flaws.extend(binding_flaws(planned.steps))
+        flaws.extend(binding_flaws(planned.steps, exporters, planned.delivered))
     if outline:
         flaws.extend(Flaw((name,), f"{name} must not be empty.") for name in ("source", "items") if not section(name))
     if flaws or not outline or not source:
@@ -238,6 +239,23 @@ def _aspect_flaws(aspects: Mapping[str, AspectOptions], steps: list[str]) -> Ite
         yield from _unknown("step", [((*key, at), step) for at, step in enumerate(aspect.target_steps)], steps)
         if bool(aspect.target_steps) != (aspect.scope == "steps"):
             yield Flaw(key, "`scope: steps` and `target_steps` go together.", at_name=True)
+        yield from (flaw.under("aspects", id) for flaw in aspect.flaws())
+
+
+def _exporter_flaws(
+    exporters: Mapping[str, Exporter], items: Mapping[str, Item], planned: Plan, source: SourceOptions | None
+) -> Iterator[Flaw]:
+    for id, exporter in exporters.items():
+        if exporter.item not in items:
+            continue
+        options, table = exporter.options, items[exporter.item].dest_table or exporter.item
+        yield from (flaw.under("exporters", id) for flaw in options.flaws(table, planned.delivered[exporter.item]))
+        if source and source.on_resend == "supersede" and not options.retracts:
+            yield Flaw(("source", "on_resend"), f"{id} cannot take a file's rows back, so no file can supersede one.")
+        for step in planned.steps.values() if options.replaces else ():
+            if step.item == exporter.item and step.effect.remembers:
+                message = f"{step.id} drops the rows that earlier files had, and replace would then lose them."
+                yield Flaw(("exporters", id, "mode"), f"{message} Give that dedupe `within: file`.")
 
 
 def _delivery_flaws(

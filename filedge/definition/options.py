@@ -7,16 +7,27 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from filedge.definition.document import Flaw, Key
 from filedge.definition.items import Column, Columns, Item
 from filedge.definition.metadata import Metadata
-from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Names, Texts
+from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Names, Text, Texts
 from filedge.errors import quoted, suggestion
 
 if TYPE_CHECKING:
     from filedge.definition.pipeline import Definition
+
+
+_INTERVAL = re.compile(r"([1-9][0-9]{0,3}) ?(m|min|minute|h|hour|d|day|w|week|business day|weekday|month)s?")
+_UNITS = {"m": "minute", "min": "minute", "h": "hour", "d": "day", "w": "week", "weekday": "business day"}
+
+
+def _interval(text: str) -> str:
+    """In one spelling, such as `2 business day`."""
+    if not (found := _INTERVAL.fullmatch(" ".join(text.lower().split()))):
+        raise ValueError("must be a number and a unit: minutes, hours, days, business days, weeks or months")
+    return f"{found[1]} {_UNITS.get(found[2], found[2])}"
 
 
 class SourceOptions(Model):
@@ -28,6 +39,10 @@ class SourceOptions(Model):
     """What to do when a file has a column that the pipeline does not declare."""
     null_values: Texts = ()
     """Words that mean null in every column."""
+    on_resend: Annotated[Literal["append", "supersede"], AnyCase] = "append"
+    """Whether a new file under a loaded file's name adds its rows, or takes that file's place."""
+    expect_every: Annotated[Text, AfterValidator(_interval)] | None = None
+    """How often a file is due, such as `6h`, `1d` or `1 business day`. `status` flags a partner who is late."""
 
     def flaws(self, item: Item) -> Iterator[Flaw]:
         """What this format cannot do for `item`. Keys are relative to the item."""
@@ -45,6 +60,8 @@ class Effect:
     asserts: bool = False  # into the entity store
     picks: bool = False  # it keeps one row of each key by itself
     groups: bool = False  # it gives rows keys, and the next join keeps one row of each
+    compares: bool = False  # what it makes of a row depends on its file's other rows
+    remembers: bool = False  # what it does to a file depends on the files before
 
     def applied_to(self, columns: Columns) -> Columns:
         return {name: column for name, column in columns.items() if name not in self.drops} | {**self.adds}
@@ -66,7 +83,25 @@ class Context:
     load: Callable[[str], "Definition"]
 
 
-class StepOptions(Model):
+class Retry(Model):
+    attempts: Annotated[int, Field(ge=1, le=100)] = 1
+    """How often to try, the first time included."""
+    backoff: Annotated[float, Field(ge=0, le=600)] = 0.5
+    """The seconds to wait after the first try. Each further wait is twice as long, up to 600."""
+
+
+class Fallible(Model):
+    """What steps and aspects share."""
+
+    retry: Annotated[Retry, MayBeEmpty] = Retry.model_construct()
+    """How to try again after a transient error, such as `{attempts: 3, backoff: 0.5}`."""
+
+    def resolved(self, context: Context) -> Self:
+        """With the files that it refers to read in."""
+        return self
+
+
+class StepOptions(Fallible):
     # A step that `prepares_text` comes before every step that `sets_types`.
     prepares_text: ClassVar[bool] = False
     sets_types: ClassVar[bool] = False
@@ -83,10 +118,6 @@ class StepOptions(Model):
     """With `recover_on_failure`, the count or percentage of a file's rows past which the file fails all the same."""
     metadata: Annotated[Metadata, MayBeEmpty] | None = None
     """Owner, domain, tags and annotations."""
-
-    def resolved(self, context: Context) -> Self:
-        """With the files that it refers to read in."""
-        return self
 
     def inner(self) -> Iterator["StepOptions"]:
         """The steps that it runs as part of itself, at any depth."""
@@ -121,7 +152,10 @@ def unknown_columns(named: Iterable[tuple[Key, str]], columns: Mapping[str, Colu
             yield Flaw(key, f"there is no column {quoted(name)} here.{suggestion(name, columns)}", at_name=True)
 
 
-class AspectOptions(Model):
+class AspectOptions(Fallible):
+    # One that `wraps` stands around the call, and has no position.
+    wraps: ClassVar[bool] = False
+
     scope: Annotated[Literal["global", "steps"], AnyCase] = "global"
     """Whether it observes every step, or only `target_steps`."""
     target_steps: Names = ()
@@ -132,6 +166,11 @@ class AspectOptions(Model):
     """Aspects at one position run by this number, then as declared."""
     enabled: bool = True
     """Switch it off without removing it."""
+    recover_on_failure: bool = False
+    """Send an observation that fails to the dead letters, and let the rows go on."""
+
+    def flaws(self) -> Iterator[Flaw]:
+        yield from ()
 
 
 class ExporterOptions(Model):
@@ -142,6 +181,22 @@ class ExporterOptions(Model):
     """The item that it delivers. Default: the name in its id."""
     mode: Annotated[Literal["append"], AnyCase] = "append"
     """How a file's rows join those that are there."""
+
+    @property
+    def retracts(self) -> bool:
+        """Whether a file's rows can be taken out again, leaving no trace."""
+        return True
+
+    @property
+    def replaces(self) -> bool:
+        """Whether it holds the latest file alone."""
+        return False
+
+    def flaws(self, table: str, columns: Columns) -> Iterator[Flaw]:
+        yield from ()
+
+    def binding_flaws(self, columns: Columns) -> Iterator[Flaw]:
+        yield from ()
 
     def location(self, root: Path) -> str:
         """Where it delivers. Exporters of one kind and location commit as one destination."""

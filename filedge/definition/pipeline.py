@@ -15,6 +15,7 @@ from filedge.definition.model import Model
 from filedge.definition.options import AspectOptions, Authoring, Effect, ExporterOptions, SourceOptions, StepOptions
 
 VERSION = 1
+_BESIDE_THE_ROWS = {"pattern", "on_new_columns", "on_resend", "expect_every", "dest_table", "metadata", "retry"}
 
 
 @dataclass(frozen=True)
@@ -58,36 +59,61 @@ class Definition:
         return next(id for id, step in self.steps.items() if step.item == item and step.options.sets_types)
 
     @property
+    def is_whole(self) -> bool:
+        """False if its graph has been narrowed."""
+        return len(self.graph.requires) == len(self.steps)
+
+    @property
     def runs_scripts(self) -> bool:
         return any(step.options.has_script for step in self.steps.values())
 
     def binding_flaws(self) -> list[Flaw]:
-        return binding_flaws(self.steps)
+        return binding_flaws(self.steps, self.exporters, self.delivered)
+
+    def _meaning(self, *, leaving_out: set[str]) -> dict[str, Any]:
+        meaning = {
+            "source": plain(self.source, leaving_out),
+            "items": {name: [plain(item, leaving_out), list(item.columns)] for name, item in self.items.items()},
+            "steps": {
+                id: plain(step.options, leaving_out) | {"requires": sorted(self.graph.requires.get(id, ()))}
+                for id, step in self.steps.items()
+            },
+        }
+        return meaning | ({"attachments": dict(self.attachments)} if self.attachments else {})
 
     @cached_property
     def id(self) -> str:
         """A hash of what the file means. Comments, layout, key order and spelled-out defaults do not count."""
-
-        def plain(model: Model) -> Any:
-            return model.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-
-        meaning: dict[str, Any] = {
+        rest = {
             "version": VERSION,
             "metadata": plain(self.metadata),
-            "source": plain(self.source),
-            "items": {name: [plain(item), list(item.columns)] for name, item in self.items.items()},
-            "steps": {
-                id: plain(step.options) | {"requires": sorted(self.graph.requires.get(id, ()))}
-                for id, step in self.steps.items()
-            },
             "targets": self.targets,
             "aspects": [[id, plain(aspect)] for id, aspect in self.aspects.items()],
             "exporters": {id: plain(exporter.options) for id, exporter in self.exporters.items()},
         }
-        if self.attachments:
-            meaning["attachments"] = dict(self.attachments)
-        return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:16]
+        return _hashed(self._meaning(leaving_out=set()) | rest)
+
+    @cached_property
+    def rows_id(self) -> str:
+        """The same for what decides the rows that a file yields, wherever they go."""
+        return _hashed(self._meaning(leaving_out=_BESIDE_THE_ROWS))
 
 
-def binding_flaws(steps: Mapping[str, Step]) -> list[Flaw]:
-    return [flaw.under("steps", id) for id, step in steps.items() for flaw in step.options.binding_flaws(step.columns)]
+def plain(model: Model, leaving_out: set[str] | None = None) -> dict[str, Any]:
+    return model.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=leaving_out)
+
+
+def _hashed(meaning: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def binding_flaws(
+    steps: Mapping[str, Step], exporters: Mapping[str, Exporter], delivered: Mapping[str, Columns]
+) -> list[Flaw]:
+    flaws = [flaw.under("steps", id) for id, step in steps.items() for flaw in step.options.binding_flaws(step.columns)]
+    known = {id: each for id, each in exporters.items() if each.item in delivered}
+    return flaws + [
+        flaw.under("exporters", id)
+        for id, each in known.items()
+        for flaw in each.options.binding_flaws(delivered[each.item])
+    ]

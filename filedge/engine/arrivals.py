@@ -1,30 +1,25 @@
-"""Files as they arrive: which to look at, whether they have stopped changing, and their hashes."""
+"""Files once they are hashed. The bytes that are then read are those bytes, or the reading fails."""
 
 from __future__ import annotations
 
-import fnmatch
 import hashlib
 import io
 import os
-import re
-import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
-from filedge.audit.records import Earlier
-from filedge.errors import SurroundingsError, UsageError, surroundings
-from filedge.readers.protocol import Format
-from filedge.workspace.files import shown
+from filedge.audit.records import Earlier, Filed, Load
+from filedge.engine.sightings import Sighting, of_file, sighting
+from filedge.errors import surroundings
+from filedge.workspace.buckets import is_uri, located
 
-QUIET_SECONDS = 0.5
-PATIENCE_SECONDS = 2.0
 SMALL_BYTES = 4 << 20  # a file up to this size is read once, and shares a commit with others
-
-_PARTIAL = re.compile(r"^(\.|~\$)|(\.(part|partial|filepart|tmp|temp|crdownload|swp)|~)$", re.IGNORECASE)
+AHEAD = 16  # small objects that are downloaded at once
 
 
 class Changed(Exception):
@@ -32,110 +27,51 @@ class Changed(Exception):
 
 
 @dataclass(frozen=True)
-class Sighting:
-    path: str
-    signature: str  # differs after any write or replacement
-    size: int
-    modified: float
-
-    @cached_property
-    def name(self) -> str:
-        return os.path.basename(self.text)
-
-    @cached_property
-    def text(self) -> str:
-        """The path, as text that can be stored even if the name is not UTF-8."""
-        return os.fsencode(self.path).decode(errors="backslashreplace")
-
-
-def sighting(path: str, stat: os.stat_result | None = None) -> Sighting:
-    stat = stat or os.stat(path)
-    signature = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
-    return Sighting(path, signature, stat.st_size, stat.st_mtime)
-
-
-def is_partial(name: str) -> bool:
-    return bool(_PARTIAL.search(name))
-
-
-def watched(folder: Path, source: Format) -> tuple[list[Sighting], list[str]]:
-    """The files to load, in the order of their names, and the names that the pattern does not match."""
-    if not folder.is_dir():
-        raise SurroundingsError(f"the watched directory {shown(folder)} does not exist. Create it, or pass --dir.")
-    wanted = re.compile("|".join(map(fnmatch.translate, source.patterns)), re.IGNORECASE)
-    found, others = [], []
-    with surroundings(shown(folder)), os.scandir(folder) as entries:
-        for entry in entries:
-            try:
-                if is_partial(entry.name) or not entry.is_file():
-                    continue
-                if any(wanted.match(name) for name in source.names_of(entry.name)):
-                    found.append(sighting(entry.path, entry.stat()))
-                else:
-                    others.append(entry.name)
-            except FileNotFoundError:
-                continue  # renamed since the folder was listed
-    return found, sorted(others)
-
-
-def by_name(files: Sequence[Sighting]) -> list[Sighting]:
-    """With numbers by their value, so that part2 comes before part10."""
-    return sorted(files, key=lambda file: (re.sub(r"\d+", lambda run: run[0].zfill(30), file.name), file.name))
-
-
-def named(path: str | os.PathLike[str]) -> Sighting:
-    if not Path(path).is_file():
-        what = "this is not a file. For a folder, pass --dir" if Path(path).exists() else "there is no such file"
-        raise UsageError(f"{os.fspath(path)}: {what}.")
-    return sighting(os.path.abspath(path))
-
-
-def settled(files: Sequence[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
-    """Wait briefly for files that were written just now. Returns those at rest, and those still changing."""
-    deadline, latest = time.monotonic() + PATIENCE_SECONDS, {file.path: file for file in files}
-    # A time in the future says nothing, so such a file is watched for the full interval.
-    restless = [file for file in files if time.time() - file.modified < QUIET_SECONDS]
-    while restless and time.monotonic() < deadline:
-        time.sleep(min(QUIET_SECONDS, max(0, QUIET_SECONDS - time.time() + max(file.modified for file in restless))))
-        watching, restless = restless, []
-        for file in watching:
-            try:
-                latest[file.path] = sighting(file.path)
-            except OSError:
-                del latest[file.path]
-            else:
-                restless += [latest[file.path]] if latest[file.path] != file else []
-    return [file for file in latest.values() if file not in restless], restless
-
-
-@dataclass(frozen=True)
 class Arrival:
-    """A file that has been hashed."""
-
     seen: Sighting
     size: int
     hash: str
     content: bytes | None  # of a small file
     starts: Sequence[Earlier] = ()  # the loaded files that this one starts with
+    copy: BinaryIO | None = None  # of a large object
+    # How it stands to what is delivered. `succession.py` fills these in.
+    before: Filed | None = None  # the last load of these same bytes
+    notes: Mapping[str, Any] = field(default_factory=dict)  # for its load
+    objection: str | None = None  # why it must fail
+    must_equal: Load | None = None
+    requeued: bool = False
+    known_as: str | None = None  # the name that it was first loaded under
+    # Of a correction: the file that it corrects, and that file's spellings by item and column.
+    corrects: str | None = None
+    spellings: Mapping[tuple[str, str], str] = field(default_factory=dict)
+
+    @cached_property
+    def name(self) -> str:
+        return self.known_as or self.seen.name
 
     @property
     def extends(self) -> list[str]:
-        return [each.file_hash for each in self.starts if each.live]
+        return [each.file_hash for each in self.starts if each.state == "committed"]
 
     @property
-    def forks(self) -> bool:
-        """Whether it shares rows with a delivered file, but differs from that further on."""
-        return any(each.rows for each in self.starts) and not any(each.live and each.rows for each in self.starts)
+    def displaces(self) -> list[str]:
+        """The loads whose keys it must not be judged by."""
+        return [*self.notes.get("supersedes", ()), *([self.hash] if self.before else [])]
 
     @property
-    def name(self) -> str:
-        return self.seen.name
+    def replayed(self) -> bool:
+        return bool(self.requeued or self.before or self.corrects)
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
         """Its bytes. Raises Changed on leaving, in place of any other error, unless they were those of `hash`."""
         if self.content is not None:
             yield io.BytesIO(self.content)
+            return
+        if self.copy:
+            with open(os.dup(self.copy.fileno()), "rb", buffering=0) as copy:
+                copy.seek(0)
+                yield copy
             return
         try:
             file = _Rehashing(self.seen.path)
@@ -175,21 +111,66 @@ class _Rehashing(io.FileIO):
         return self.digest.hexdigest()
 
     def untouched(self, seen: Sighting) -> bool:
-        return sighting(seen.path, os.fstat(self.fileno())) == seen
+        return of_file(seen.path, os.fstat(self.fileno())) == seen
 
 
-def hashed(seen: Sighting, shorter: Sequence[Earlier] = ()) -> Arrival:
+def downloaded(seen: Sighting) -> BinaryIO:
+    """An object, in memory or in a temporary file. Raises Changed if it was replaced since it was listed."""
+    import tempfile
+
+    store, key = located(seen.path)
+    copy = cast(BinaryIO, io.BytesIO() if seen.size <= SMALL_BYTES else tempfile.TemporaryFile())  # noqa: SIM115
+    with surroundings(seen.text):
+        try:
+            for start in range(0, seen.size, 8 * SMALL_BYTES):
+                copy.write(store.cat_file(key, start=start, end=min(seen.size, start + 8 * SMALL_BYTES)))
+        finally:
+            try:
+                if sighting(seen.path) != seen:
+                    raise Changed
+            except FileNotFoundError:
+                raise Changed from None
+    copy.seek(0)
+    return copy
+
+
+def fetching(files: Sequence[Sighting]) -> Iterator[tuple[Sighting, Callable[[], BinaryIO] | None]]:
+    """Each file with its download, if that has been started ahead."""
+    with ThreadPoolExecutor(AHEAD) as pool:
+        ahead: deque[tuple[Sighting, Future[BinaryIO] | None]] = deque()
+        for at, file in enumerate(files, 1):
+            ahead.append(
+                (file, pool.submit(downloaded, file) if file.size <= SMALL_BYTES and is_uri(file.path) else None)
+            )
+            while ahead and (len(ahead) > AHEAD or at == len(files)):
+                first, download = ahead.popleft()
+                yield first, download.result if download else None
+
+
+def hashed(seen: Sighting, shorter: Sequence[Earlier] = (), download: Callable[[], BinaryIO] | None = None) -> Arrival:
     """`shorter` has the files that this one may start with, shortest first."""
+    if is_uri(seen.path):
+        copy = download() if download else downloaded(seen)
+        return replace(_hashed(copy, seen, shorter), copy=copy if seen.size > SMALL_BYTES else None)
+    with io.FileIO(seen.path) as file:
+        arrival = _hashed(file, seen, shorter)
+        if of_file(seen.path, os.fstat(file.fileno())) != seen:
+            raise Changed
+    return arrival
+
+
+def _hashed(file: Any, seen: Sighting, shorter: Sequence[Earlier]) -> Arrival:
     digest, size, starts = hashlib.sha256(), 0, []
     small = seen.size <= SMALL_BYTES
     # A small file is read into a buffer that holds it all. A large one passes through one that stays in the cache.
     buffer = memoryview(bytearray(seen.size if small else 1 << 20))
-    with io.FileIO(seen.path) as file:
-        for end, earlier in (*((each.size, each) for each in shorter), (seen.size, None)):
-            while count := file.readinto(room := buffer[size * small :][: end - size]):
-                digest.update(room[:count])
-                size += count
-            starts += [earlier] if earlier and earlier.file_hash == digest.hexdigest() else []
-        if sighting(seen.path, os.fstat(file.fileno())) != seen:
-            raise Changed
+    for end, earlier in (*((each.size, each) for each in shorter), (seen.size, None)):
+        while count := file.readinto(room := buffer[size * small :][: end - size]):
+            digest.update(room[:count])
+            size += count
+        starts += [earlier] if earlier and earlier.file_hash == digest.hexdigest() else []
+    for at, earlier in enumerate(starts):
+        file.seek(max(0, earlier.size - 2))
+        seam = file.read(3)  # the line end of UTF-16 has two bytes
+        starts[at] = replace(earlier, torn=not (set(seam[1:]) & set(b"\r\n") or seam[:2] == b"\n\0"))
     return Arrival(seen, size, digest.hexdigest(), bytes(buffer[:size]) if small else None, starts)

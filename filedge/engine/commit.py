@@ -1,11 +1,11 @@
 """The commit protocol.
 
-1. Every destination stages the rows. With several destinations, they are spooled too.
+1. Every destination stages the rows. With several destinations, or one that is not atomic, they are spooled too.
 2. The Audit DB records the intent, with the dead letters and keys.
 3. Each destination commits its rows together with its markers.
 4. The Audit DB records the outcome.
 
-After a crash, an intent that no destination has is abandoned, and one that any has is finished from the spool.
+After a crash, an intent that no destination can have is abandoned, and any other is finished from the spool.
 """
 
 from __future__ import annotations
@@ -15,29 +15,25 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from filedge.audit import commits, letters, loads
 from filedge.audit.records import Intent, now
 from filedge.audit.store import Audit
-from filedge.definition.document import parse_document
-from filedge.definition.load import load_definition
-from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival
-from filedge.engine.destinations import Place, opened, places_of
-from filedge.engine.kinds import KINDS
+from filedge.engine.delivery import Delivery, concerns, standing
+from filedge.engine.destinations import Destinations, opened, places_of, refuse_differences
 from filedge.engine.ledger import Ledger
-from filedge.engine.memory import KeyWriter
+from filedge.engine.memory import KeyMemory, KeyWriter, owner
 from filedge.engine.pipeline import Pipeline
-from filedge.engine.removed import dead_letters, drops
-from filedge.engine.spool import Spool
+from filedge.engine.removed import Drops, dead_letters
+from filedge.engine.spool import spool_of
+from filedge.engine.succession import Held, concluded, for_good
 from filedge.engine.work import Result
-from filedge.exporters.protocol import MARKER_VERSION, Commit, Destination, Marker
+from filedge.exporters.protocol import HASH, Commit, Destination
 from filedge.rows.batch import Batch
 from filedge.rows.libraries import Mask, np, pa
 
-Destinations = Sequence[tuple[Place, Destination]]
 MOST_WAITING = 4  # batches that a destination may fall behind by
 
 
@@ -45,16 +41,7 @@ class _NothingToCommit(Exception):
     """Rolls back the Audit DB's transaction."""
 
 
-def spool_folder(audit: Audit) -> Path:
-    return Path(f"{audit.path.resolve()}.spool")
-
-
-def _sources(definition: Definition) -> list[str]:
-    """What rows come from: the items, and the steps that make assertions."""
-    return [*definition.items, *(id for id, step in definition.steps.items() if step.effect.asserts)]
-
-
-def _new_commit(pipeline: str) -> Commit:
+def new_commit(pipeline: str) -> Commit:
     at = now()
     return Commit(f"{at:%Y%m%dT%H%M%SZ}-{os.urandom(6).hex()}", pipeline, at)
 
@@ -62,12 +49,12 @@ def _new_commit(pipeline: str) -> Commit:
 class _Lane:
     """A thread that makes one destination's calls in order, so that writing overlaps with reading."""
 
-    def __init__(self) -> None:
-        self.thread, self.waiting = ThreadPoolExecutor(1), deque[Future[None]]()
+    def __init__(self, most: int) -> None:
+        self.thread, self.waiting, self.most = ThreadPoolExecutor(1), deque[Future[None]](), most
 
     def call(self, function: Callable[..., None], *arguments: Any) -> None:
         self.waiting.append(self.thread.submit(function, *arguments))
-        self.drain(MOST_WAITING)
+        self.drain(self.most)
 
     def drain(self, keep: int = 0) -> None:
         while len(self.waiting) > keep:
@@ -77,160 +64,194 @@ class _Lane:
 class Staging:
     """The sink of a run: one commit, of one group of files."""
 
-    def __init__(self, pipeline: Pipeline, audit: Audit, destinations: Destinations, files: Sequence[Arrival]) -> None:
-        self.pipeline, self.audit, self.destinations, self.files = pipeline, audit, destinations, files
-        self.commit = _new_commit(pipeline.id)
-        self.keys = KeyWriter(audit, self.commit.id)
-        self.spool = Spool(spool_folder(audit), self.commit.id, _sources(pipeline.definition))
-        self.lanes = [_Lane() for _ in destinations]
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        audit: Audit,
+        destinations: Destinations,
+        files: Sequence[Arrival],
+        memory: KeyMemory,
+        staged: Callable[[], None],
+    ) -> None:
+        """`staged` is called when all is done that does not depend on earlier commits."""
+        self.pipeline, self.audit, self.files, self.memory, self.staged = pipeline, audit, files, memory, staged
+        self.commit = new_commit(pipeline.id)
+        known = {number: (file.hash, file.notes) for number, file in enumerate(files)}
+        self.deliveries = [
+            Delivery(place, destination, self.commit, known)
+            for place, destination in destinations
+            if concerns(place, (file.notes for file in files))
+        ]
+        most = 0 if pipeline.definition.max_concurrency == 1 else MOST_WAITING
+        self.lanes = [(each, _Lane(most)) for each in self.deliveries]
+        self.ids = [id for each in self.deliveries for id in each.place.ids]
+        self.keys, self.spool = KeyWriter(audit, self.commit.id), spool_of(audit, self.commit.id)
+        self.spools = len(self.deliveries) > 1 or not all(each.place.options.atomic for each in self.deliveries)
         self.hashes = pa.array([file.hash for file in files])
+        self.debts: set[tuple[int, int]] = set()
+        self.drops, self.serial = Drops(), 0
         self.intent: Intent | None = None
 
     def take(self, result: Result, sound: Sequence[bool]) -> None:
-        batch, item = result.delivered, result.work.item
+        batch, work, id = result.delivered, result.work, self.commit.id
         if not any(sound):
             return
-        self.audit.add_dead_letters(self.commit.id, dead_letters(result, self.files, sound))
-        self.audit.add_drops(self.commit.id, drops(result, self.files, sound))
+        self.audit.insert("dead_letters", ((id, *each) for each in dead_letters(result, sound)))
+        self.audit.insert("drops", ((id, *each) for each in self.drops.of(result, sound)))
+        if work.missed:
+            passing = {file.hash for file, is_sound in zip(self.files, sound, strict=True) if is_sound}
+            letters.add_missed(self.audit, id, (each for each in work.missed if each[0].file_hash in passing))
+        self.debts.update(debt for each in work.picks for debt in each.debts if sound[debt[0]])
         wanted = np.ones(len(batch), bool) if all(sound) else np.array(sound)[batch.files]
         for keys in result.keys:
             own = keys.keyed & wanted
-            self.keys.add(keys.space, keys.digests if own.all() else keys.digests[own], batch.files[own])
-        self._write(item, batch, wanted)
+            owners = owner(self.serial, batch.files[own].astype(np.int64))
+            self.keys.add(str(keys.space), keys.digests if own.all() else keys.digests[own], owners)
+        self._write(work.item, batch, wanted)
         for step, rows in result.asserted.items():
             self._write(step, rows, np.array(sound)[rows.files])
 
-    def _write(self, item: str, batch: Batch, wanted: Mask) -> None:
+    def _write(self, source: str, batch: Batch, wanted: Mask) -> None:
         if not wanted.any():
             return
         batch = batch if wanted.all() else batch.take(np.flatnonzero(wanted))
+        at = np.full(len(batch), int(self.commit.at.timestamp()) * 10**6)
         provenance = {
-            "_source_file_hash": pa.DictionaryArray.from_arrays(batch.files, self.hashes, safe=False),
+            HASH: pa.DictionaryArray.from_arrays(batch.files, self.hashes, safe=False),
             "_source_row": pa.array(batch.lines, pa.int64()),
-            "_ingested_at": pa.array(
-                np.full(len(batch), int(self.commit.at.timestamp()) * 10**6), pa.timestamp("us", "UTC")
-            ),
+            "_ingested_at": pa.array(at, pa.timestamp("us", "UTC")),
         }
         rows = pa.table({**batch.columns, **provenance})
-        for (place, destination), lane in zip(self.destinations, self.lanes, strict=True):
-            for table in place.tables:
-                if table.item == item:
-                    lane.call(destination.write, table, rows)
-        if len(self.destinations) > 1:
-            self.spool.write(item, rows)
+        for delivery, lane in self.lanes:
+            lane.call(delivery.write, source, rows)
+        if self.spools:
+            self.spool.write(source, rows)
+
+    def _everywhere(self, call: Callable[[Delivery], None], meanwhile: Sequence[Callable[[], None]] = ()) -> None:
+        for delivery, lane in self.lanes:
+            lane.call(call, delivery)
+        for work in meanwhile:
+            work()
+        for _, lane in self.lanes:
+            lane.drain()
 
     def finish(self, ledger: Ledger) -> None:
-        loads = [ledger.load(account) for account in ledger.accounts if not account.failure]
-        if not loads:
-            return
-        ids = [id for place, _ in self.destinations for id in place.ids]
-        intent = Intent(self.commit.id, self.pipeline.definition.id, self.commit.at, ids, loads)
-        for (place, destination), lane in zip(self.destinations, self.lanes, strict=True):
-            lane.call(destination.stage, _markers(self.pipeline.id, self.audit, intent, place), _retracted(intent))
-        self.keys.flush()
-        self.spool.seal()
-        for lane in self.lanes:
-            lane.drain()
-        self.audit.intend(intent)
-        self.intent = intent
+        passed = [(account.arrival, ledger.load(account)) for account in ledger.accounts if not account.failure]
+        if passed:
+            self.audit.insert("drops", ((self.commit.id, *each) for each in self.drops.rest()))
+            self._everywhere(lambda each: each.destination.flush(), [self.keys.flush, self.spool.seal, self._add_debts])
+        self.staged()
+        if passed:
+            definition = self.pipeline.definition
+            new = concluded(self.audit, definition, self.commit.id, passed)
+            intent, known = (
+                Intent(self.commit.id, definition.id, self.commit.at, self.ids, new),
+                standing(self.audit, new),
+            )
+            self._everywhere(lambda each: each.stage(intent, known))
+            for arrival, _ in passed:
+                if arrival.corrects and arrival.content:
+                    letters.keep_correction(self.audit, arrival.hash, arrival.content)
+            commits.intend(self.audit, intent)
+            self.intent = intent
+
+    def _add_debts(self) -> None:
+        hashes = self.memory.hashes({creditor for _, creditor in self.debts if creditor >= 0})
+        named = ((file, self.files[~each].hash if each < 0 else hashes[each]) for file, each in self.debts)
+        self.audit.insert("debts", ((self.commit.id, *debt) for debt in named))
 
 
 @contextmanager
-def committing(
-    pipeline: Pipeline, audit: Audit, destinations: Destinations, files: Sequence[Arrival]
-) -> Iterator[Staging]:
+def committing(staging: Staging) -> Iterator[Staging]:
     """Commits on leaving, if the staging was finished with a file to deliver."""
-    staging = Staging(pipeline, audit, destinations, files)
+    audit, commit = staging.audit, staging.commit
     with ExitStack() as stack:
-        for (_, destination), lane in zip(destinations, staging.lanes, strict=True):
-            stack.callback(destination.abort)  # after a commit there is nothing left to abort
+        for delivery, lane in staging.lanes:
+            stack.callback(delivery.destination.abort)  # after a commit there is nothing left to abort
             stack.callback(lane.thread.shutdown, cancel_futures=True)
-            destination.begin(staging.commit)
+            delivery.destination.begin(commit)
         try:
             with audit.transaction():
+                staging.serial = commits.begin(audit, commit.id, staging.pipeline.definition.id, commit.at, staging.ids)
                 yield staging
                 if staging.intent is None:
                     raise _NothingToCommit
         except BaseException as error:
-            if staging.intent is None:  # else the intent may have been recorded, and the next run needs the spool
+            if staging.intent is None and staging.spools:  # else the intent may stand, and the next run needs the spool
                 staging.spool.discard()
             if isinstance(error, _NothingToCommit):
                 return
             raise
-        for _, destination in destinations:
-            destination.commit()
-        audit.complete(staging.intent)
-        staging.spool.discard()
+        for delivery in staging.deliveries:
+            delivery.destination.commit()
+        commits.complete(audit, staging.intent)
+        if staging.spools:
+            staging.spool.discard()
 
 
 def recover(pipeline: Pipeline, audit: Audit) -> Intent | None:
     """Deal with the commit that a crash left unfinished. Returns it if it has now been made."""
-    intent = audit.unfinished()
-    if intent is None:
-        Spool(spool_folder(audit), "", []).discard()
-        return None
-    # It is finished under the definition that it was started under, whatever the config says by now.
-    document = parse_document(audit.definition_text(intent.definition_id) or "", "the unfinished commit")
-    definition = load_definition(
-        document, KINDS, pipeline.root, bind=False, read=audit.attachments(intent.definition_id).__getitem__
-    )
-    spool = Spool(spool_folder(audit), intent.commit_id, _sources(definition))
-    with opened(places_of(replace(pipeline, definition=definition)), pipeline.root) as destinations:
-        behind = [
-            (place, destination)
-            for place, destination in destinations
-            if not any(marker.commit_id == intent.commit_id for marker in destination.markers())
-        ]
-        made = len(behind) < len(destinations)
-        for place, destination in behind if made else ():
-            destination.check()
-            try:
-                destination.begin(Commit(intent.commit_id, pipeline.id, intent.at))
-                for table in place.tables:
-                    for rows in spool.read(table.item, sum(load.written(table.item) for load in intent.loads)):
-                        destination.write(table, rows)
-                destination.stage(_markers(pipeline.id, audit, intent, place), _retracted(intent))
-                destination.commit()
-            finally:
-                destination.abort()
-    (audit.complete if made else audit.abandon)(intent)
+    intent = commits.unfinished(audit)
+    spool = spool_of(audit, intent.commit_id if intent else "none")
+    made = False
+    if intent:
+        # It is finished under the definition that it was started under, whatever the config says by now.
+        kept = audit.definition_text(intent.definition_id) or "", audit.attachments(intent.definition_id)
+        then = Pipeline.of_text(pipeline.id, pipeline.root, pipeline.config, pipeline.entry, *kept)
+        places = [place for place in places_of(then) if concerns(place, (load.notes for load in intent.loads))]
+        with opened(places, pipeline.root) as destinations:
+            behind = []
+            for place, destination in destinations:
+                destination.settle(pipeline.id, intent.commit_id)
+                if not any(marker.commit_id == intent.commit_id for marker in destination.markers()):
+                    behind.append((place, destination))
+            made = len(behind) < len(places) or not all(place.options.atomic for place in places)
+            commit = Commit(intent.commit_id, pipeline.id, intent.at)
+            known = {load.number: (load.file_hash, load.notes) for load in intent.loads}
+            rows = sum(load.counts.delivered + sum(load.notes.get("asserted", {}).values()) for load in intent.loads)
+            for place, destination in behind if made else ():
+                refuse_differences(then, place, destination)
+                with changing(destination, commit):
+                    delivery = Delivery(place, destination, commit, known)
+                    for source, table in spool.read(rows):
+                        delivery.write(source, table)
+                    destination.flush()
+                    delivery.stage(intent, standing(audit, intent.loads))
+        (commits.complete if made else commits.abandon)(audit, intent)
     spool.discard()
     return intent if made else None
 
 
-def catch_up(pipeline: str, audit: Audit, destinations: Destinations) -> None:
-    """Take out the rows of superseded files wherever they still are. This can be repeated, and so needs no intent."""
-    superseded = audit.hashes("superseded")
-    for _, destination in destinations if superseded else ():
-        if stale := {each.file_hash for each in destination.markers() if each.pipeline == pipeline} & superseded:
-            try:
-                destination.begin(_new_commit(pipeline))
-                destination.stage([], stale)
-                destination.commit()
-            finally:
-                destination.abort()
+@contextmanager
+def changing(destination: Destination, commit: Commit) -> Iterator[None]:
+    try:
+        destination.begin(commit)
+        yield
+        destination.commit()
+    finally:
+        destination.abort()
 
 
-def _retracted(intent: Intent) -> list[str]:
-    return [hash for load in intent.loads for hash in load.supersedes]
+def sweep(pipeline: str, audit: Audit, held: Sequence[tuple[Destination, Held]]) -> bool:
+    """Take out the rows of files that no longer count, wherever they still are.
 
-
-def _markers(pipeline: str, audit: Audit, intent: Intent, place: Place) -> list[Marker]:
-    at = intent.at.isoformat()
-    return [
-        Marker(
-            version=MARKER_VERSION,
-            pipeline=pipeline,
-            item=table.item,
-            file_hash=load.file_hash,
-            table_name=table.name,
-            audit_id=audit.id,
-            commit_id=intent.commit_id,
-            file_name=load.name,
-            definition_id=intent.definition_id,
-            row_count=load.written(table.item),
-            loaded_at=at,
-        )
-        for table in place.tables
-        for load in intent.loads
-    ]
+    This can be repeated, and so needs no intent. Returns whether there were any.
+    """
+    out = dict(audit.query("SELECT file_hash, state FROM loads WHERE state IN ('superseded', 'undone')"))
+    changed = False
+    for destination, tables in held if out else ():
+        stale = [
+            (table, {hash: out[hash] for hash in own.keys() & out.keys() if not for_good([(table, own)], hash)})
+            for table, own in tables
+        ]
+        if any(states for _, states in stale):
+            changed = True
+            with changing(destination, new_commit(pipeline)):
+                for table, states in (each for each in stale if each[1]):
+                    destination.retract(table, states)
+                destination.flush()
+                destination.stage([], None)
+    if owed := loads.owed(audit, "retraction"):
+        with audit.transaction():
+            loads.settle(audit, "retraction", (each.load.file_hash for each in owed))
+    return changed

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from filedge.audit import commits
 from filedge.audit.store import Audit
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, counted
@@ -19,10 +20,23 @@ from filedge.workspace.files import shown
 class Place:
     """The exporters that deliver to one database or folder, and so commit as one."""
 
-    ids: Sequence[str]
-    options: Exporter
     where: str
     tables: Sequence[Table]
+
+    @property
+    def ids(self) -> list[str]:
+        return [table.id for table in self.tables]
+
+    @property
+    def options(self) -> Exporter:
+        return self.tables[0].options
+
+    def own(self, table: Table, markers: Iterable[Marker]) -> list[Marker]:
+        name = table.name.lower()
+        return [each for each in markers if not self.options.holds_many or each.table_name.lower() == name]
+
+
+Destinations = Sequence[tuple[Place, Destination]]
 
 
 def places_of(pipeline: Pipeline) -> list[Place]:
@@ -32,9 +46,18 @@ def places_of(pipeline: Pipeline) -> list[Place]:
         ids.setdefault(exporter.options.location(root), []).append(id)
     places = []
     for location, own in sorted(ids.items()):  # sorted, so that two pipelines take their locks in one order
-        items = [definition.exporters[id].item for id in own]
-        tables = [Table(item, definition.table(item), {**definition.delivered[item], **provenance()}) for item in items]
-        places.append(Place(own, cast(Exporter, definition.exporters[own[0]].options), shown(location), tables))
+        exporters = [definition.exporters[id] for id in own]
+        tables = [
+            Table(
+                each.id,
+                each.item,
+                definition.table(each.item),
+                {**definition.delivered[each.item], **provenance()},
+                cast(Exporter, each.options),
+            )
+            for each in exporters
+        ]
+        places.append(Place(shown(location), tables))
     stores: dict[str | None, list[str]] = {}
     for id, step in definition.steps.items():
         if step.effect.asserts:
@@ -43,12 +66,12 @@ def places_of(pipeline: Pipeline) -> list[Place]:
         from filedge.engine.entity_store import Store, table_of
 
         store = Store(placeholder=placeholder)
-        places.append(Place(own, store, shown(store.location(root)), [table_of(pipeline.id, id) for id in own]))
+        places.append(Place(shown(store.location(root)), [table_of(pipeline.id, id, store) for id in own]))
     return places
 
 
 @contextmanager
-def opened(places: Sequence[Place], root: Path) -> Iterator[list[tuple[Place, Destination]]]:
+def opened(places: Sequence[Place], root: Path) -> Iterator[Destinations]:
     with ExitStack() as stack:
         yield [(place, stack.enter_context(closing(place.options.open(root, place.tables)))) for place in places]
 
@@ -57,28 +80,52 @@ def vouch(pipeline: Pipeline, audit: Audit | None, place: Place, markers: Sequen
     """Raise unless the Audit DB knows all that this pipeline has committed at `place`."""
     own = [marker for marker in markers if marker.pipeline == pipeline.id]
     placeholder = pipeline.entry.audit_db if pipeline.entry else "--audit-db-url"
+    way_out = f"If it is lost, rebuild it from the markers: filedge rebuild-audit {pipeline.naming} --reason TEXT"
     if others := [marker for marker in own if audit is None or marker.audit_id != audit.id]:
         raise UsageError(
             f"{place.where} was loaded for {pipeline.id} under another Audit DB (id {others[0].audit_id}), so this "
             f"run could load its files twice. Nothing was loaded. Point {placeholder} at that Audit DB, or restore "
-            f"state/{pipeline.id}/ if it was the embedded one. To start over, deliver to a new, empty destination."
+            f"state/{pipeline.id}/ if it was the embedded one. {way_out}"
         )
-    known = audit.commit_ids() if audit and own else set()
+    known = commits.states(audit) if audit and own else {}
     if unknown := {marker.file_hash for marker in own if marker.commit_id not in known}:
         raise UsageError(
             f"{place.where} holds {counted(len(unknown), 'file')} that the Audit DB has no record of, so it may be "
-            "an older copy. Nothing was loaded. Restore the latest Audit DB, or deliver to a new, empty destination."
+            f"an older copy. Nothing was loaded. Restore the latest Audit DB. {way_out}"
         )
 
 
-def lacking(place: Place, markers: Sequence[Marker], live: Collection[str]) -> str | None:
-    """What to say if the audit has files as delivered that are not at `place`."""
-    tables = {table.name.lower() for table in place.tables} if place.options.holds_many else {""}
-    held = {(marker.table_name.lower() * place.options.holds_many, marker.file_hash) for marker in markers}
-    missing = {hash for hash in live for table in tables if (table, hash) not in held}
-    if not missing:
-        return None
-    return (
-        f"{place.where} lacks {counted(len(missing), 'file')} that the audit has as delivered: it is new, or was "
-        "deleted. Files are not loaded twice, so it receives new ones only."
-    )
+@dataclass(frozen=True)
+class Difference:
+    """Between a table's columns and the pipeline's."""
+
+    table: Table
+    lacks: Mapping[str, str]  # with their types
+    others: Sequence[str]  # what no added column can put right
+
+    def __str__(self) -> str:
+        return "; ".join([*(f"it lacks {name} ({type})" for name, type in self.lacks.items()), *self.others])
+
+
+def differences(place: Place, destination: Destination) -> Iterator[Difference]:
+    for table in place.tables:
+        found = destination.columns(table)
+        expected = {name: destination.type_of(column) for name, column in table.columns.items()}
+        if found and found != expected:
+            others = [f"it has {name}, which the pipeline lacks" for name in found if name not in expected]
+            others += [
+                f"{name} is {found[name]} there, and {type} in the pipeline"
+                for name, type in expected.items()
+                if found.get(name, type) != type
+            ]
+            yield Difference(table, {name: type for name, type in expected.items() if name not in found}, others)
+
+
+def refuse_differences(pipeline: Pipeline, place: Place, destination: Destination) -> None:
+    for each in differences(place, destination):
+        advice = "Filedge never drops or changes a column. Alter the destination yourself, or deliver to a new one."
+        advice = advice if each.others else f"To add what it lacks: filedge migrate {pipeline.naming}"
+        raise UsageError(
+            f"{place.where}: the columns of {each.table.name} differ from the pipeline's: {each}. "
+            f"Nothing was written. {advice}"
+        )

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from filedge.audit.database import is_postgres, sqlite_path
 from filedge.audit.records import now
-from filedge.audit.store import sqlite_path
 from filedge.definition.items import Column
 from filedge.errors import UsageError, quoted
 from filedge.exporters.database import MARKERS, Database
-from filedge.exporters.postgres import Postgres
+from filedge.exporters.postgres import Server
 from filedge.exporters.protocol import Exporter, Table, provenance
 from filedge.exporters.sqlite import Sqlite
 from filedge.steps.protocol import Assertions
-from filedge.workspace.placeholders import reveal
+from filedge.workspace.placeholders import required
 
 EMBEDDED = "state/entities.db"
 _PREFIX = "assertions_"
@@ -27,29 +27,29 @@ class Store(Exporter):
     placeholder: str | None = None
 
     def _url(self, root: Path) -> str:
-        if self.placeholder is None:
-            return f"sqlite:///{EMBEDDED}"
-        if (url := reveal(self.placeholder, root)) is None:
-            raise UsageError(f"{self.placeholder} is not set, and names the entity store. Set it.")
-        return url
+        return required(self.placeholder, root) if self.placeholder else f"sqlite:///{EMBEDDED}"
 
     def location(self, root: Path) -> str:
         return self.placeholder or str(root / EMBEDDED)
 
-    def exists(self, root: Path) -> bool:
-        return self.placeholder is not None or super().exists(root)
+    def is_shared(self, root: Path) -> bool:
+        return self.file(root) is None
+
+    def file(self, root: Path) -> Path | None:
+        url = self._url(root)
+        return None if is_postgres(url) else sqlite_path(url, root, self.location(root))
 
     def open(self, root: Path, tables: Sequence[Table]) -> Database:
         url, where = self._url(root), self.placeholder or EMBEDDED
-        if url.startswith(("postgresql://", "postgres://")):
-            return Postgres(url, where, tables)
+        if is_postgres(url):
+            return Server(url, where, tables)
         return Sqlite(path=str(sqlite_path(url, root, where))).open(root, tables)
 
 
-def table_of(pipeline: str, step: str) -> Table:
+def table_of(pipeline: str, step: str, store: Store) -> Table:
     """Each step of each pipeline has a table of its own, so that taking out a file's rows touches no other's."""
     name = _PREFIX + hashlib.sha256(f"{pipeline}\0{step}".encode()).hexdigest()[:16]
-    return Table(step, name, {**dict.fromkeys(Assertions.FIELDS, Column()), **provenance()})
+    return Table(step, step, name, {**dict.fromkeys(Assertions.FIELDS, Column()), **provenance()}, store)
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,7 @@ class Entities:
         )
 
     def _run(self, sql: str, *values: Any) -> Any:
-        with self.database.guard():
-            return self.database.connection.execute(sql, values)
+        return self.database.run(sql, *values)
 
     def _rows(self, sql: str, *values: Any) -> list[Any]:
         return list(self._run(sql, *values).fetchall())

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import cast
 
-from filedge.engine.arrivals import watched
-from filedge.engine.destinations import Place, opened, places_of, vouch
+from filedge.audit import loads
+from filedge.engine.destinations import Place, opened, places_of, refuse_differences, vouch
 from filedge.engine.pipeline import PathLike, Pipeline
-from filedge.errors import FiledgeError, SurroundingsError, counted
+from filedge.engine.sightings import watched
+from filedge.engine.watch import Watch
+from filedge.errors import FiledgeError, counted
 from filedge.readers.protocol import Format
-from filedge.steps.child import interpreter
+from filedge.rows.child import interpreter
 from filedge.steps.script import Script
-from filedge.workspace.files import shown
+from filedge.workspace.files import check_writable, shown
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ def healthcheck(pipeline: Pipeline, dir: PathLike | None = None, audit_db_url: s
         yield _check("watched directory", partial(_watched, pipeline, dir))
     for place in places_of(pipeline):
         yield _check(", ".join(place.ids), partial(_destination, pipeline, place, audit_db_url))
+    if pipeline.definition.aspects:
+        yield _check("aspects", partial(_aspects, pipeline))
     options = (each for step in pipeline.definition.steps.values() for each in (step.options, *step.options.inner()))
     for program in sorted({each.program for each in options if isinstance(each, Script)}):
         yield _check(Path(program).name, partial(interpreter, program))
@@ -45,23 +48,17 @@ def _check(name: str, look: Callable[[], str]) -> Check:
         return Check(name, str(error), error.exit_code)
 
 
-def _writable(path: Path) -> None:
-    nearest = next(each for each in (path, *path.parents) if each.exists())
-    if nearest != path and not nearest.is_dir():
-        raise SurroundingsError(f"{shown(nearest)} is a file, where a folder is needed.")
-    for each in {nearest, nearest if nearest.is_dir() else nearest.parent}:
-        if not os.access(each, os.W_OK):
-            raise SurroundingsError(f"{shown(each)} cannot be written. Change its permissions.")
-
-
 def _audit(pipeline: Pipeline, url: str | None) -> str:
     place = pipeline.audit_place(url)
     place.check_folder()
-    _writable(place.path)
-    if (audit := place.existing(pipeline.id)) is None:
-        return f"{place.where} will be created"
-    with closing(audit):
-        return f"{place.where} has {counted(audit.totals()[0], 'file')}"
+    if place.path:
+        check_writable(place.path)
+    with place.reading() as audit:
+        return (
+            f"{place.where} has {counted(loads.totals(audit)[0], 'file')}"
+            if audit
+            else f"{place.where} will be created"
+        )
 
 
 def _watched(pipeline: Pipeline, dir: PathLike | None) -> str:
@@ -73,11 +70,17 @@ def _watched(pipeline: Pipeline, dir: PathLike | None) -> str:
 
 
 def _destination(pipeline: Pipeline, place: Place, url: str | None) -> str:
-    _writable(Path(place.options.location(pipeline.root)))
+    if file := place.options.file(pipeline.root):
+        check_writable(file)
     if not place.options.exists(pipeline.root):
         return f"{place.where} will be created"
-    audit = pipeline.audit_place(url).existing(pipeline.id)
-    with closing(audit) if audit else nullcontext(), opened([place], pipeline.root) as [(_, destination)]:
+    with pipeline.audit_place(url).reading() as audit, opened([place], pipeline.root) as [(_, destination)]:
         vouch(pipeline, audit, place, destination.markers())
-        destination.check()
+        refuse_differences(pipeline, place, destination)
     return f"{place.where} fits the pipeline"
+
+
+def _aspects(pipeline: Pipeline) -> str:
+    with closing(Watch(pipeline, print)) as watch:
+        watch.open()
+    return "their variables and libraries are there; no service was called"

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
 from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival
@@ -16,8 +16,10 @@ from filedge.engine.memory import KeyMemory
 from filedge.engine.passage import Passed, Regroup, passage
 from filedge.engine.spellings import Disputed, Spellings
 from filedge.engine.survivors import BATCH_SHIFT
+from filedge.engine.watch import Watch
 from filedge.engine.work import Result, Work
 from filedge.errors import DataError, surroundings
+from filedge.exporters.protocol import Exporter
 from filedge.readers.protocol import SourceFile
 from filedge.rows.libraries import Mask, np
 
@@ -40,19 +42,24 @@ def judge(
     memory: KeyMemory | None = None,
     progress: Callable[[int], None] = lambda bytes_done: None,
     *,
+    watch: Watch | None = None,
     to_the_end: bool = False,
 ) -> tuple[Ledger, S]:
     """The result is that of loading the files one after another. Where it might not be, this raises Regroup.
 
     A file may have to be read again, into a new sink. With `to_the_end`, one that has failed is still read on.
     """
-    spellings = Spellings(definition)
+    spellings = Spellings(definition, settled=dict(arrivals[0].spellings))
     while True:
         try:
             with new_sink() as sink:
                 with _opened(arrivals) as files:
                     ledger = Ledger(definition, arrivals, files)
-                    _Pass(definition, ledger, spellings, sink, to_the_end).run(files, memory, progress)
+                    if watch:
+                        watch.begin(arrivals)
+                    _Pass(definition, ledger, spellings, sink, watch, to_the_end).run(files, memory, progress)
+                if watch:
+                    watch.finish(ledger)
                 sink.finish(ledger)
                 return ledger, sink
         except Disputed:
@@ -64,16 +71,23 @@ def judge(
 def _opened(arrivals: Sequence[Arrival]) -> Iterator[list[SourceFile]]:
     with surroundings(arrivals[0].name), ExitStack() as stack:
         yield [
-            SourceFile(at, each.name, each.size, stack.enter_context(each.opened())) for at, each in enumerate(arrivals)
+            SourceFile(at, each.name, each.size, stack.enter_context(each.opened()), is_correction=bool(each.corrects))
+            for at, each in enumerate(arrivals)
         ]
 
 
 class _Pass:
     def __init__(
-        self, definition: Definition, ledger: Ledger, spellings: Spellings, sink: Sink, to_the_end: bool
+        self,
+        definition: Definition,
+        ledger: Ledger,
+        spellings: Spellings,
+        sink: Sink,
+        watch: Watch | None,
+        to_the_end: bool,
     ) -> None:
         self.definition, self.ledger, self.spellings, self.sink = definition, ledger, spellings, sink
-        self.to_the_end, self.lone = to_the_end, len(ledger.accounts) == 1
+        self.watch, self.to_the_end, self.lone = watch, to_the_end, len(ledger.accounts) == 1
         self.delivered: dict[tuple[str, int], Mask] = {}  # by item and batch, in a group of several files
 
     def run(self, files: Sequence[SourceFile], memory: KeyMemory | None, progress: Callable[[int], None]) -> None:
@@ -81,7 +95,7 @@ class _Pass:
         for failure in self.spellings.failures:
             self.ledger.accounts[0].fail(failure)
         batches = passage(
-            self.definition, files, self.definition.graph.order, Work.result, self.spellings.hints, memory
+            self.definition, files, self.definition.graph.order, self._result, self.spellings.hints, memory, self.watch
         )
         try:
             with closing(batches):
@@ -98,6 +112,18 @@ class _Pass:
             if self.lone:
                 self._close(0)
 
+    def _result(self, work: Work) -> Result:
+        """It also fails the files that have a row which an exporter cannot take."""
+        result = work.result()
+        rows = result.delivered
+        for id, exporter in self.definition.exporters.items():
+            if exporter.item == work.item and len(rows) and self.definition.is_whole:
+                for where, reason in cast(Exporter, exporter.options).refusals(rows.columns):
+                    files, firsts = np.unique(rows.files[where], return_index=True)
+                    for file, line in zip(files.tolist(), rows.lines[where][firsts].tolist(), strict=True):
+                        work.refused.setdefault(file, DataError(f"{id}: {reason}.", line))
+        return result
+
     def _close(self, number: int) -> None:
         self.ledger.accounts[number].switches = self.spellings.switches(number)
         self.ledger.judge(number, complete=True)
@@ -107,9 +133,11 @@ class _Pass:
         for number, error in passed.parcel.refused.items():
             ledger.accounts[number].fail(error)
         for result in results:
-            for number, error in self.spellings.weigh(result.work):
+            for number, error in (*self.spellings.weigh(result.work), *result.work.refused.items()):
                 ledger.accounts[number].fail(error)
             ledger.add(result)
+            if self.watch:
+                self.watch.count(result)
         for number in passed.parcel.files:
             if self.lone:
                 ledger.judge(number, complete=False)
@@ -126,7 +154,7 @@ class _Pass:
         work = result.work
         delivered = self.delivered[work.item, work.number] = np.zeros(len(work.batch), bool)
         delivered[result.places] = np.array(sound)[result.delivered.files]
-        leaned_on = np.concatenate(work.leaned_on)
+        leaned_on = np.concatenate([each.leaned_on for each in work.picks])
         batches, rows = leaned_on >> BATCH_SHIFT, leaned_on & ((1 << BATCH_SHIFT) - 1)
         if not all(
             self.delivered[work.item, batch][rows[batches == batch]].all() for batch in np.unique(batches).tolist()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from filedge.audit.records import Counts, Load
 from filedge.definition.pipeline import Definition
@@ -14,9 +14,10 @@ from filedge.engine.removed import Rejection, fates, ranges, rejections
 from filedge.engine.totals import check_bare_row, check_totals, summable
 from filedge.engine.work import Result
 from filedge.errors import DataError, counted, quoted
+from filedge.exporters.protocol import Exporter
 from filedge.readers.protocol import SourceFile, read_columns
-from filedge.rows.arrays import from_units, is_text, sums_by_file
-from filedge.rows.libraries import Ints, np
+from filedge.rows.arrays import counts_by_file, from_units, is_text, sums_by_file
+from filedge.rows.libraries import np
 
 SHOWN = 5  # faults in the message of a file that fails
 
@@ -53,6 +54,7 @@ class Account:
     switches: dict[str, str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)  # of the file as a whole
     overrun: list[str] = field(default_factory=list)  # the rejections that are more than its steps allow
+    last_line: int = 0
     closed: bool = False
 
     @property
@@ -64,25 +66,13 @@ class Account:
             self.faults.append(text)
 
 
-def _by_file(files: Ints) -> Iterator[tuple[int, int]]:
-    if len(files) and files[0] == files[-1] and files.min() == files.max():
-        yield int(files[0]), len(files)
-    else:
-        yield from ((file, count) for file, count in enumerate(np.bincount(files).tolist()) if count)
-
-
 class Ledger:
     def __init__(self, definition: Definition, arrivals: Sequence[Arrival], files: Sequence[SourceFile]) -> None:
         self.definition = definition
         self.accounts = [Account(*pair) for pair in zip(arrivals, files, strict=True)]
         for account in self.accounts:
-            if account.arrival.forks:
-                account.fail(
-                    DataError(
-                        "it starts like the file delivered under this name, and then differs, so some rows would be "
-                        "there twice. To load all of it as new rows, rename it."
-                    )
-                )
+            if objection := account.arrival.objection:
+                account.fail(DataError(objection))
 
     @property
     def sound(self) -> list[bool]:
@@ -90,29 +80,33 @@ class Ledger:
 
     def add(self, result: Result) -> None:
         work, batch, item = result.work, result.work.batch, result.work.item
-        for file, count in _by_file(batch.files):
-            self.accounts[file].items[item].read += count
-        for file, count in _by_file(result.delivered.files):
+        end = 0
+        for file, count in counts_by_file(batch.files) if work.half != "second" else ():
+            account, end = self.accounts[file], end + count
+            account.items[item].read += count
+            account.last_line = max(account.last_line, int(batch.lines[end - 1]))
+        for file, count in counts_by_file(result.delivered.files):
             self.accounts[file].items[item].delivered += count
         for fault in work.faults:
             account, step = self.accounts[fault.file], self.definition.typing_step(item)
             account.items[item].read += 1
             account.items[item].removed["rejected", step] += 1
             account.rejected_by[step] += 1
+            account.last_line = max(account.last_line, fault.line)
         for cut, rows in fates(result):
-            for file, count in _by_file(batch.files[rows]):
+            for file, count in counts_by_file(batch.files[rows]):
                 self.accounts[file].items[item].removed[
                     "rejected" if cut.removal.rejected else "dropped", cut.step
                 ] += count
         for step in {cut.step for cut in result.cuts if cut.removal.rejected}:
             own = [cut.removal.rows for cut in result.cuts if cut.step == step and cut.removal.rejected]
-            for file, count in _by_file(batch.files[np.unique(np.concatenate(own))]):
+            for file, count in counts_by_file(batch.files[np.unique(np.concatenate(own))]):
                 self.accounts[file].rejected_by[step] += count
         for rejection in rejections(result, SHOWN):
             first = self.accounts[rejection.file].first_rejections.setdefault(rejection.step, [])
             first += [rejection] if len(first) < SHOWN else []
         for step, batch in result.asserted.items():
-            for file, count in _by_file(batch.files):
+            for file, count in counts_by_file(batch.files):
                 self.accounts[file].asserted[step] += count
         self._add_sums(result)
 
@@ -125,11 +119,11 @@ class Ledger:
         declared = self.definition.items[item]
         bare = {
             file: line
-            for file, _ in _by_file(batch.files)
+            for file, _ in counts_by_file(batch.files)
             if (line := self.accounts[file].file.findings.bare_last_lines.get(item))
         }
         # Whether a lone file ends in a bare row is not known until its last batch.
-        if declared.totals or bare or len(self.accounts) == 1:
+        if (declared.totals or bare or len(self.accounts) == 1) and work.half != "second":
             for name in summable(declared):
                 values = work.figures(name).values
                 for file, units in sums_by_file(values, batch.files).items():
@@ -147,7 +141,8 @@ class Ledger:
             names = ", ".join(map(quoted, list(findings.new_columns)[:10]))
             account.fail(DataError(f"it has new columns: {names}. Declare them, or change source.on_new_columns."))
         account.overrun = [line for step in sorted(account.rejected_by) for line in self._overrun(account, step)]
-        for name, item in self.definition.items.items() if complete and not account.overrun else ():
+        whole = complete and not account.overrun and not account.arrival.corrects
+        for name, item in self.definition.items.items() if whole else ():
             tally = account.items[name]
             try:
                 if (absent := self._absent(account, name)) and findings.new_columns:
@@ -161,6 +156,20 @@ class Ledger:
                     check_bare_row(name, findings.bare_last_lines[name], tally.read, tally.read_sums, tally.bare_row)
             except DataError as error:
                 account.fail(error)
+        if complete and not account.failure:
+            for reason in self._objections(account):
+                account.fail(DataError(reason))
+
+    def _objections(self, account: Account) -> Iterator[str]:
+        """The exporters', to a file as a whole."""
+        for id, exporter in (
+            self.definition.exporters.items() if self.definition.is_whole and not account.arrival.corrects else ()
+        ):
+            if cast(Exporter, exporter.options).refuses_empty and not account.items[exporter.item].delivered:
+                yield f"it has no rows for {id}, and would empty that table. If that is right, set allow_empty."
+        if (before := account.arrival.must_equal) and not same_rows(before, self.load(account)):
+            kept = ", ".join(account.arrival.notes["already"])
+            yield f"it now gives other rows than {kept} holds of it. Nothing was changed."
 
     def _absent(self, account: Account, item: str) -> list[str]:
         """The keys that no record of a file with no header has."""
@@ -198,7 +207,10 @@ class Ledger:
         tallies = {name: account.items[name] for name in self.definition.items}
         notes: dict[str, Any] = {
             "path": arrival.seen.text,
+            "rows_id": self.definition.rows_id,
+            "last_line": account.last_line,
             "dialect": findings.dialect,
+            "point_in_doubt": not findings.presumes_point,
             "lines_set_aside": len(set(findings.set_aside)),
             "set_aside_at": ranges(sorted(set(findings.set_aside))) if findings.set_aside else "",
             "new_columns": sorted(findings.new_columns),
@@ -215,4 +227,10 @@ class Ledger:
         }
         counts = {name: tally.counts for name, tally in tallies.items()}
         kept = {key: value for key, value in notes.items() if value}
-        return Load(account.file.number, arrival.hash, arrival.name, arrival.size, counts, arrival.extends, kept)
+        own = (account.file.number, arrival.hash, arrival.name, arrival.size, counts)
+        return Load(*own, {**kept, **arrival.notes}, corrects=arrival.corrects)
+
+
+def same_rows(one: Load, other: Load) -> bool:
+    """As far as their accounts show."""
+    return (one.items, one.notes.get("sums")) == (other.items, other.notes.get("sums"))

@@ -1,22 +1,58 @@
-"""What dedupe remembers between files: sorted pages of digests, which count once their commit does."""
+"""What dedupe remembers between files: sorted runs of digests in the Audit DB, cut into pages by their first bits.
+
+A lookup reads one page of each run for each key, and runs are merged as they accumulate, so its cost hardly depends
+on how many keys there are.
+"""
 
 from __future__ import annotations
 
+import os
 import threading
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TypeVar
 
-from filedge.audit.keys import KeyPages
 from filedge.audit.store import Audit
 from filedge.rows.keys import KeySet
-from filedge.rows.libraries import Ints, Mask, np
+from filedge.rows.libraries import Ints, np
 
-PAGE = 1024
 RUN = 1 << 20  # keys that are sorted together
+PAGE_BITS = 8  # a page has up to 256 keys on average
+FAN = 8  # runs of a size that are merged into one
+FILE_BITS = 16
+PAGES_AT_ONCE = 4_000
 
 
-def _prefixes(digests: Ints) -> Ints:
-    """The first 63 bits, which a SQL integer holds."""
-    return (digests[:, 0] >> np.uint64(1)).astype(np.int64)
+N = TypeVar("N", int, Ints)
+
+
+def owner(serial: int, number: N) -> N:
+    """A load as one number: its commit's serial number, and its place in the commit."""
+    return serial << FILE_BITS | number
+
+
+def _bits(size: int) -> int:
+    return max(0, size.bit_length() - PAGE_BITS)
+
+
+def _pages_of(high: Ints, size: int) -> Ints:
+    """For the first halves of digests, their pages in a run of this size."""
+    return np.asarray((high >> np.uint64(32) >> np.uint64(32 - _bits(size))).astype(np.int64))
+
+
+def _write_run(audit: Audit, commit_id: str, space: str, records: Ints) -> None:
+    """A record is a digest's two halves and its owner."""
+    id, records = os.urandom(8).hex(), records.take(np.argsort(records[:, 0]), axis=0)
+    ends = np.searchsorted(_pages_of(records[:, 0], len(records)), np.arange((1 << _bits(len(records))) + 1)).tolist()
+    pages = enumerate(pairwise(ends))
+    audit.insert("key_pages", ((id, page, records[start:end].tobytes()) for page, (start, end) in pages))
+    audit.insert("key_runs", [(id, commit_id, space, len(records))])
+
+
+def _records(rows: list[tuple[bytes]]) -> Ints:
+    return np.frombuffer(b"".join(blob for (blob,) in rows), "<u8").reshape(-1, 3)
 
 
 class KeyWriter:
@@ -24,56 +60,106 @@ class KeyWriter:
 
     def __init__(self, audit: Audit, commit_id: str) -> None:
         self.audit, self.commit_id = audit, commit_id
-        self.held: dict[str, list[tuple[Ints, Ints]]] = {}
+        self.held: dict[str, list[Ints]] = {}
 
-    def add(self, space: str, digests: Ints, files: Ints) -> None:
-        self.held.setdefault(space, []).append((digests, files))
-        if sum(len(each) for each, _ in self.held[space]) >= RUN:
-            self.flush()
+    def add(self, space: str, digests: Ints, owners: Ints) -> None:
+        if len(digests):
+            self.held.setdefault(space, []).append(np.column_stack([digests, owners.astype("<u8")]))
+            if sum(map(len, self.held[space])) >= RUN:
+                self.flush()
 
     def flush(self) -> None:
         while self.held:
             space, parts = self.held.popitem()
-            digests, files = (np.concatenate(each) for each in zip(*parts, strict=True))
-            order = np.argsort(digests[:, 0])
-            digests, files = digests.take(order, axis=0), files[order].astype("<u2")
-            prefixes = _prefixes(digests)
-            pages = (slice(start, start + PAGE) for start in range(0, len(order), PAGE))
-            rows = (
-                (int(prefixes[p][0]), int(prefixes[p][-1]), digests[p].tobytes(), files[p].tobytes()) for p in pages
-            )
-            self.audit.add_key_pages(self.commit_id, space, rows)
+            _write_run(self.audit, self.commit_id, space, np.concatenate(parts))
+
+
+def compact(audit: Audit) -> None:
+    """Merge small runs of like size. No commit may be unfinished."""
+    while True:
+        tiers = defaultdict(list)
+        for id, space, size in audit.query("SELECT id, space, size FROM key_runs WHERE size < ?", RUN // 2):
+            tiers[space, max(2, size.bit_length() // 3)].append(id)
+        if not (full := [(space, ids[: 2 * FAN]) for (space, _), ids in tiers.items() if len(ids) >= FAN]):
+            return
+        for space, ids in full:
+            with audit.transaction():
+                _write_run(
+                    audit, "", space, _records(audit.among("SELECT records FROM key_pages WHERE run IN (...)", ids))
+                )
+                audit.among("DELETE FROM key_pages WHERE run IN (...)", ids)
+                audit.among("DELETE FROM key_runs WHERE id IN (...)", ids)
+
+
+@dataclass
+class _Space:
+    unread: dict[str, tuple[int, Ints]] = field(default_factory=dict)  # by run: its size, and a flag for each page
+    read: KeySet = field(default_factory=KeySet)
+    asked: KeySet = field(default_factory=KeySet)  # the keys that were not there
 
 
 class KeyMemory:
-    """The keys of committed files. It reads only the pages that could hold a key it is asked about."""
+    """The keys of the files that are delivered now. It reads only the pages that could hold a key it is asked about."""
 
-    def __init__(self, audit: Audit, forget: Collection[str] = ()) -> None:
-        """`forget` has the hashes of files that are about to be superseded."""
-        self.pages, self.lock = KeyPages(audit, forget), threading.Lock()
-        self.unread: dict[str, Ints] = {}  # by space: the id, low and high of each page
-        self.read: dict[str, KeySet] = {}
+    def __init__(self, audit: Audit, forget: Collection[str] = (), *, keeps_questions: bool = False) -> None:
+        """`forget` has the hashes of files whose place is about to be taken."""
+        self.audit, self.forget, self.lock = audit, forget, threading.Lock()
+        self.spaces: dict[str, _Space] = defaultdict(_Space)
+        self.gone: Ints | None = None
+        self.keeps_questions = keeps_questions
 
-    def close(self) -> None:
-        self.pages.close()
+    def refresh(self) -> list[tuple[str, str, int]]:
+        """Take in the commits that have been completed since. Returns their runs."""
+        unfinished = "SELECT id FROM commits WHERE state = 'intended'"
+        runs = self.audit.query(f"SELECT space, id, size FROM key_runs WHERE commit_id NOT IN ({unfinished})")
+        new = [(space, id, size) for space, id, size in runs if id not in self.spaces[space].unread]
+        for space, id, size in new:
+            self.spaces[space].unread[id] = size, np.ones(1 << _bits(size), bool)
+        return new
 
-    def holds(self, space: str, digests: Ints) -> Mask:
+    def _loads(self, where: str, choices: Collection[object]) -> dict[int, str]:
+        query = f"SELECT serial, number, file_hash FROM loads JOIN commits ON id = commit_id WHERE {where} IN (...)"
+        return {int(owner(serial, number)): hash for serial, number, hash in self.audit.among(query, choices)}
+
+    def hashes(self, owners: Collection[int]) -> Mapping[int, str]:
+        return self._loads("serial", {each >> FILE_BITS for each in owners})
+
+    def owners(self, space: str, digests: Ints) -> Ints:
+        """The load that delivered each key, or -1."""
         with self.lock:
-            if space not in self.read:
-                pages = self.pages.index(space)
-                self.unread[space], self.read[space] = np.array(pages, np.int64).reshape(-1, 3), KeySet()
-            if len(pages_left := self.unread[space]):
-                prefixes = np.sort(_prefixes(digests))
-                wanted = np.searchsorted(prefixes, pages_left[:, 1]) < np.searchsorted(
-                    prefixes, pages_left[:, 2], "right"
-                )
-                self.unread[space] = pages_left[~wanted]
-                if wanted.any():
-                    found = np.concatenate([self._page(id) for id in pages_left[wanted, 0].tolist()])
-                    self.read[space].add(found, np.zeros(len(found), np.int8))
-            return np.asarray(self.read[space].owners(digests) >= 0)
+            own = self.spaces[space]
+            for records in self._unread(own, digests):
+                if self.gone is None:
+                    out = self._loads("loads.state", ("superseded", "undone", "reloaded"))
+                    self.gone = np.array([*out, *self._loads("file_hash", self.forget)], "<u8")
+                records = records[~np.isin(records[:, 2], self.gone)] if len(self.gone) else records
+                own.read.add(records[:, :2], records[:, 2].astype(np.int64))
+            found = own.read.owners(digests)
+            if self.keeps_questions:
+                own.asked.add(digests[found < 0], np.zeros(int((found < 0).sum()), np.int64))
+            return found
 
-    def _page(self, id: int) -> Ints:
-        blob, files, gone = self.pages.page(id)
-        digests = np.frombuffer(blob, "<u8").reshape(-1, 2)
-        return digests[~np.isin(np.frombuffer(files, "<u2"), gone)] if gone else digests
+    def is_outdated(self) -> bool:
+        """Whether a commit since the last `refresh` has a key that was asked about."""
+        for space, id, size in self.refresh():
+            for start in range(0, 1 << _bits(size), PAGES_AT_ONCE):
+                query = "SELECT records FROM key_pages WHERE run = ? AND page BETWEEN ? AND ?"
+                records = _records(self.audit.query(query, id, start, start + PAGES_AT_ONCE - 1))
+                if (self.spaces[space].asked.owners(records[:, :2]) >= 0).any():
+                    return True
+        return False
+
+    def _unread(self, space: _Space, digests: Ints) -> Iterator[Ints]:
+        rows: list[tuple[bytes]] = []
+        for id, (size, unread) in space.unread.items():
+            pages = np.unique(_pages_of(digests[:, 0], size)) if unread.any() else np.arange(0)
+            pages = pages[unread[pages]]
+            unread[pages] = False
+            rows += self.audit.among(
+                "SELECT records FROM key_pages WHERE run = ? AND page IN (...)", pages.tolist(), id
+            )
+            if len(rows) >= PAGES_AT_ONCE:
+                yield _records(rows)
+                rows = []
+        if rows:
+            yield _records(rows)

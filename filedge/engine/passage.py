@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Generic, TypeVar, cast
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic, TypeVar, cast
 
 from filedge.definition.pipeline import Definition
+from filedge.engine import spilling
 from filedge.engine.intake import batch_of, from_name
 from filedge.engine.memory import KeyMemory
 from filedge.engine.schedule import Schedule
+from filedge.engine.spilling import Spill
 from filedge.engine.survivors import Survivors
+from filedge.engine.watch import Watch
 from filedge.engine.work import Work
 from filedge.errors import DataError
 from filedge.readers import limits
-from filedge.readers.protocol import Format, Piece, SourceFile
+from filedge.readers.corrections import CorrectionReader
+from filedge.readers.protocol import Format, Piece, Reader, SourceFile
+from filedge.rows.child import Children
 from filedge.rows.convert import Hints
+from filedge.rows.libraries import pa
 
 T = TypeVar("T")
 MOST_THREADS = 4  # each holds a batch, so this bounds memory; past it the exporter is what a run waits for
@@ -45,6 +54,7 @@ class Parcel:
 class Passed(Generic[T]):
     parcel: Parcel
     items: Mapping[str, T]
+    carried: Mapping[str, pa.Table] = field(default_factory=dict)  # by item, the rows that wait to be sorted
 
 
 def passage(
@@ -54,11 +64,17 @@ def passage(
     finish: Callable[[Work], T],
     hints: Callable[[str, str], Hints],
     memory: KeyMemory | None = None,
+    watch: Watch | None = None,
 ) -> Generator[Passed[T], None, None]:
     """Batches in their order. Where there are several files, each lies whole in one batch."""
-    reader = cast(Format, definition.source).reader(definition.items)
-    schedule, survivors = Schedule(definition, steps), Survivors(memory)
+    reader: Reader[Any] = (
+        CorrectionReader(definition.items)
+        if files[0].is_correction
+        else cast(Format, definition.source).reader(definition.items)
+    )
+    survivors, children = Survivors(memory), Children()
     threads = 1 if definition.max_concurrency == 1 else min(MOST_THREADS, os.cpu_count() or 1)
+    schedule, spills = Schedule(definition, steps, watch), dict[str, Spill]()
 
     def pieces_of(file: SourceFile) -> Iterator[Piece]:
         for item in definition.items.values():
@@ -77,31 +93,58 @@ def passage(
         works = {}
         for name, item in definition.items.items():
             faults = [fault for each in parsed for fault in each.faults if fault.item == name]
-            works[name] = Work(definition, name, number, batch_of(name, item, parsed, files), faults, survivors, hints)
+            batch = batch_of(name, item, parsed, files)
+            works[name] = Work(definition, name, number, batch, faults, survivors, hints, children)
+            works[name].half = "first" * (name in spills)
         del parsed
         schedule.run(works)
-        return Passed(parcel, {name: finish(each) for name, each in works.items()})
+        carried = {name: spill.carried(works[name]) for name, spill in spills.items()}
+        return Passed(parcel, {name: finish(each) for name, each in works.items()}, carried)
 
-    parcels = (
-        _of_one(files[0], pieces_of, schedule.needs_whole_files) if len(files) == 1 else _of_many(files, pieces_of)
-    )
-    pool, pending = ThreadPoolExecutor(threads), deque[Future[Passed[T]]]()
+    def resume(second_half: Schedule, work: Work) -> Passed[T]:
+        second_half.run({work.item: work})
+        return Passed(Parcel([], {}, [0], files[0].size), {work.item: finish(work)})
+
+    with ExitStack() as stack:
+        stack.callback(children.close)
+        stack.callback((pool := ThreadPoolExecutor(threads)).shutdown, cancel_futures=True)
+        stack.callback(children.cancelled.set)
+        stack.callback(survivors.cancel)
+        if len(files) > 1:
+            parcels = _of_many(files, pieces_of)
+        elif not schedule.needs_whole_files:
+            parcels = _of_one(files[0], pieces_of(files[0]))
+        else:
+            cuts = spilling.spillable(definition) if len(steps) == len(definition.graph.order) else []
+            head, rest = _as_far_as(pieces_of(files[0]), spilling.MOST_BYTES_WHOLE if cuts else math.inf)
+            parcels = _of_one(files[0], _chained(head, rest)) if rest else iter([Parcel(head, {}, [0], files[0].size)])
+            spills = {
+                definition.steps[id].item: stack.enter_context(closing(Spill(definition, id))) for id in cuts if rest
+            }
+            schedule = Schedule(definition, set(steps).difference(*(each.later for each in spills.values())), watch)
+        for passed in _in_order(pool, threads, (partial(work, *each) for each in enumerate(parcels))):
+            for name, rows in passed.carried.items():
+                spills[name].add(rows)
+            yield passed
+        for spill in spills.values():
+            second_half = Schedule(definition, {spill.step.id, *spill.later}, watch)
+            yield from _in_order(pool, threads, (partial(resume, second_half, each) for each in spill.resumed()))
+
+
+def _in_order(pool: ThreadPoolExecutor, ahead: int, jobs: Iterator[Callable[[], T]]) -> Iterator[T]:
+    pending = deque[Future[T]]()
     try:
-        try:
-            for number, parcel in enumerate(parcels):
-                pending.append(pool.submit(work, number, parcel))
-                if len(pending) > threads:
-                    yield _next(pending)
-        except DataError:
-            # What lies before the fault is reported first, however far the threads had got.
-            while pending:
+        for job in jobs:
+            pending.append(pool.submit(job))
+            if len(pending) > ahead:
                 yield _next(pending)
-            raise
+    except DataError:
+        # What lies before the fault is reported first, however far the threads had got.
         while pending:
             yield _next(pending)
-    finally:
-        survivors.cancel()
-        pool.shutdown(cancel_futures=True)
+        raise
+    while pending:
+        yield _next(pending)
 
 
 def _next(pending: deque[Future[T]]) -> T:
@@ -111,12 +154,24 @@ def _next(pending: deque[Future[T]]) -> T:
     return future.result()
 
 
-def _of_one(file: SourceFile, pieces_of: Callable[[SourceFile], Iterator[Piece]], whole: bool) -> Iterator[Parcel]:
-    if whole:
-        yield Parcel(list(pieces_of(file)), {}, [0], file.size)
-    else:
-        for piece in pieces_of(file):
-            yield Parcel([piece], {}, [0], min(file.size, file.stream.tell()))
+def _as_far_as(pieces: Iterator[Piece], most: float) -> tuple[list[Piece], Iterator[Piece] | None]:
+    """The first pieces, and the rest if they come to more than `most` bytes."""
+    head = []
+    for piece in pieces:
+        head.append(piece)
+        if (most := most - piece.size) < 0:
+            return head, pieces
+    return head, None
+
+
+def _chained(head: list[Piece], rest: Iterator[Piece]) -> Iterator[Piece]:
+    while head:
+        yield head.pop(0)  # so that its bytes can go
+    yield from rest
+
+
+def _of_one(file: SourceFile, pieces: Iterator[Piece]) -> Iterator[Parcel]:
+    return (Parcel([piece], {}, [0], min(file.size, file.stream.tell())) for piece in pieces)
 
 
 def _of_many(files: Sequence[SourceFile], pieces_of: Callable[[SourceFile], Iterator[Piece]]) -> Iterator[Parcel]:

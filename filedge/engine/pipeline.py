@@ -3,48 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from filedge.audit.store import Audit, sqlite_path
 from filedge.definition.discovery import Query, choose, query_steps
-from filedge.definition.document import read_document
+from filedge.definition.document import parse_document, read_document
 from filedge.definition.graph import Graph
 from filedge.definition.load import load_definition
 from filedge.definition.mermaid import to_mermaid
 from filedge.definition.pipeline import Definition, Step
+from filedge.engine.audit_place import AuditPlace
 from filedge.engine.kinds import KINDS
-from filedge.errors import SurroundingsError, UsageError, quoted
-from filedge.workspace.files import locked, resolve, shown
+from filedge.errors import UsageError, quoted
+from filedge.workspace.files import given, resolve, shown
 from filedge.workspace.placeholders import reveal
 from filedge.workspace.registry import CONFIG, REGISTRY, Entry, find_root, read_registry, slug
 
 PathLike = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class AuditPlace:
-    path: Path
-    where: str  # what messages call it. A URL from a placeholder is never shown
-    embedded: bool
-    notice: str | None = None
-
-    def existing(self, pipeline: str) -> Audit | None:
-        """The Audit DB, unless no run has created it yet."""
-        return Audit(self.path, pipeline, self.where) if self.path.exists() else None
-
-    def check_folder(self) -> None:
-        # A missing folder may be a missing mount, so it is not created.
-        if not self.embedded and not self.path.parent.is_dir():
-            raise SurroundingsError(f"{self.where}: its folder does not exist. Create it, or correct the URL.")
-
-    def lock(self, pipeline: str) -> AbstractContextManager[None]:
-        """Whoever changes the audit or a destination holds this."""
-        self.check_folder()
-        busy = f"another run of {pipeline} holds the lock. Run again when it has ended."
-        return locked(Path(f"{self.path.resolve()}.lock"), busy, wait=0.2)
 
 
 @dataclass(frozen=True)
@@ -54,6 +31,11 @@ class Pipeline:
     config: Path
     entry: Entry | None  # None for a config that no registry lists
     definition: Definition
+
+    @property
+    def naming(self) -> str:
+        """The options that name it, for a command that is to work as pasted."""
+        return naming(self.id, self.root) if self.entry else f"--config {shlex.quote(shown(self.config))}"
 
     def plan(self, targets: Sequence[str] = (), steps: Sequence[str] = ()) -> Graph:
         """The graph that would run: `targets` with what they require, and exactly `steps`. By default, all of it."""
@@ -75,24 +57,42 @@ class Pipeline:
         """With only part of its graph, for a dry run."""
         return replace(self, definition=replace(self.definition, graph=self.plan(targets, steps)))
 
-    def watched_directory(self, given: PathLike | None = None) -> Path:
-        if given is not None:
-            return Path(given).absolute()
+    def watched_directory(self, dir: PathLike | None = None) -> Path:
+        if dir is not None:
+            return given(dir)
         if self.entry is None:
             raise UsageError(f"{shown(self.config)} is in no {REGISTRY}. Name the files to load, or pass --dir.")
-        if "://" in self.entry.watched_directory:
-            raise UsageError(f"the watched directory of {self.id} is a URL. This release reads local folders only.")
         return resolve(self.root, self.entry.watched_directory)
 
     def audit_place(self, url: str | None = None) -> AuditPlace:
         if url is not None:
-            return AuditPlace(sqlite_path(url, Path.cwd(), "--audit-db-url"), "the Audit DB of --audit-db-url", False)
+            return AuditPlace.at(self.id, url, Path.cwd(), "--audit-db-url")
         if self.entry and (url := reveal(self.entry.audit_db, self.root)):
-            origin = self.entry.audit_db
-            return AuditPlace(sqlite_path(url, self.root, origin), f"the Audit DB of {origin}", False)
+            return AuditPlace.at(self.id, url, self.root, self.entry.audit_db)
         path = self.root / "state" / self.id / "audit.db"
         why = f"{self.entry.audit_db.partition(':')[2]} is not set" if self.entry else "No registry names an Audit DB"
-        return AuditPlace(path, shown(path), True, f"{why}, so the Audit DB is the embedded one, {shown(path)}.")
+        return AuditPlace(
+            self.id,
+            self.entry.audit_db if self.entry else "--audit-db-url",
+            shown(path),
+            path,
+            notice=f"{why}, so the Audit DB is the embedded one, {shown(path)}.",
+        )
+
+    @classmethod
+    def of_text(
+        cls, id: str, root: Path, config: Path, entry: Entry | None, text: str, attachments: Mapping[str, str]
+    ) -> Pipeline:
+        """With a definition that the audit has kept, or that came from another machine."""
+        document = parse_document(text, shown(config))
+        return cls(
+            id, root, config, entry, load_definition(document, KINDS, root, bind=False, read=attachments.__getitem__)
+        )
+
+
+def naming(id: str, root: Path) -> str:
+    elsewhere = "" if find_root(Path.cwd()) == root else f" --workspace {shlex.quote(str(root))}"
+    return f"--pipeline {shlex.quote(id)}{elsewhere}"
 
 
 def definition_at(config: Path, root: Path, *, bind: bool = True) -> Definition:
@@ -148,8 +148,9 @@ def load(
 
 def load_all(workspace: PathLike | None = None, *, bind: bool = True) -> list[Pipeline]:
     """Every registered pipeline."""
-    root, found = workspace_root(workspace), []
-    for entry in read_registry(root).required().entries.values():
-        path = entry.config(root)
-        found.append(Pipeline(entry.id, root, path, entry, definition_at(path, root, bind=bind)))
-    return found
+    root = workspace_root(workspace)
+    return [load_entry(root, entry, bind=bind) for entry in read_registry(root).required().entries.values()]
+
+
+def load_entry(root: Path, entry: Entry, *, bind: bool = True) -> Pipeline:
+    return Pipeline(entry.id, root, entry.config(root), entry, definition_at(entry.config(root), root, bind=bind))

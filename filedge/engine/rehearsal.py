@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from filedge.audit.records import Load
 from filedge.definition.pipeline import Definition
-from filedge.engine import arrivals
+from filedge.engine import arrivals, sightings
 from filedge.engine.judging import judge
 from filedge.engine.ledger import Ledger
 from filedge.engine.pipeline import PathLike
@@ -52,14 +52,20 @@ class Rehearsal:
 
 
 def rehearse(definition: Definition, path: PathLike, *, rows: int = 0, every_fault: bool = False) -> Rehearsal:
-    seen = arrivals.named(path)
+    seen = sightings.named(path)
     try:
         with surroundings(seen.name):
             arrival = arrivals.hashed(seen)
-        ledger, sink = judge(
-            definition, [arrival], lambda: nullcontext(_Collector(rows, every_fault)), to_the_end=every_fault
-        )
+        return rehearse_arrival(definition, arrival, rows=rows, every_fault=every_fault)
     except arrivals.Changed:
         raise SurroundingsError(f"{seen.name} changed while it was being read. Try again when it is whole.") from None
+
+
+def rehearse_arrival(
+    definition: Definition, arrival: arrivals.Arrival, *, rows: int = 0, every_fault: bool = False
+) -> Rehearsal:
+    ledger, sink = judge(
+        definition, [arrival], lambda: nullcontext(_Collector(rows, every_fault)), to_the_end=every_fault
+    )
     account = ledger.accounts[0]
     return Rehearsal(ledger.load(account), account.failure, account.faults, sink.rejections, sink.rows)

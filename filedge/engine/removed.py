@@ -6,12 +6,11 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from filedge.audit.records import DeadLetter, Drop
-from filedge.engine.arrivals import Arrival
 from filedge.engine.work import Cut, Result
 from filedge.errors import quoted
-from filedge.rows.arrays import as_text
-from filedge.rows.libraries import Ints, np
+from filedge.rows.arrays import as_text, is_text
+from filedge.rows.json import joined, members
+from filedge.rows.libraries import Ints, Mask, np
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,11 @@ class Rejection:
 
     @property
     def text(self) -> str:
-        value = "" if self.value is None else f"{quoted(self.value)} "
-        return f"{self.column}: {value}{self.reason}" if self.column else self.reason
+        return _text(self.column, self.value, self.reason)
+
+
+def _text(column: str | None, value: str | None, reason: str) -> str:
+    return f"{column}: {'' if value is None else f'{quoted(value)} '}{reason}" if column else reason
 
 
 def _rejections(result: Result, cut: Cut, which: Ints) -> Iterator[Rejection]:
@@ -66,38 +68,60 @@ def fates(result: Result) -> list[tuple[Cut, Ints]]:
     return found
 
 
-def dead_letters(result: Result, files: Sequence[Arrival], sound: Sequence[bool]) -> Iterator[DeadLetter]:
-    """One for each rejected row of the `sound` files, with all that is wrong with it."""
+def dead_letters(result: Result, sound: Sequence[bool]) -> Iterator[tuple[int, str, int, str, str, str, str]]:
+    """One for each rejected row of the `sound` files, with all that is wrong with it, as the Audit DB's rows."""
     work, batch = result.work, result.work.batch
     step = work.definition.typing_step(work.item)
     for fault in work.faults:
         if sound[fault.file]:
-            file = files[fault.file]
-            yield DeadLetter(file.hash, file.name, work.item, fault.line, step, fault.cause, json.dumps(fault.text))
-    by_row: dict[int, list[Rejection]] = {}
-    for cut in result.cuts:
-        if cut.removal.rejected:
-            which = np.flatnonzero(np.array(sound)[batch.files[cut.removal.rows]])
-            for row, each in zip(cut.removal.rows[which].tolist(), _rejections(result, cut, which), strict=True):
-                by_row.setdefault(row, []).append(each)
-    if by_row:
-        rows = sorted(by_row)
-        cells = zip(*(as_text(values.take(rows)).to_pylist() for values in batch.columns.values()), strict=True)
-        for row, original in zip(rows, cells, strict=True):
-            first, reason = by_row[row][0], "; ".join(dict.fromkeys(each.text for each in by_row[row]))
-            file, values = files[first.file], json.dumps(dict(zip(batch.columns, original, strict=True)))
-            yield DeadLetter(file.hash, file.name, work.item, first.line, first.step, reason, values)
+            yield fault.file, work.item, fault.line, step, fault.cause, json.dumps(fault.text), "[]"
+    steps: dict[int, str] = {}
+    reasons: dict[int, str] = {}
+    for cut in (cut for cut in result.cuts if cut.removal.rejected):
+        removal = cut.removal.among(np.array(sound)[batch.files])
+        values = [None] * len(removal.rows) if removal.values is None else removal.values.to_pylist()
+        texts = {value: _text(removal.column, value, removal.reason) for value in set(values)}
+        for row, value in zip(removal.rows.tolist(), values, strict=True):
+            if (before := reasons.setdefault(row, texts[value])) is not texts[value] and texts[value] not in before:
+                reasons[row] = f"{before}; {texts[value]}"
+            steps.setdefault(row, cut.step)
+    if rows := sorted(steps):
+        own = batch.take(np.array(rows))
+        cells = joined(members({name: as_text(values) for name, values in own.columns.items()})).to_pylist()
+        typed = [name for name, values in own.columns.items() if not is_text(values)]
+        plain = [json.dumps(typed)] * len(rows)
+        if own.plain:
+            plain = [json.dumps(typed + [name for name, f in own.plain.items() if f[at]]) for at in range(len(rows))]
+        for row, file, line, *rest in zip(rows, own.files.tolist(), own.lines.tolist(), cells, plain, strict=True):
+            yield file, work.item, line, steps[row], reasons[row], rest[0], rest[1]
 
 
-def drops(result: Result, files: Sequence[Arrival], sound: Sequence[bool]) -> Iterator[Drop]:
-    batch = result.work.batch
-    for cut, rows in fates(result):
-        if not cut.removal.rejected and len(rows):
+class Drops:
+    """The lines that each step dropped of each file, as the Audit DB's rows."""
+
+    def __init__(self) -> None:
+        # Of a file that was sorted on disk, whose batches each have lines from all over: a flag for each line.
+        self.scattered: dict[tuple[str, str, str], Mask] = {}
+
+    def of(self, result: Result, sound: Sequence[bool]) -> Iterator[tuple[int, str, str, str, str]]:
+        batch = result.work.batch
+        for cut, rows in ((cut, rows) for cut, rows in fates(result) if not cut.removal.rejected and len(rows)):
+            key = (result.work.item, cut.step, cut.removal.reason)
+            if result.work.half == "second":
+                flags, end = self.scattered.get(key, np.zeros(0, bool)), int(batch.lines[rows].max()) + 1
+                self.scattered[key] = flags if end <= len(flags) else np.pad(flags, (0, end + end // 8 - len(flags)))
+                self.scattered[key][batch.lines[rows]] = True
+                continue
             for own in np.split(rows, np.flatnonzero(np.diff(batch.files[rows])) + 1):
                 if sound[number := int(batch.files[own[0]])]:
-                    yield Drop(
-                        files[number].hash, result.work.item, cut.step, cut.removal.reason, ranges(batch.lines[own])
-                    )
+                    yield number, *key, ranges(batch.lines[own])
+
+    def rest(self) -> Iterator[tuple[int, str, str, str, str]]:
+        for key, flags in self.scattered.items():
+            parts = (
+                start + np.flatnonzero(flags[start : start + (1 << 20)]) for start in range(0, len(flags), 1 << 20)
+            )
+            yield from ((0, *key, ranges(lines)) for lines in parts if len(lines))
 
 
 def ranges(lines: Ints | Sequence[int]) -> str:

@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from filedge.aspects.protocol import Span
 from filedge.audit.records import Counts, Failure, Load
+
+FIGURES = ("rows_in", "rows_out", "rejected", "dropped", "seconds")
 
 
 class Listener:
@@ -35,6 +38,9 @@ class Report:
     unreadable: list[str] = field(default_factory=list)
     unresolved: list[Failure] = field(default_factory=list)  # all of the pipeline's
     notices: list[str] = field(default_factory=list)
+    steps: list[Span] = field(default_factory=list)  # the totals of those that a `metrics` aspect observes
+    seconds_in_turn: float = 0  # on a cluster, the time in which tasks worked one at a time
+    missed: int = 0  # observations that are in the dead letters
 
     @property
     def rows(self) -> Counts:
@@ -64,6 +70,9 @@ class Report:
             "still_changing": self.left,
             "unreadable": self.unreadable,
             "notices": self.notices,
+            "seconds_in_turn": self.seconds_in_turn,
+            "missed_observations": self.missed,
+            "steps": {span.step: {name: getattr(span, name) for name in FIGURES} for span in self.steps},
         }
 
 

@@ -4,29 +4,36 @@ from __future__ import annotations
 
 import graphlib
 import threading
+import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
-from filedge.aspects.protocol import Aspect
 from filedge.definition.pipeline import Definition
-from filedge.engine.work import Work
-from filedge.errors import DataError
+from filedge.definition.pipeline import Step as Planned
+from filedge.engine.retrying import retried
+from filedge.engine.watch import Watch
+from filedge.engine.work import Call, Work
+from filedge.errors import DataError, SurroundingsError, TransientError
+from filedge.rows.arrays import arrow_type
 from filedge.rows.batch import Rows
-from filedge.steps.protocol import Nesting, Step, Verdict
+from filedge.rows.libraries import np, pa
+from filedge.steps.protocol import SCORE, Nesting, Ordering, Removal, Step, Verdict
 
 MOST_AT_ONCE = 32
 
 
 class Schedule:
-    def __init__(self, definition: Definition, steps: Collection[str], *, observed: bool = True) -> None:
-        """`steps` has all that any of them requires. Aspects have effects outside, so a mere look leaves them out."""
-        self.definition = definition
-        self.requires = {id: definition.graph.requires[id] for id in steps}
+    def __init__(
+        self, definition: Definition, steps: Collection[str], watch: Watch | None = None, outer: str = ""
+    ) -> None:
+        """What `steps` require and do not have is done already. `outer` is the step that this graph is nested in."""
+        self.definition, self.watch, self.outer = definition, watch, outer
+        self.requires = {id: [need for need in definition.graph.requires[id] if need in steps] for id in steps}
         self.slots = threading.Semaphore(definition.max_concurrency or MOST_AT_ONCE)
-        aspects = sorted(definition.aspects.values(), key=lambda aspect: aspect.order)
-        self.aspects = [cast(Aspect, aspect) for aspect in aspects if aspect.enabled and observed]
 
     @property
     def needs_whole_files(self) -> bool:
@@ -55,33 +62,54 @@ class Schedule:
         if errors:
             raise errors[self.definition.graph.in_order(errors)[0]]  # the same one, whichever came first
 
-    def _nested(self, id: str) -> Definition:
-        step = self.definition.steps[id]
-        nested = cast(Nesting, step.options).nested(step.columns, [])
-        return replace(nested, max_concurrency=1)  # it is one step, and has one slot
-
-    def _verdict(self, id: str, rows: Rows) -> Verdict:
-        try:
-            return cast(Step, self.definition.steps[id].options).run(rows)
-        except DataError as error:
-            raise DataError(f"{id}: {error}", error.line) from error
-
     def _step(self, id: str, works: Mapping[str, Work]) -> None:
         step, earlier = self.definition.steps[id], self.definition.graph.ancestors[id]
-        work = works[step.item]
+        work, watch = works[step.item], None if self.outer else self.watch
         view = work.join(earlier, id)
         rows = work.rows(view, step.columns, earlier)
-        observers = [aspect for aspect in self.aspects if aspect.scope == "global" or id in aspect.target_steps]
-        with self.slots:
-            for aspect in observers:
-                if aspect.position == "before_step":
-                    aspect.observe(id, rows)
+        half = work.half if isinstance(step.options, Ordering) else ""
+        # A join waits for earlier batches, and so must not hold a slot that they need.
+        if watch and half != "second" and watch.looks(id, "before_step"):
+            with self.slots:
+                watch.look(id, "before_step", work, rows)
+        with nullcontext() if isinstance(step.options, Nesting) else self.slots:
+            start = time.time_ns()
             if isinstance(step.options, Nesting):
-                inner = work.nest(id, view, self._nested(id))
-                Schedule(inner.definition, inner.definition.steps).run({inner.item: inner})
+                inner = work.nest(id, view, step.options.nested(step.columns, []))
+                schedule = Schedule(inner.definition, inner.definition.steps, self.watch, self.outer or id)
+                schedule.slots = self.slots
+                schedule.run({inner.item: inner})
                 work.record_nested(id, view, inner)
+            elif half:
+                work.record(id, view, _half(cast(Ordering, step.options), work, rows))
             else:
-                work.record(id, view, self._verdict(id, rows))
-            for aspect in observers:
-                if aspect.position == "after_step":
-                    aspect.observe(id, work.output(id))
+                work.record(id, view, self._verdict(step, rows))
+            work.calls[id] = Call(rows.files[:0] if half == "second" else rows.files, start, time.time_ns())
+        if watch and half != "first" and watch.looks(id, "after_step"):
+            output = work.output(id, f"after {id}")
+            with self.slots:
+                watch.look(id, "after_step", work, output)
+
+    def _verdict(self, step: Planned, rows: Rows) -> Verdict:
+        options = cast(Step, step.options)
+
+        def run(rows: Rows) -> Verdict:
+            return retried(options.retry, partial(options.run, rows), rows.children.cancelled)
+
+        try:
+            return self.watch.call(self.outer or step.id, step, rows, run) if self.watch else run(rows)
+        except DataError as error:
+            raise DataError(f"{step.id}: {error}", error.line) from error
+        except TransientError as error:
+            if not options.recover_on_failure:
+                raise SurroundingsError(f"{step.id}: {error}. The next run tries the file again.") from error
+            blank = {name: pa.nulls(len(rows), arrow_type(column)) for name, column in step.effect.adds.items()}
+            kept = {name: rows.cells(name) for name in step.effect.writes}
+            return Verdict([Removal(np.arange(len(rows)), str(error))], kept | blank)
+
+
+def _half(step: Ordering, work: Work, rows: Rows) -> Verdict:
+    if work.half == "second":
+        return step.placed(np.arange(work.place, work.place + len(rows)))
+    verdict, scores = step.scored(rows)
+    return replace(verdict, written={**verdict.written, **{f"{SCORE}{at}": each for at, each in enumerate(scores)}})

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import cast
+from dataclasses import replace
+from typing import BinaryIO, cast
 
-from filedge.audit.records import Earlier
-from filedge.audit.store import Audit
-from filedge.engine import arrivals
-from filedge.engine.arrivals import Arrival, Changed, Sighting
+from filedge.audit import failures, loads
+from filedge.audit.records import Earlier, Load
+from filedge.engine import arrivals, sightings
+from filedge.engine.arrivals import Arrival, Changed
 from filedge.engine.pipeline import PathLike, Pipeline
-from filedge.engine.report import Report
+from filedge.engine.session import Session
+from filedge.engine.sightings import Sighting
 from filedge.errors import UsageError, counted
 from filedge.readers.protocol import Format
 
@@ -27,133 +29,173 @@ def find(
         raise UsageError("Name files or pass --dir, not both.")
     if not files:
         source = cast(Format, pipeline.definition.source)
-        found, others = arrivals.watched(pipeline.watched_directory(dir), source)
+        found, others = sightings.watched(pipeline.watched_directory(dir), source)
         if others:
             names = ", ".join(others[:3]) + (", …" if len(others) > 3 else "")
             notice(f"Passed over {counted(len(others), 'file')} not named like {' or '.join(source.patterns)}: {names}")
         return found
-    named = list({file.path: file for file in map(arrivals.named, files)}.values())
+    named = list({file.path: file for file in map(sightings.named, files)}.values())
     for file in named:
-        if arrivals.is_partial(file.name):
+        if sightings.is_partial(file.name):
             notice(f"Passed over {file.name}, whose name marks it as hidden or unfinished.")
-    return [file for file in named if not arrivals.is_partial(file.name)]
+    return [file for file in named if not sightings.is_partial(file.name)]
+
+
+class Group:
+    """Small files that are waiting to share a commit."""
+
+    def __init__(self, load: Callable[[Sequence[Arrival]], None]) -> None:
+        self.load, self.files, self.taken, self.size = load, list[Arrival](), set[str](), 0
+
+    def flush(self) -> None:
+        files, self.files, self.taken, self.size = self.files, [], set(), 0
+        if files:
+            self.load(files)
+
+    def add(self, file: Arrival) -> None:
+        alone = file.content is None or file.starts or file.corrects or "supersedes" in file.notes
+        if alone or self.size + file.size > GROUP_BYTES or len(self.files) == GROUP_FILES:
+            self.flush()
+        self.files.append(file)
+        self.taken |= {file.name, file.hash}
+        self.size += file.size
+        if alone:
+            self.flush()
 
 
 class Selection:
-    """Counts in `report` each file that it does not hand on."""
+    """Counts in the session's report each file that it does not load."""
 
-    def __init__(self, audit: Audit, report: Report, notice: Callable[[str], None]) -> None:
-        self.audit, self.report, self.notice = audit, report, notice
-        self.loaded = audit.loaded()  # the run adds what it commits
-        self.failures = {(failure.file_hash, failure.name): failure for failure in audit.failures()}
-        self.recovered = {load.file_hash for load in report.committed}
+    def __init__(self, session: Session) -> None:
+        self.session, self.audit, self.report = session, session.audit, session.report
+        self.failures = {(failure.file_hash, failure.name): failure for failure in failures.every(self.audit)}
+        self.recovered = {load.file_hash for load in self.report.committed}
         self.sightings: list[tuple[bytes, str, str]] = []
-        self.repeats: dict[Sighting, str] = {}  # the hashes of new files whose bytes were loaded before
-        self.dismissed: list[str] = []
-        self.bytes_passed_over = 0
+        self.repeats: dict[Sighting, Load] = {}  # new files whose bytes were loaded before
+        self.states: dict[str, str] | None = None
+        self.kept_out: dict[str, str] = {}  # by name, why a file that is passed over is not delivered
 
     def retries(self, found: Sequence[Sighting]) -> Iterator[Sighting]:
         """Failed files from elsewhere that are due another try, if they are still as they were."""
-        listed, known = {file.name for file in found}, self.audit.sightings() if self.failures else {}
+        if not self.failures:
+            return
+        listed, known = {file.name for file in found}, loads.sightings(self.audit)
+        loaded = loads.by_hash(self.audit, (hash for hash, _ in self.failures))
         for failure in self.failures.values():
             due = failure.state == "requeued" or (
                 failure.state == "failed" and failure.definition_id != self.report.definition_id
             )
-            if due and failure.name not in listed:
-                file = arrivals.named(failure.path) if os.path.isfile(failure.path) else None
+            if due and failure.name not in listed and failure.file_hash not in loaded:
+                try:
+                    file = sightings.named(failure.path)
+                except UsageError:
+                    file = None
                 if file and known.get(os.fsencode(file.path)) == (file.signature, failure.file_hash):
                     yield file
                 else:
-                    self.notice(f"{failure.name} is due another try, but {failure.path} has gone or changed.")
+                    self.session.notice(f"{failure.name} is due another try, but {failure.path} has gone or changed.")
 
     def unseen(self, found: Sequence[Sighting]) -> list[Sighting]:
         """Without those that are known, and unchanged, by what the file system says of them."""
-        known = self.audit.sightings()
-        hashes = ((file, *known.get(os.fsencode(file.path), ("", ""))) for file in found)
-        return [file for file, was, hash in hashes if was != file.signature or not self._dealt_with(file.name, hash)]
+        known, states, fresh = loads.sightings(self.audit), loads.states(self.audit), []
+        for file in found:
+            signature, hash = known.get(os.fsencode(file.path), ("", ""))
+            if signature != file.signature or not self._dealt_with(file, hash, states.get(hash)):
+                fresh.append(file)
+        return fresh
 
-    def _dealt_with(self, name: str, hash: str) -> bool:
-        failure = self.failures.get((hash, name))
+    def _dealt_with(self, file: Sighting, hash: str, state: str | None) -> bool:
+        failure = None if state else self.failures.get((hash, file.name))
         if hash in self.recovered:
             self.recovered.remove(hash)  # counted as committed
-        elif hash in self.loaded or (failure and failure.state == "dismissed"):
+        elif state or (failure and failure.state == "dismissed"):
             self.report.skipped += 1
-            self.dismissed += [] if hash in self.loaded else [name]
+            if state == "undone":
+                self.kept_out[file.name] = "was undone, and stays out. `filedge reload` takes that back."
+            elif failure:
+                self.kept_out[file.name] = "was dismissed, and never delivered. `filedge requeue` takes that back."
         elif failure and failure.state == "failed" and failure.definition_id == self.report.definition_id:
             self.report.failed.append(failure)
         else:
             return False
         return True
 
-    def leave(self, name: str) -> None:
-        self.report.left.append(name)
-        self.notice(f"{name} is still changing, and is left for the next run.")
+    def load(self, files: Sequence[Sighting], load: Callable[[Sequence[Arrival]], None]) -> None:
+        """Hash the files in their order, and have `load` commit those that are new."""
+        group, handled = Group(load), set[str]()
+        namesakes = loads.namesakes(self.audit, {file.name for file in files})
+        self.states = loads.states(self.audit) if len(files) > 100 else None  # to spare a query for each
+        for file, download in arrivals.fetching(files):
+            if (name := file.name) in handled:  # what to do with it depends on what became of its namesake
+                group.flush()
+                namesakes |= loads.namesakes(self.audit, [name])
+            earlier = namesakes.get(name, [])
+            if (arrival := self._hashed(file, [each for each in earlier if each.size < file.size], download)) is None:
+                continue
+            if arrival.hash in group.taken:
+                group.flush()
+            known = self.states is None or arrival.hash in self.states or arrival.hash in handled
+            handled |= {name, arrival.hash}
+            before = loads.by_hash(self.audit, [arrival.hash]).get(arrival.hash) if known else None
+            live = [each.file_hash for each in earlier if each.state == "committed" and each.file_hash != arrival.hash]
+            replaces = self.session.definition.source.on_resend == "supersede"
+            if before and not (replaces and before.state == "superseded" and before.load.name == name and live):
+                self.repeats[file] = before.load
+                if arrival.starts and before.state == "committed":
+                    group.flush()
+                    self._whole_again(arrival, before.load)
+                self._dealt_with(file, arrival.hash, before.state)
+            elif not self._dealt_with(file, arrival.hash, None):
+                notes = {"supersedes": live if replaces else arrival.extends, "extends": arrival.extends}
+                kept: dict[str, object] = {key: value for key, value in notes.items() if value}
+                kept |= {"again": {"why": "it was sent again"}} if before else {}
+                failure = self.failures.get((arrival.hash, name))
+                requeued = bool(failure and failure.state == "requeued")
+                group.add(
+                    replace(arrival, notes=kept, before=before, requeued=requeued) if kept or requeued else arrival
+                )
+                continue
+            self.session.done += file.size
+        group.flush()
 
-    def groups(self, files: Sequence[Sighting]) -> Iterator[list[Arrival]]:
-        """Each group must be loaded before the next is asked for, since that depends on what the audit then says.
-
-        An empty group means that files were superseded with nothing to load.
-        """
-        files, restless = arrivals.settled(files)
-        for file in restless:
-            self.leave(file.name)
-        group: list[Arrival] = []
-        taken: set[str] = set()  # the group's names and hashes
-        size = 0
-        for file in files:
-            if group and (file.name in taken or size + file.size > GROUP_BYTES or len(group) == GROUP_FILES):
-                yield group
-                group, taken, size = [], set(), 0
-            arrival = self._hashed(file, self.audit.shorter_than(file.name, file.size))
-            alone = arrival and (arrival.content is None or arrival.starts)
-            if arrival and group and (alone or arrival.hash in taken):
-                yield group
-                group, taken, size = [], set(), 0
-            if arrival and arrival.hash in self.loaded:
-                self.repeats[file] = arrival.hash
-                if arrival.starts:
-                    self._complete_again(arrival)
-                    yield []
-            if arrival is None or self._dealt_with(file.name, arrival.hash):
-                self.bytes_passed_over += file.size
-            elif alone:
-                yield [arrival]
-            else:
-                group.append(arrival)
-                taken |= {file.name, arrival.hash}
-                size += file.size
-        if group:
-            yield group
-
-    def _complete_again(self, arrival: Arrival) -> None:
+    def _whole_again(self, arrival: Arrival, whole: Load) -> None:
         """A loaded file is whole again, after a stalled upload had its start loaded as a file of its own."""
-        if stubs := [each for each in arrival.extends if self.audit.stands_alone(arrival.hash, each)]:
+        # Unless the whole file can have given up rows to it as duplicates.
+        earlier = (each.load for each in loads.by_hash(self.audit, arrival.extends).values())
+        if stubs := [each.file_hash for each in earlier if each.place > whole.place or not whole.counts.dropped]:
+            self.session.await_turn()
             with self.audit.transaction():
-                self.audit.supersede(stubs, arrival.hash)
-            self.notice(f"{arrival.name} is whole again, so the rows of its unfinished copy are taken out.")
+                loads.supersede(self.audit, stubs, arrival.hash, "retraction")
+                loads.owe_reloads(self.audit, loads.debtors(self.audit, stubs))
+            self.session.sweep()
+            self.session.notice(f"{arrival.name} is whole again, so the rows of its unfinished copy are taken out.")
 
-    def _hashed(self, file: Sighting, shorter: Sequence[Earlier]) -> Arrival | None:
+    def _hashed(
+        self, file: Sighting, shorter: Sequence[Earlier], download: Callable[[], BinaryIO] | None
+    ) -> Arrival | None:
         try:
-            arrival = arrivals.hashed(file, shorter)
+            arrival = arrivals.hashed(file, shorter, download)
         except (Changed, FileNotFoundError):
-            self.leave(file.name)
+            self.session.leave(file.name)
         except OSError as error:
             self.report.unreadable.append(file.name)
-            self.notice(f"{file.name} cannot be read: {error.strerror}. The next run tries it again.")
+            self.session.notice(f"{file.name} cannot be read: {error.strerror}. The next run tries it again.")
         else:
             self.sightings.append((os.fsencode(file.path), file.signature, arrival.hash))
             return arrival
+        self.session.done += file.size
         return None
 
     def remember(self) -> None:
         """Note what was hashed, so that the next run need not read it."""
         if self.sightings:
             with self.audit.transaction():
-                self.audit.note_sightings(self.sightings)
-                self.audit.note_names({file.name: hash for file, hash in self.repeats.items()})
-                self.audit.resolve({file.text: hash for file, hash in self.repeats.items()})
+                loads.note_sightings(self.audit, self.sightings)
+                known = loads.namesakes(self.audit, {file.name for file in self.repeats})
+                loads.note_names(self.audit, {file.name: load.file_hash for file, load in self.repeats.items()})
+                failures.resolve(self.audit, {file.text: load.file_hash for file, load in self.repeats.items()})
                 self.audit.record(
-                    ("duplicate", hash, {"name": file.name, "loaded_as": self.loaded[hash]})
-                    for file, hash in self.repeats.items()
-                    if file.name != self.loaded[hash]
+                    ("duplicate", load.file_hash, {"name": file.name, "loaded_as": load.name})
+                    for file, load in self.repeats.items()
+                    if all(each.file_hash != load.file_hash for each in known.get(file.name, ()))
                 )

@@ -1,4 +1,4 @@
-"""A durable copy of a commit's rows, kept while only some of several destinations may have them."""
+"""A durable copy of a commit's rows, kept with the Audit DB while only some destinations may have them."""
 
 from __future__ import annotations
 
@@ -6,51 +6,89 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO
 
+from filedge.audit.database import Sqlite
+from filedge.audit.store import Audit
 from filedge.errors import SurroundingsError, surroundings
 from filedge.rows.libraries import pa
-from filedge.workspace.files import shown, sync
+from filedge.workspace.files import make_folder, shown, sync
 
 
 class Spool:
-    """An Arrow stream for each item. A pipeline has one commit under way at most, so one folder serves all."""
+    """In a table, written inside the commit's transaction, so that the next run may be on another machine."""
 
-    def __init__(self, folder: Path, commit_id: str, items: list[str]) -> None:
-        self.folder = folder
-        self.paths = {item: folder / f"{commit_id}.{at}.arrows" for at, item in enumerate(sorted(items))}
-        self.writers: dict[str, tuple[Any, Any]] = {}
+    def __init__(self, audit: Audit, commit_id: str) -> None:
+        self.audit, self.name, self.parts = audit, commit_id, 0
 
-    def write(self, item: str, rows: pa.Table) -> None:
-        with surroundings(shown(self.folder)):
-            if item not in self.writers:
-                self.folder.mkdir(exist_ok=True)
-                file = pa.OSFile(str(self.paths[item]), "wb")
-                self.writers[item] = (file, pa.ipc.new_stream(file, rows.schema))
-            self.writers[item][1].write_table(rows)
+    def write(self, source: str, rows: pa.Table) -> None:
+        stream, rows = pa.BufferOutputStream(), rows.replace_schema_metadata({"source": source})
+        with pa.ipc.new_stream(stream, rows.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
+            writer.write_table(rows, 100_000)
+        self._add(stream.getvalue())
 
-    def seal(self) -> None:
-        with surroundings(shown(self.folder)):
-            for item, (file, writer) in self.writers.items():
-                writer.close()
-                file.close()
-                sync(self.paths[item])
-            if self.writers:
-                sync(self.folder)
-                sync(self.folder.parent)
-
-    def read(self, item: str, expected: int) -> Iterator[pa.Table]:
-        with surroundings(shown(self.paths[item]), pa.ArrowException):
-            if expected:
-                with pa.OSFile(str(self.paths[item])) as file:
-                    for batch in pa.ipc.open_stream(file):
-                        expected -= len(batch)
-                        yield pa.Table.from_batches([batch])
+    def read(self, expected: int) -> Iterator[tuple[str, pa.Table]]:
+        """Each batch after its item, or the step that asserted it."""
+        with surroundings(f"the spool of {self.audit.where}", pa.ArrowException):
+            for content in self._parts() if expected else ():
+                rows = pa.ipc.open_stream(content).read_all()
+                expected -= len(rows)
+                yield rows.schema.metadata[b"source"].decode(), rows.replace_schema_metadata()
         if expected:
-            raise SurroundingsError(f"{shown(self.paths[item])} is cut short, and an unfinished commit needs it whole.")
+            raise SurroundingsError(f"the spool of {self.audit.where} is cut short, and an unfinished commit needs it.")
+
+    def _add(self, content: pa.Buffer) -> None:
+        self.audit.query("INSERT INTO spool VALUES (?, ?, ?)", self.name, self.parts, bytes(content))
+        self.parts += 1
+
+    def _parts(self) -> Iterator[bytes]:
+        while rows := self.audit.query("SELECT content FROM spool WHERE name = ? AND part = ?", self.name, self.parts):
+            self.parts += 1
+            yield rows[0][0]
+        self.parts = 0
+
+    def seal(self) -> None: ...
 
     def discard(self) -> None:
-        for file, _ in self.writers.values():
+        """With any that an earlier commit left."""
+        with suppress(SurroundingsError):
+            self.audit.query("DELETE FROM spool WHERE name NOT IN (SELECT id FROM commits WHERE state = 'intended')")
+
+
+class FileSpool(Spool):
+    """Beside a SQLite file, which would never shrink again. A pipeline has one such commit under way at most."""
+
+    def __init__(self, audit: Audit, commit_id: str, folder: Path) -> None:
+        super().__init__(audit, commit_id)
+        self.path, self.file = folder / commit_id, list[IO[bytes]]()
+
+    def _add(self, content: pa.Buffer) -> None:
+        with surroundings(shown(self.path.parent)):
+            if not self.file:
+                make_folder(self.path.parent)
+                self.file.append(self.path.open("wb"))
+            self.file[0].writelines([len(content).to_bytes(8), content])
+
+    def _parts(self) -> Iterator[bytes]:
+        with self.path.open("rb") as file:
+            while size := file.read(8):
+                yield file.read(int.from_bytes(size))
+
+    def seal(self) -> None:
+        with surroundings(shown(self.path.parent)):
+            for file in self.file:
+                file.close()
+                sync(self.path)
+                sync(self.path.parent)
+
+    def discard(self) -> None:
+        for file in self.file:
             with suppress(OSError):
                 file.close()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        shutil.rmtree(self.path.parent, ignore_errors=True)
+
+
+def spool_of(audit: Audit, commit_id: str) -> Spool:
+    if isinstance(audit.database, Sqlite):
+        return FileSpool(audit, commit_id, Path(f"{audit.database.path.resolve()}.spool"))
+    return Spool(audit, commit_id)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from filedge.engine.memory import KeyMemory
 from filedge.rows.keys import KeySet, first_rows
@@ -14,6 +15,15 @@ from filedge.rows.libraries import Ints, Mask, np
 
 FILE_SHIFT, BATCH_SHIFT = 48, 32
 Site = tuple[str, str]  # where the join is, and the dedupe step
+
+
+@dataclass(frozen=True)
+class Picked:
+    here: Mask  # the rows that repeat one of their own file
+    before: Mask  # or one of an earlier file
+    leaned_on: Ints  # the rows of this group's other files that they gave way to, each as its batch and place
+    # Each file's number, with a load that it gave way to, or the complement of another file's number.
+    debts: set[tuple[int, int]]
 
 
 class Survivors:
@@ -41,16 +51,10 @@ class Survivors:
             self.cancelled = True
             self._turns.notify_all()
 
-    def pick(
-        self, site: Site, batch: int, space: str, digests: Ints, rows: Ints, files: Ints
-    ) -> tuple[Mask, Mask, Ints]:
-        """Judge candidate `rows`, which come in the order in which they are preferred.
-
-        Returns which repeat a row of their own file and which one of an earlier file, and the rows of this group's
-        other files that they gave way to, each as its batch and place.
-        """
-        loaded = self.memory.holds(space, digests) if self.memory else np.zeros(len(rows), bool)
-        own = files.astype(np.int64) << FILE_SHIFT | (batch % (1 << 16)) << BATCH_SHIFT | rows
+    def pick(self, site: Site, batch: int, space: str | None, digests: Ints, rows: Ints, files: Ints) -> Picked:
+        """Judge candidate `rows`, which come in the order in which they are preferred."""
+        loads = self.memory.owners(space, digests) if self.memory and space else np.full(len(rows), -1)
+        own, loaded = files.astype(np.int64) << FILE_SHIFT | (batch % (1 << 16)) << BATCH_SHIFT | rows, loads >= 0
         owners = own[first_rows(digests)]
         with self._turn(site, batch):
             earlier = self._seen[site].owners(digests)
@@ -58,4 +62,8 @@ class Survivors:
             first = (owners == own) & (earlier < 0) & ~loaded
             self._seen[site].add(digests if first.all() else digests[first], own[first])
         neighbours = ~loaded & (owners >> FILE_SHIFT != files)
-        return ~first & ~loaded & ~neighbours, loaded | neighbours, owners[neighbours] & ((1 << FILE_SHIFT) - 1)
+        before, creditors = loaded | neighbours, np.where(loaded, loads, ~(owners >> FILE_SHIFT))
+        pairs = np.column_stack([files[before], creditors[before]])
+        pairs = pairs[np.append(True, (pairs[1:] != pairs[:-1]).any(axis=1))] if len(pairs) else pairs
+        leaned_on = owners[neighbours] & ((1 << FILE_SHIFT) - 1)
+        return Picked(~first & ~before, before, leaned_on, set(map(tuple, pairs.tolist())))

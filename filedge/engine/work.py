@@ -10,13 +10,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
+from filedge.audit.records import Missed
 from filedge.definition.items import Column, Columns
 from filedge.definition.pipeline import Definition
 from filedge.engine.intake import with_nulls
-from filedge.engine.survivors import Survivors
+from filedge.engine.survivors import Picked, Survivors
+from filedge.errors import DataError
 from filedge.readers.protocol import Fault
 from filedge.rows.arrays import is_text, spread
 from filedge.rows.batch import Batch, Rows
+from filedge.rows.child import Children
 from filedge.rows.convert import Converted, Hints, convert
 from filedge.rows.keys import Keys
 from filedge.rows.libraries import Array, Ints, np
@@ -69,6 +72,15 @@ class _Outcome:
 
 
 @dataclass(frozen=True)
+class Call:
+    """A step's turn at a batch."""
+
+    files: Ints  # of its input's rows
+    start: int  # nanoseconds since 1970
+    end: int
+
+
+@dataclass(frozen=True)
 class Conversion:
     name: str
     column: Column
@@ -86,16 +98,22 @@ class Work:
         faults: Sequence[Fault],
         survivors: Survivors,
         hints: Callable[[str, str], Hints],
+        children: Children,
     ) -> None:
         self.definition, self.item, self.number, self.batch, self.faults = definition, item, number, batch, faults
-        self.survivors, self.hints = survivors, hints
+        self.survivors, self.hints, self.children = survivors, hints, children
         self.base = with_nulls(batch, definition.items[item], definition.source.null_values)
         # By array, as batch.plain: its cells that were typed values once, and so are not in the file's spelling.
         self._plain = {id(self.base[name]): flags for name, flags in batch.plain.items()}
         self.start: Ints | None = None  # in a nested graph, the rows that it is given
         self.outer = ""  # and the ids of the steps that it is nested in
         self.outcomes: dict[str, _Outcome] = {}
-        self.leaned_on: list[Ints] = []  # rows of other files that rows of this batch gave way to
+        self.half = ""  # first or second, if the item's ordering step is cut in two
+        self.place = 0  # in the second half, the first row's in its file
+        self.picks: list[Picked] = []
+        self.calls: dict[str, Call] = {}
+        self.refused: dict[int, DataError] = {}  # files, by number, that an aspect or an exporter fails
+        self.missed: list[tuple[Missed, bytes]] = []
         self.conversions: dict[tuple[str, int], Conversion] = {}
         self._locks: dict[tuple[str, int], threading.Lock] = defaultdict(threading.Lock)
 
@@ -108,8 +126,11 @@ class Work:
             columns.update(self.outcomes[id].written)
         return columns
 
-    def join(self, steps: Iterable[str], site: str | None) -> View:
-        """`steps` has all that any of them requires. `site` is who is to see the join; None picks no survivors."""
+    def join(self, steps: Iterable[str], site: str | None, *, aside: bool = False) -> View:
+        """`steps` has all that any of them requires. `site` is who is to see the join; None picks no survivors.
+
+        A join that is `aside` is only looked at, and decides nothing.
+        """
         own = self._own(steps)
         alive, order = np.ones(len(self.batch), bool), self.start
         if order is not None:
@@ -125,13 +146,13 @@ class Work:
                 input = np.arange(len(alive)) if input is None else input
                 among = keys.keyed & alive[input]
                 rows, digests = (input, keys.digests) if among.all() else (input[among], keys.digests[among])
-                here, before, leaned_on = self.survivors.pick(
+                found = self.survivors.pick(
                     (f"{self.outer}{site}", id), self.number, keys.space, digests, rows, self.batch.files[rows]
                 )
-                self.leaned_on.append(leaned_on)
-                for where, reason in ((here, "repeats an earlier row"), (before, "repeats a row of an earlier file")):
+                self.picks += [] if aside else [found]
+                for where, what in ((found.here, "an earlier row"), (found.before, "a row of an earlier file")):
                     if where.any():
-                        picked.append(Cut(id, Removal(rows[where], reason, rejected=False)))
+                        picked.append(Cut(id, Removal(rows[where], f"repeats {what}", rejected=False)))
                         alive[rows[where]] = False
         places = order[alive[order]] if order is not None else None if alive.all() else np.flatnonzero(alive)
         return View(places, self.columns_after(own), picked)
@@ -174,7 +195,7 @@ class Work:
             view.of(self.batch.lines),
             cells,
             typed,
-            lambda: self.survivors.cancelled,
+            self.children,
         )
 
     def record(self, step: str, view: View, verdict: Verdict) -> None:
@@ -206,7 +227,7 @@ class Work:
         inner = copy.copy(self)
         inner.definition, (inner.item,), inner.outcomes = definition, definition.items, {}
         inner.base, inner.start, inner.outer = view.columns, view.places, f"{self.outer}{step} "
-        inner.hints = lambda item, name: self.hints(self.item, name)
+        inner.calls, inner.hints = {}, lambda item, name: self.hints(self.item, name)
         return inner
 
     def record_nested(self, step: str, view: View, inner: Work) -> None:
@@ -217,30 +238,54 @@ class Work:
         order = end.places if effect.orders else None
         self.outcomes[step] = _Outcome([*view.picked, *cuts], written, order, None, None, inner=outcomes)
 
-    def output(self, id: str) -> Rows:
-        """What a step has made of its input. After a dedupe the duplicates are still there, until the next join."""
+    def output(self, id: str, site: str | None = None) -> Rows:
+        """What a step has made of its input. With no `site` to pick the survivors at, a dedupe's duplicates stay."""
         step, steps = self.definition.steps[id], {id, *self.definition.graph.ancestors[id]}
-        return self.rows(self.join(steps, None), step.effect.applied_to(step.columns), steps)
+        return self.rows(self.join(steps, site, aside=True), step.effect.applied_to(step.columns), steps)
 
-    def result(self) -> Result:
-        view = self.join(self.outcomes, "exporters")
-        cuts = [*(cut for id in self._own(self.outcomes) for cut in self.outcomes[id].cuts), *view.picked]
-        names = [name for name in self.definition.delivered[self.item] if name in view.columns]
-        delivered = Batch(view.all(names), view.of(self.batch.files), view.of(self.batch.lines))
+    def emptied(self) -> Work:
+        """With only what all batches share."""
+        return Work(
+            self.definition, self.item, 0, self.batch.take(np.arange(0)), [], self.survivors, self.hints, self.children
+        )
+
+    def resumed(
+        self, step: str, number: int, place: int, batch: Batch, columns: Mapping[str, Array], keys: Sequence[Keys]
+    ) -> Work:
+        """Work on rows that are sorted, from that `place` on. `columns` and `keys` are what came before `step`."""
+        work = self.emptied()
+        work.number, work.batch, work.base, work.half, work.place = number, batch, columns, "second", place
+        before = self._own(self.definition.graph.ancestors[step])
+        work.outcomes = dict.fromkeys(before, _Outcome([], {}, None, None, None))
+        work.outcomes[before[0]] = _Outcome(
+            [], {}, None, None, None, inner=[_Outcome([], {}, None, each, None) for each in keys]
+        )
+        return work
+
+    def keys_of(self, view: View) -> list[Keys]:
+        """Those that are to be remembered, by the view's rows."""
         keys = {}
         for outcome in (each for id in self._own(self.outcomes) for each in self.outcomes[id].with_keys()):
-            if found := outcome.keys:
+            if (found := outcome.keys) and found.space:
                 input, at = outcome.input, np.arange(len(self.batch))
                 if input is not None:
                     at[input] = np.arange(len(input))
                 at = view.of(at)
                 keys[found.space] = Keys(found.space, found.digests.take(at, axis=0), found.keyed[at])
+        return list(keys.values())
+
+    def result(self) -> Result:
+        view = self.join(self.outcomes, "exporters")
+        view = replace(view, places=np.arange(0)) if self.half == "first" else view
+        cuts = [*(cut for id in self._own(self.outcomes) for cut in self.outcomes[id].cuts), *view.picked]
+        names = [name for name in self.definition.delivered[self.item] if name in view.columns]
+        delivered = Batch(view.all(names), view.of(self.batch.files), view.of(self.batch.lines))
         places, asserted = view.of(np.arange(len(self.batch))), {}
         for id, outcome in self.outcomes.items():
             if facts := outcome.assertions:
                 whole = Batch(facts.columns, self.batch.files[facts.rows], self.batch.lines[facts.rows])
                 asserted[id] = whole.take(np.flatnonzero(np.isin(facts.rows, places)))
-        return Result(self, places, delivered, cuts, list(keys.values()), asserted)
+        return Result(self, places, delivered, cuts, self.keys_of(view), asserted)
 
 
 @dataclass(frozen=True)

@@ -3,106 +3,161 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, ClassVar
 
-from pydantic import AfterValidator
-
-from filedge.definition.items import Column
-from filedge.definition.model import Name
+from filedge.definition.items import Column, Columns
 from filedge.errors import surroundings
-from filedge.exporters.protocol import Commit, Exporter, Marker, Table, readable, refuse_differences
+from filedge.exporters.modes import Merge, TableExporter
+from filedge.exporters.protocol import HASH, Commit, Destination, Marker, Table, readable
 from filedge.rows.libraries import pa
 from filedge.rows.sql import identifier
-from filedge.workspace.files import local_path, resolve
+from filedge.workspace.files import LocalPath, resolve
 
 MARKERS = "_filedge_markers"
-_FIELDS = {field.name: "BIGINT" if field.type == "int" else "TEXT" for field in fields(Marker)}
+_FIELDS = {
+    field.name: Column.model_construct(type="integer" if field.type == "int" else "string") for field in fields(Marker)
+}
 
 
-class DatabaseFile(Exporter):
-    path: Annotated[Name, AfterValidator(local_path)]
+class DatabaseFile(TableExporter):
+    path: LocalPath
     """The database file. It is created if it is not there."""
 
     def location(self, root: Path) -> str:
-        return str(resolve(root, self.path))
+        return str(self.file(root))
+
+    def is_shared(self, root: Path) -> bool:
+        return False
+
+    def file(self, root: Path) -> Path:
+        return resolve(root, self.path)
 
 
-class Database(ABC):
-    """Subclasses supply a DB-API connection in autocommit mode, the type names, and a fast way to insert."""
+def _listed(hashes: Iterable[str]) -> str:
+    """As literals, of which there may be any number."""
+    return ", ".join(f"'{int(hash, 16):064x}'" for hash in hashes) or "''"
 
-    BEGIN = "BEGIN"
+
+def fetched(cursor: Any, names: Sequence[str]) -> Iterator[pa.Table]:
+    while rows := cursor.fetchmany(50_000):
+        yield pa.table([pa.array(values) for values in zip(*rows, strict=True)], names)
+
+
+class Database(Destination, ABC):
+    """Subclasses supply a DB-API connection in autocommit mode, the type names, and fast ways in and out."""
+
+    BEGIN: ClassVar = "BEGIN"
+    OF_TABLE: ClassVar = "lower(table_name) = lower(?)"  # the condition for a table's markers
+    NEEDS_INDEX: ClassVar = True  # to find a few keys among many
 
     def __init__(self, where: str, tables: Sequence[Table], connection: Any, error: type[Exception]) -> None:
         self.where, self.tables, self.connection, self.error = where, tables, connection, error
         self.in_transaction = False
 
     @abstractmethod
-    def type_of(self, column: Column) -> str: ...
-
-    @abstractmethod
     def columns_of(self, table: str) -> dict[str, str]:
         """The live columns and their types. None at all where there is no such table."""
 
     @abstractmethod
-    def insert(self, table: str, rows: Any) -> None:
-        """Insert an Arrow table, by column name."""
+    def insert(self, table: str, rows: pa.Table) -> None:
+        """By column name."""
+
+    def folded(self, name: str) -> str:
+        """What the database compares of a name."""
+        return name.lower()
 
     def guard(self) -> AbstractContextManager[None]:
         return surroundings(self.where, self.error)
 
-    def markers(self) -> list[Marker]:
+    def run(self, sql: str, *values: Any) -> Any:
+        with self.guard():
+            return self.connection.execute(sql, values)
+
+    def markers(self, *, detailed: bool = False) -> list[Marker]:
         with self.guard():
             # The markers of a table that was dropped prove nothing.
-            live = {table.name.lower() for table in self.tables if self.columns_of(table.name)}
+            live = {self.folded(table.name) for table in self.tables if self.columns_of(table.name)}
             if not live or not self.columns_of(MARKERS):
                 return []
-            rows = self.connection.execute(f"SELECT {', '.join(_FIELDS)} FROM {MARKERS}").fetchall()
-        return readable([marker for row in rows if (marker := Marker(*row)).table_name.lower() in live], self.where)
+            rows = self.run(f"SELECT {', '.join(list(_FIELDS)[: None if detailed else -1])} FROM {MARKERS}").fetchall()
+        return readable([each for row in rows if self.folded((each := Marker(*row)).table_name) in live], self.where)
 
-    def check(self) -> None:
-        for table in self.tables:
-            with self.guard():
-                found = {name.lower(): type for name, type in self.columns_of(table.name).items()}
-            if found:
-                expected = {name.lower(): self.type_of(column) for name, column in table.columns.items()}
-                refuse_differences(self.where, table, expected, found)
+    def columns(self, table: Table) -> Mapping[str, str]:
+        spelled = {self.folded(name): name for name in table.columns}
+        with self.guard():
+            return {spelled.get(self.folded(name), name): type for name, type in self.columns_of(table.name).items()}
+
+    def add_columns(self, table: Table, names: Sequence[str]) -> None:
+        self._begin()
+        for name in names:
+            self.run(f"ALTER TABLE {identifier(table.name)} ADD {self._declared({name: table.columns[name]})}")
+        self.commit()
+
+    def _declared(self, columns: Columns) -> str:
+        return ", ".join(f"{identifier(name)} {self.type_of(column)}" for name, column in columns.items())
+
+    def _begin(self) -> None:
+        self.run(self.BEGIN)
+        self.in_transaction = True
+
+    def _created(self, name: str, columns: Columns, rest: str = "") -> bool:
+        with self.guard():
+            if missing := not self.columns_of(name):
+                self.run(f"CREATE TABLE {identifier(name)} ({self._declared(columns)}{rest})")
+        return missing
+
+    def _create_markers(self) -> None:
+        # The key is the last line of defence: a table never takes one file's item twice.
+        self._created(MARKERS, _FIELDS, ", PRIMARY KEY (table_name, file_hash, item, pipeline)")
 
     def begin(self, commit: Commit) -> None:
-        with self.guard():
-            self.connection.execute(self.BEGIN)
-            self.in_transaction = True
-            # The key is the last line of defence: a table never takes one file's item twice.
-            columns = ", ".join(f"{name} {type} NOT NULL" for name, type in _FIELDS.items())
-            key = "PRIMARY KEY (table_name, item, file_hash)"
-            self.connection.execute(f"CREATE TABLE IF NOT EXISTS {MARKERS} ({columns}, {key})")
-            for table in self.tables:
-                if not self.columns_of(table.name):
-                    columns = ", ".join(f"{identifier(n)} {self.type_of(c)}" for n, c in table.columns.items())
-                    self.connection.execute(f"CREATE TABLE {identifier(table.name)} ({columns})")
-                    self.connection.execute(f"DELETE FROM {MARKERS} WHERE lower(table_name) = lower(?)", [table.name])
+        self.pipeline, self.merges = commit.pipeline, dict[str, Merge]()
+        self._begin()
+        self._create_markers()
+        for table in self.tables:
+            if is_new := self._created(table.name, table.columns):
+                self.run(f"DELETE FROM {MARKERS} WHERE {self.OF_TABLE}", table.name)
+            if isinstance(table.options, TableExporter) and table.options.mode == "merge":
+                merge = self.merges[table.name] = Merge(table, table.options)
+                self.run(f"CREATE TEMPORARY TABLE {merge.changes} ({self._declared(merge.change_columns)})")
+                if merge.grave_columns and not self._created(merge.graves, merge.grave_columns) and is_new:
+                    self.run(f"DELETE FROM {merge.graves}")
 
-    def write(self, table: Table, rows: Any) -> None:
-        with self.guard():
-            self.insert(table.name, rows)
+    def retract(self, table: Table, states: Mapping[str, str]) -> None:
+        self.run(f"DELETE FROM {identifier(table.name)} WHERE {HASH} IN ({_listed(states)})")
+        for state in set(states.values()):
+            hashes = _listed(hash for hash, each in states.items() if each == state)
+            change = f"DELETE FROM {MARKERS}" if state == "reloaded" else f"UPDATE {MARKERS} SET state = '{state}'"
+            own = f"{self.OF_TABLE} AND pipeline = ? AND file_hash IN ({hashes})"
+            self.run(f"{change} WHERE {own}", table.name, self.pipeline)
 
-    def stage(self, markers: Sequence[Marker], retracted: Collection[str]) -> None:
+    def write(self, table: Table, rows: pa.Table) -> None:
         with self.guard():
-            for table in self.tables:
-                for hash in retracted:
-                    self.connection.execute(f"DELETE FROM {identifier(table.name)} WHERE _source_file_hash = ?", [hash])
-                    where = "lower(table_name) = lower(?) AND file_hash = ?"
-                    self.connection.execute(f"DELETE FROM {MARKERS} WHERE {where}", [table.name, hash])
-            if markers:
-                self.insert(MARKERS, pa.Table.from_pylist([vars(marker) for marker in markers]))
+            if merge := self.merges.get(table.name):
+                self.insert(merge.changes, merge.numbered(rows))
+            else:
+                self.insert(table.name, rows)
+
+    def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
+        for merge in self.merges.values():
+            for statement in merge.statements(indexed=self.NEEDS_INDEX):
+                self.run(statement)
+        for table in self.tables:
+            if table.options.replaces and current is not None:
+                self.run(
+                    f"DELETE FROM {identifier(table.name)} WHERE {HASH} IS NULL OR {HASH} NOT IN ({_listed(current)})"
+                )
+        if markers:
+            with self.guard():
+                self.insert(MARKERS, pa.table({name: [getattr(each, name) for each in markers] for name in _FIELDS}))
 
     def commit(self) -> None:
-        with self.guard():
-            self.connection.execute("COMMIT")
-            self.in_transaction = False
+        self.run("COMMIT")
+        self.in_transaction = False
 
     def abort(self) -> None:
         if self.in_transaction:

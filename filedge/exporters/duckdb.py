@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import ClassVar
 
 from filedge.definition.items import Column
 from filedge.errors import SurroundingsError, surroundings
 from filedge.exporters.database import MARKERS, Database, DatabaseFile
-from filedge.exporters.protocol import Commit, Marker, Table
+from filedge.exporters.protocol import Commit, Table
 from filedge.rows.libraries import duckdb, pa
 from filedge.rows.sql import OFFLINE, Stream, identifier
 from filedge.workspace.files import make_data_folder, shown, sync
@@ -18,7 +19,6 @@ from filedge.workspace.files import make_data_folder, shown, sync
 # DuckDB compresses a full row group as it is inserted, but rewrites one that is filled bit by bit.
 ROW_GROUP = 122_880
 MOST_BYTES_HELD = 48 << 20
-_ONE_ROW_GROUP_AT_A_TIME = {"threads": 1, "write_buffer_row_group_count": 1}
 _TYPES = {
     "string": "VARCHAR",
     "integer": "BIGINT",
@@ -34,14 +34,16 @@ _TYPES = {
 class DuckDb(DatabaseFile):
     """A table in a DuckDB file. While a run delivers, no other process can open that file."""
 
+    libraries: ClassVar = ("duckdb",)
+
     def open(self, root: Path, tables: Sequence[Table]) -> DuckDbFile:
-        path = Path(self.location(root))
+        path = self.file(root)
         make_data_folder(path.parent)
         with surroundings(shown(path), duckdb.Error):
             try:
                 if not path.exists():
                     _create(path)
-                connection = duckdb.connect(path, config=OFFLINE | _ONE_ROW_GROUP_AT_A_TIME)
+                connection = duckdb.connect(path, config=OFFLINE | {"write_buffer_row_group_count": 1})
             except duckdb.IOException as error:
                 if "lock" in str(error).lower():
                     raise SurroundingsError(f"{shown(path)} is open in another program. Close it there.") from error
@@ -62,6 +64,8 @@ def _create(path: Path) -> None:
 
 
 class DuckDbFile(Database):
+    NEEDS_INDEX: ClassVar = False
+
     def type_of(self, column: Column) -> str:
         return _TYPES.get(column.type) or f"DECIMAL({column.precision},{column.scale})"
 
@@ -72,11 +76,12 @@ class DuckDbFile(Database):
 
     def begin(self, commit: Commit) -> None:
         self.held: dict[str, pa.Table] = {}
+        self.run("SET threads = 1")
         super().begin(commit)
         # DuckDB would keep every block that it writes in its cache. Only an index really needs more room than this.
         indexed = "SELECT 1 FROM duckdb_tables() WHERE index_count > 0 AND table_name != ?"
         with self.guard():
-            if not self.connection.execute(indexed, [MARKERS]).fetchall():
+            if not self.merges and not self.connection.execute(indexed, [MARKERS]).fetchall():
                 megabytes = 160 + 2 * sum(len(table.columns) for table in self.tables)
                 self.connection.execute(f"SET memory_limit = '{megabytes}MB'")
 
@@ -89,13 +94,16 @@ class DuckDbFile(Database):
             super().write(table, held.slice(0, ready))
         self.held[table.name] = held.slice(ready)
 
-    def stage(self, markers: Sequence[Marker], retracted: Collection[str]) -> None:
+    def flush(self) -> None:
         for table in self.tables:
             if table.name in self.held:
                 super().write(table, self.held.pop(table.name))
+        self.run("RESET memory_limit; RESET threads")
+
+    def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
         with self.guard():
-            self.connection.execute("RESET memory_limit")
-        super().stage(markers, retracted)
+            rows = self.connection.sql(f"SELECT {', '.join(map(identifier, names))} FROM {identifier(table.name)}")
+            yield from (pa.table(batch).rename_columns(names) for batch in rows.to_arrow_reader(ROW_GROUP))
 
     def insert(self, table: str, rows: pa.Table) -> None:
         self.connection.register("_filedge_rows", stream := Stream(rows))

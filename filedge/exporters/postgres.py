@@ -1,62 +1,157 @@
-"""A PostgreSQL database as a destination. The entity store uses it."""
+"""The `postgres` exporter."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, ClassVar
 
-from filedge.definition.items import Column
-from filedge.errors import SurroundingsError, UsageError
-from filedge.exporters.database import Database
-from filedge.exporters.protocol import Commit, Table
-from filedge.rows.arrays import as_text, whole
+from filedge.audit.database import is_postgres
+from filedge.audit.postgres import connect
+from filedge.definition.document import Flaw
+from filedge.definition.items import Column, Columns
+from filedge.errors import SurroundingsError, UsageError, extra, quoted, surroundings
+from filedge.exporters.database import Database, fetched
+from filedge.exporters.modes import TableExporter
+from filedge.exporters.protocol import Commit, Marker, Table
+from filedge.rows.arrays import is_text, mask, slices, text_bytes
+from filedge.rows.libraries import Array, Mask, pa, pc
 from filedge.rows.sql import identifier
+from filedge.workspace.placeholders import Placeholder, required
 
-_TYPES = {"string": "text", "integer": "bigint", "timestamp": "timestamp with time zone"}
-
-
-class _Connection:
-    """With the question marks that the other databases take for values."""
-
-    def __init__(self, connection: Any) -> None:
-        self.own = connection
-        self.close = connection.close
-
-    def execute(self, sql: str, values: Sequence[Any] = ()) -> Any:
-        return self.own.execute(sql.replace("?", "%s"), values) if values else self.own.execute(sql)
+LOCK_SECONDS = 10
+MOST_NAME_BYTES, MOST_COLUMNS = 63, 1_595  # of 1,600, five go to provenance and to merging
+_TYPES = {
+    "string": "text",
+    "integer": "bigint",
+    "float": "double precision",
+    "datetime": "timestamp without time zone",
+    "timestamp": "timestamp with time zone",
+}
 
 
-class Postgres(Database):
+class Postgres(TableExporter):
+    """A table in PostgreSQL, in the URL's `?schema=` or else the user's current one. Needs the extra `postgres`."""
+
+    libraries: ClassVar = ("psycopg",)
+
+    url: Placeholder
+    """Where the `postgresql://` URL comes from."""
+
+    def location(self, root: Path) -> str:
+        return self.url
+
+    def flaws(self, table: str, columns: Columns) -> Iterator[Flaw]:
+        yield from super().flaws(table, columns)
+        for name in (name for name in (table, *columns) if len(name.encode()) > MOST_NAME_BYTES):
+            yield Flaw((), f"PostgreSQL would cut {quoted(name)} to {MOST_NAME_BYTES} bytes. Give it a shorter name.")
+        for name in {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"} & columns.keys():
+            yield Flaw((), f"PostgreSQL keeps the name {name} for itself. Give the column another.")
+        if len(columns) > MOST_COLUMNS:
+            yield Flaw((), f"PostgreSQL has room for {MOST_COLUMNS:,} columns, not {len(columns):,}.")
+
+    def refusals(self, columns: Mapping[str, Array]) -> Iterator[tuple[Mask, str]]:
+        yield from super().refusals(columns)
+        for name, values in columns.items():
+            if is_text(values) and text_bytes(values)[0].min(initial=1) == 0:
+                yield mask(pc.match_substring(values, "\0")), f"{name} has a NUL character. Take it out with clean"
+
+    def open(self, root: Path, tables: Sequence[Table]) -> Server:
+        if not is_postgres(url := required(self.url, root)):
+            raise UsageError(f"{self.url} must be a postgresql:// URL.")
+        return Server(url, self.url, tables)
+
+
+class Server(Database):
+    OF_TABLE: ClassVar = "table_name = ?"
+
     def __init__(self, url: str, where: str, tables: Sequence[Table]) -> None:
         """`where` stands for the URL in messages."""
-        try:
-            import psycopg
-        except ImportError:
-            raise UsageError(
-                f'{where} is PostgreSQL, which needs Filedge\'s extra `postgres`: install ".[postgres]".'
-            ) from None
-        try:
-            connection = psycopg.connect(url, autocommit=True, connect_timeout=10)
-        except psycopg.Error:
-            # Its message can quote the URL.
-            raise SurroundingsError(f"{where}: PostgreSQL cannot be reached, or refuses that URL.") from None
-        super().__init__(where, tables, _Connection(connection), psycopg.Error)
+        self.encoder = extra("postgres", "pgpq", where).ArrowToPostgresBinaryEncoder
+        connection, schema = connect(url, where)
+        super().__init__(where, tables, connection, connection.Error)
+        self.run(f"SET lock_timeout = '{LOCK_SECONDS}s'; SET synchronous_commit = on; SET work_mem = '64MB'")
+        # One schema alone, so that a table further along the path is never taken for this pipeline's.
+        found = schema or self.run("SELECT current_schema()").fetchone()[0] or "public"
+        self.run(f"SET search_path = {identifier(found)}")
+        if not self.run("SELECT current_schema()").fetchone()[0]:
+            connection.close()
+            raise SurroundingsError(f"{where}: there is no schema {found} that this user may use. Create it.")
+
+    def guard(self) -> AbstractContextManager[None]:
+        return surroundings(self.where, self.error, ValueError)
+
+    def run(self, sql: str, *values: Any) -> Any:
+        with self.guard():
+            return self.connection.execute(sql.replace("?", "%s") if values else sql, values or None)
+
+    def folded(self, name: str) -> str:
+        return name
 
     def type_of(self, column: Column) -> str:
-        return _TYPES[column.type]
+        if column.type == "decimal":
+            return f"numeric({column.precision},{column.scale})"
+        return _TYPES.get(column.type, column.type)
 
     def columns_of(self, table: str) -> dict[str, str]:
-        query = "SELECT column_name, data_type FROM information_schema.columns WHERE table_schema = current_schema()"
-        return dict(self.connection.execute(f"{query} AND table_name = ?", [table]).fetchall())
+        query = "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute JOIN pg_class c ON c.oid = attrelid"
+        here = "relnamespace = quote_ident(current_schema())::regnamespace AND attnum > 0 AND NOT attisdropped"
+        return dict(self.run(f"{query} WHERE relname = ? AND {here}", table).fetchall())
+
+    def _lock(self, name: str) -> None:
+        """Until the transaction ends."""
+        self.run("SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ?, 0))", f" filedge {name}")
+
+    def settle(self, pipeline: str, commit: str | None = None) -> None:
+        self._lock(f"commit {pipeline}")  # the server may still be making the commit of a run that was killed
+
+    def _created(self, name: str, columns: Columns, rest: str = "") -> bool:
+        if self.columns_of(name):
+            return False
+        self._lock("creation")  # two pipelines that create one table at once would collide
+        return super()._created(name, columns, rest)
 
     def begin(self, commit: Commit) -> None:
-        # Two pipelines that create the marker table at once would collide.
-        with self.guard():
-            self.connection.execute("SELECT pg_advisory_lock(hashtext('filedge'))")
+        self._begin()
+        self._create_markers()  # by itself, so that a long first load keeps no other pipeline waiting
+        self.commit()
         super().begin(commit)
+        # Binary COPY would take the bytes for another type's, were a column altered in mid-run.
+        for table in self.tables:
+            self.run(f"LOCK TABLE {identifier(table.name)} IN ACCESS SHARE MODE")
+            if self.columns(table) != {name: self.type_of(column) for name, column in table.columns.items()}:
+                raise SurroundingsError(f"{self.where}: {table.name} was altered during the run. Run again.")
 
-    def insert(self, table: str, rows: Any) -> None:
+    def insert(self, table: str, rows: pa.Table) -> None:
         names = ", ".join(map(identifier, rows.column_names))
-        with self.connection.own.cursor().copy(f"COPY {identifier(table)} ({names}) FROM STDIN") as copy:
-            for row in zip(*(as_text(whole(column)).to_pylist() for column in rows.columns), strict=True):
-                copy.write_row(row)
+        schema = pa.schema((f"c{at}", _plain(field.type)) for at, field in enumerate(rows.schema))
+        encoder = self.encoder(schema)
+        with self.connection.cursor().copy(f"COPY {identifier(table)} ({names}) FROM STDIN (FORMAT binary)") as copy:
+            copy.write(encoder.write_header())
+            for part in slices(rows.rename_columns(schema.names), 1 << 20):
+                for batch in part.cast(schema).to_batches():
+                    copy.write(encoder.write_batch(batch))
+            copy.write(encoder.finish())
+
+    def flush(self) -> None:
+        for merge in self.merges.values():
+            self.run(f"ANALYZE {merge.changes}")
+
+    def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
+        # Two pipelines that merge into one table would not see each other's rows.
+        for name in sorted(table.name for table in self.tables if table.options.mode != "append"):
+            self._lock(f"table {name}")
+        super().stage(markers, current)
+        self.run("SET CONSTRAINTS ALL IMMEDIATE")
+        self._lock(f"commit {self.pipeline}")
+
+    def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
+        listed = ", ".join(f"{identifier(name)}::text" for name in names)
+        with self.guard(), self.connection.transaction(), self.connection.cursor("_filedge_rows") as cursor:
+            cursor.execute(f"SELECT {listed} FROM {identifier(table.name)}")
+            yield from fetched(cursor, names)
+
+
+def _plain(type: pa.DataType) -> pa.DataType:
+    return type.value_type if pa.types.is_dictionary(type) else type

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import ClassVar
 
 from filedge.definition.items import Column, Columns
 from filedge.definition.options import ExporterOptions
-from filedge.errors import SurroundingsError, UsageError
+from filedge.errors import SurroundingsError
+from filedge.rows.libraries import Array, Mask, pa
 
 MARKER_VERSION = 1
+HASH = "_source_file_hash"
 
 
 def provenance() -> Columns:
     return {
-        "_source_file_hash": Column(type="string"),
+        HASH: Column(type="string"),
         "_source_row": Column(type="integer"),
         "_ingested_at": Column(type="timestamp"),
     }
@@ -25,9 +27,11 @@ def provenance() -> Columns:
 
 @dataclass(frozen=True)
 class Table:
+    id: str  # its exporter's
     item: str
     name: str
     columns: Columns  # with provenance
+    options: Exporter
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,9 @@ class Marker:
     definition_id: str
     row_count: int
     loaded_at: str
+    mode: str
+    state: str  # delivered; or superseded or undone, once its rows have been taken out
+    detail: str = ""  # JSON: the audit's record of the file, from which a lost Audit DB is rebuilt
 
 
 @dataclass(frozen=True)
@@ -54,58 +61,105 @@ class Commit:
     at: dt.datetime
 
 
-class Destination(Protocol):
-    """One database or folder, with the tables that a pipeline delivers to it.
+class Destination:
+    """One database, folder or stream, with the tables that a pipeline delivers to it.
 
-    A commit is `begin`, any number of `write`s, `stage`, and then `commit` or `abort`. Nothing is visible before
-    `commit`, which is atomic and durable. The calls come one at a time, though not all from one thread.
+    A commit is `begin`, any number of `retract`s and `write`s, `flush`, `stage`, and then `commit` or `abort`. Nothing
+    is visible before `commit`, which is durable. On a cluster several are under way at once as far as `flush`, each
+    on a destination of its own. One destination's calls come one at a time, though not all from one thread.
     """
 
-    def markers(self) -> list[Marker]:
+    def settle(self, pipeline: str, commit: str | None = None) -> None:
+        """Finish or clear away what a killed run of this pipeline left half done, or one commit of it."""
+
+    def markers(self, *, detailed: bool = False) -> list[Marker]:
         """Those of its tables, whichever pipeline wrote them."""
+        raise NotImplementedError
 
-    def check(self) -> None:
-        """Raise if a table is there and its columns differ."""
+    def type_of(self, column: Column) -> str:
+        """In the destination's own words."""
+        return column.described
 
-    def begin(self, commit: Commit) -> None: ...
+    def columns(self, table: Table) -> Mapping[str, str]:
+        """The columns that are there, with their types. None at all if there is no such table yet."""
+        return {}
 
-    def write(self, table: Table, rows: Any) -> None:
-        """`rows` is an Arrow table with the table's columns in order. `_source_file_hash` is dictionary-encoded."""
+    def is_there(self, table: Table) -> bool:
+        return bool(self.columns(table))
 
-    def stage(self, markers: Sequence[Marker], retracted: Collection[str]) -> None:
-        """Finish all that can fail. The commit also takes out the rows and markers of the `retracted` hashes."""
+    def add_columns(self, table: Table, names: Sequence[str]) -> None:
+        """They are null in the rows that are there."""
+        raise NotImplementedError
 
-    def commit(self) -> None: ...
+    def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
+        """These columns of all its rows, typed or as plain text."""
+        raise NotImplementedError
 
-    def abort(self) -> None: ...
+    def begin(self, commit: Commit) -> None:
+        raise NotImplementedError
+
+    def retract(self, table: Table, states: Mapping[str, str]) -> None:
+        """Take out these files' rows, and give their markers these states. The marker of one that is `reloaded` goes.
+
+        It comes before any `write` of the same files.
+        """
+        raise NotImplementedError
+
+    def write(self, table: Table, rows: pa.Table) -> None:
+        """`rows` has the table's columns in order. `_source_file_hash` is dictionary-encoded."""
+        raise NotImplementedError
+
+    def flush(self) -> None:
+        """Finish the work that does not depend on earlier commits."""
+
+    def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
+        """Finish all that can fail. A table that `replaces` keeps the rows of the `current` files alone."""
+        raise NotImplementedError
+
+    def commit(self) -> None:
+        raise NotImplementedError
+
+    def abort(self) -> None:
+        raise NotImplementedError
 
     def close(self) -> None: ...
 
 
 class Exporter(ExporterOptions):
+    # If not, rows appear one by one during `commit`. A commit that is intended is then always finished: it is
+    # repeated under its id, and must leave out what is there already.
+    atomic: ClassVar[bool] = True
+    readable: ClassVar[bool] = True
+    libraries: ClassVar[Sequence[str]] = ()  # modules that a run imports while it hashes the files
+
     def open(self, root: Path, tables: Sequence[Table]) -> Destination:
         """Creates the destination if it is not there. Its errors, and its methods', are SurroundingsErrors."""
         raise NotImplementedError
 
+    def file(self, root: Path) -> Path | None:
+        """Its file or folder, if it is one."""
+        return None
+
+    def is_shared(self, root: Path) -> bool:
+        """Whether several machines can stage commits there at once."""
+        return True
+
     def exists(self, root: Path) -> bool:
         """Whether it is there to be opened, so that a look need not create it."""
-        return Path(self.location(root)).exists()
+        return (path := self.file(root)) is None or path.exists()
 
+    def refusals(self, columns: Mapping[str, Array]) -> Iterator[tuple[Mask, str]]:
+        """The rows that it cannot take, and why. Each fails its file."""
+        yield from ()
 
-def refuse_differences(where: str, table: Table, expected: Mapping[str, str], found: Mapping[str, str]) -> None:
-    """Both mappings give a column's type in the destination's own words."""
-    differences = [f"it lacks {name} ({type})" for name, type in expected.items() if name not in found]
-    differences += [f"it has {name}, which the pipeline lacks" for name in found if name not in expected]
-    differences += [
-        f"{name} is {found[name]} there, and {type} in the pipeline"
-        for name, type in expected.items()
-        if found.get(name, type) != type
-    ]
-    if differences:
-        raise UsageError(
-            f"{where}: the columns of {table.name} differ from the pipeline's: {'; '.join(differences)}. "
-            "Nothing was written. Alter the destination to match, or deliver to a new one."
-        )
+    @property
+    def needs_order(self) -> bool:
+        """Whether rows that come late would overwrite newer ones."""
+        return False
+
+    @property
+    def refuses_empty(self) -> bool:
+        return False
 
 
 def readable(markers: list[Marker], where: str) -> list[Marker]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from filedge.definition.items import Column
 from filedge.errors import surroundings
-from filedge.exporters.database import Database, DatabaseFile
+from filedge.exporters.database import Database, DatabaseFile, fetched
 from filedge.exporters.protocol import Table
 from filedge.rows.arrays import as_text, whole
 from filedge.rows.libraries import Array, Ints, np, pa, pc
@@ -23,7 +24,7 @@ class Sqlite(DatabaseFile):
     """A table in a SQLite file. Decimals are stored as text, since SQLite would round them; times as ISO 8601."""
 
     def open(self, root: Path, tables: Sequence[Table]) -> SqliteFile:
-        path = Path(self.location(root))
+        path = self.file(root)
         make_data_folder(path.parent)
         with surroundings(shown(path), sqlite3.Error):
             connection = sqlite3.connect(path, timeout=5, isolation_level=None, check_same_thread=False)
@@ -34,13 +35,20 @@ class Sqlite(DatabaseFile):
 
 
 class SqliteFile(Database):
-    BEGIN = "BEGIN IMMEDIATE"
+    BEGIN: ClassVar = "BEGIN IMMEDIATE"
 
     def type_of(self, column: Column) -> str:
         return {"integer": "INTEGER", "boolean": "INTEGER", "float": "REAL"}.get(column.type, "TEXT")
 
     def columns_of(self, table: str) -> dict[str, str]:
         return dict(self.connection.execute("SELECT name, upper(type) FROM pragma_table_info(?)", [table]))
+
+    def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
+        # A column takes values of any type, so it is made one. SQLite would write a float with too few digits.
+        types = ("REAL" if table.columns[name].type == "float" else "TEXT" for name in names)
+        listed = ", ".join(f"CAST({identifier(name)} AS {type})" for name, type in zip(names, types, strict=True))
+        with self.guard():
+            yield from fetched(self.run(f"SELECT {listed} FROM {identifier(table.name)}"), names)
 
     def insert(self, table: str, rows: pa.Table) -> None:
         """Binding is most of the cost, so a statement takes many rows, and a value that they all share only once."""

@@ -53,6 +53,7 @@ class SourceFile:
     size: int
     stream: BinaryIO
     findings: Findings = field(default_factory=Findings)
+    is_correction: bool = False  # it holds corrected dead letters, whatever the pipeline's format
 
 
 @dataclass(frozen=True)

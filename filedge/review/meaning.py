@@ -156,7 +156,11 @@ def _exporters(old: Definition, new: Definition, root: Path) -> Iterator[Change]
     for id in {**old.exporters, **new.exporters}:
         before, after = old.exporters.get(id), new.exporters.get(id)
         if before is None or after is None:
-            risk = "it gets only files that are loaded from now on" if after else "that destination gets no more rows"
+            risk = (
+                "it gets earlier files only by `filedge reload --missing`"
+                if after
+                else "that destination gets no more rows"
+            )
             yield Change(f"exporter {id} is {'new' if after else 'removed'}", risk)
             continue
         tables = old.table(before.item), new.table(after.item)
@@ -165,13 +169,18 @@ def _exporters(old: Definition, new: Definition, root: Path) -> Iterator[Change]
             {name: column.described for name, column in each.delivered[own.item].items()}
             for each, own in ((old, before), (new, after))
         ]
+        stays = before.options.location(root) == after.options.location(root)
+        danger = "rows that are there may be overwritten or deleted" if after.options.mode != "append" else None
         yield from (
-            Change(each.text, moved)
+            Change(each.text, danger if stays else moved)
             for each in _options(f"exporter {id}", _plain(before.options), _plain(after.options))
         )
         if tables[0] != tables[1] and after.options.holds_many:
             yield Change(f"exporter {id}: the table was {tables[0]}, and is now {tables[1]}", moved)
-        elif shapes[0] != shapes[1] and before.options.location(root) == after.options.location(root):
-            yield Change(
-                f"exporter {id}: its destination will no longer fit", "runs stop until its columns are altered"
+        elif shapes[0] != shapes[1] and stays and getattr(after.options, "readable", True):
+            cure = (
+                "`filedge migrate` adds the columns"
+                if shapes[0].items() <= shapes[1].items()
+                else "its columns are altered"
             )
+            yield Change(f"exporter {id}: its destination will no longer fit", f"runs stop until {cure}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from decimal import Decimal
 
 from filedge.definition.items import Column
@@ -28,6 +29,12 @@ def is_text(array: Array) -> bool:
 def whole(array: pa.ChunkedArray) -> Array:
     """One array, without a copy where there is one chunk."""
     return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def slices(table: pa.Table, most_bytes: int = 16 << 20) -> Iterator[pa.Table]:
+    """Parts that are small enough to be written out as one array of text."""
+    rows = max(1, len(table) * most_bytes // max(1, table.nbytes))
+    return (table.slice(start, rows) for start in range(0, len(table), rows))
 
 
 def mask(flags: Array) -> Mask:
@@ -92,6 +99,13 @@ def as_text(array: Array) -> Array:
             text = pc.replace_substring_regex(wall.cast(pa.string()), r"\.0+$", "")
         return pc.binary_join_element_wise(text, "+00:00", "") if kind.tz else text
     return array.cast(pa.string())
+
+
+def counts_by_file(files: Ints) -> Iterator[tuple[int, int]]:
+    if len(files) and files[0] == files[-1] and files.min() == files.max():
+        yield int(files[0]), len(files)
+    else:
+        yield from ((file, count) for file, count in enumerate(np.bincount(files).tolist()) if count)
 
 
 def sums_by_file(values: Array, files: Ints) -> dict[int, int]:

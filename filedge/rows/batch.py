@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import pairwise
 
 from filedge.definition.items import Columns
 from filedge.rows.arrays import as_text, is_text
+from filedge.rows.child import Children
 from filedge.rows.libraries import Array, Ints, Mask, np, pa
 from filedge.rows.reading import Typed
 
@@ -43,10 +46,23 @@ class Rows:
     lines: Ints
     cells: Callable[[str], Array]  # a column as it stands: text before validate, typed after
     typed: Callable[[str], Typed]  # a column in its declared type, wherever the step stands
-    cancelled: Callable[[], bool]  # a step that waits for something should give up once this is true
+    children: Children  # runs scripts, and says when a step that waits for something should give up
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def by_file(self) -> Iterator[tuple[int, slice]]:
+        """Each file's number, and the stretch of its rows."""
+        ends = [0, *(np.flatnonzero(np.diff(self.files)) + 1).tolist(), len(self)] if len(self) else []
+        return ((int(self.files[start]), slice(start, end)) for start, end in pairwise(ends))
+
+    def take(self, rows: Ints) -> Rows:
+        def typed(name: str) -> Typed:
+            found = self.typed(name)
+            return Typed(found.values.take(rows), {cause: where[rows] for cause, where in found.invalid.items()})
+
+        cells = cache(lambda name: self.cells(name).take(rows))
+        return replace(self, files=self.files[rows], lines=self.lines[rows], cells=cells, typed=typed)
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:

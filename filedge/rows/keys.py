@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from filedge.errors import surroundings
 from filedge.rows.arrays import as_text
 from filedge.rows.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.rows.sql import evaluate
+
+MOST_IN_MEMORY = 2 << 20  # keys in one run
 
 
 @dataclass(frozen=True)
 class Keys:
     """A key for each row. `space` names what the keys are made of; only keys of one space are compared."""
 
-    space: str
+    space: str | None  # None for keys that are not remembered
     digests: Ints  # two unsigned 64-bit halves a row
     keyed: Mask  # false for a row that is nobody's duplicate
 
@@ -46,22 +49,63 @@ def first_rows(digests: Ints) -> Ints:
     return np.asarray(firsts[groups])
 
 
+class _Run:
+    """Digests in order, with their owners."""
+
+    def __init__(self, records: Ints) -> None:
+        """Its rows are the digests' first halves, their second halves, and the owners."""
+        self._records, self.size = records, records.shape[1]
+
+    def records(self) -> Ints:
+        return self._records
+
+    def candidates(self, wanted: Ints) -> tuple[Ints, Ints]:
+        """The places of the sorted first halves that may be here, and where in the run to look from."""
+        at = np.searchsorted(self._records[0], wanted)
+        rows = np.flatnonzero(self._records[0].take(at, mode="clip") == wanted)
+        return rows, at[rows]
+
+
+class _SpilledRun(_Run):
+    """In a temporary file. Memory holds 32 bits of each digest, which rule out nearly all that are not here."""
+
+    def __init__(self, records: Ints) -> None:
+        import tempfile
+
+        self.size, self.starts = records.shape[1], (records[0] >> np.uint64(32)).astype(np.uint32)
+        with surroundings("the temporary folder"):
+            self.file = tempfile.TemporaryFile()  # noqa: SIM115 - it goes with the run
+            self.file.write(np.ascontiguousarray(records).data)
+            self.file.flush()
+
+    def records(self) -> Ints:
+        # Mapped anew for each lookup, so that the pages which it touched do not stay with the process.
+        return np.asarray(np.memmap(self.file, "<u8", "r", shape=(3, self.size)))
+
+    def candidates(self, wanted: Ints) -> tuple[Ints, Ints]:
+        at = np.searchsorted(self.starts, starts := (wanted >> np.uint64(32)).astype(np.uint32))
+        rows = np.flatnonzero(self.starts.take(at, mode="clip") == starts)
+        return rows, at[rows]
+
+
 class KeySet:
-    """Digests, each with an owner, as a few sorted runs that merge as they grow."""
+    """Digests, each with an owner, as sorted runs that merge as they grow, and then go to disk."""
 
     def __init__(self) -> None:
-        self._runs: list[tuple[Ints, Ints, Ints]] = []
+        self._runs: list[_Run] = []
 
     def add(self, digests: Ints, owners: Ints) -> None:
         if not len(digests):
             return
         order = np.argsort(digests[:, 0])
-        run = (digests[:, 0][order], digests[:, 1][order], owners[order])
-        while self._runs and len(self._runs[-1][0]) <= len(run[0]):
-            high, low, held = (np.concatenate(pair) for pair in zip(self._runs.pop(), run, strict=True))
-            order = np.argsort(high, kind="stable")  # merges two sorted runs in one pass
-            run = (high[order], low[order], held[order])
-        self._runs.append(run)
+        records = np.stack([digests[:, 0][order], digests[:, 1][order], owners[order].astype("<u8")])
+        while self._runs and self._runs[-1].size <= records.shape[1] < MOST_IN_MEMORY:
+            records = np.concatenate([self._runs.pop().records(), records], axis=1)
+            records = records.take(np.argsort(records[0], kind="stable"), axis=1)  # merges two sorted runs in one pass
+        if records.shape[1] < MOST_IN_MEMORY:
+            self._runs.append(_Run(records))
+        else:
+            self._runs.insert(0, _SpilledRun(records))
 
     def owners(self, digests: Ints) -> Ints:
         """Each digest's owner, or -1."""
@@ -70,13 +114,12 @@ class KeySet:
             return found
         order = np.argsort(digests[:, 0])
         wanted = digests[:, 0][order]
-        for high, low, owners in self._runs:
-            at = np.searchsorted(high, wanted)
-            rows = np.flatnonzero(high.take(at, mode="clip") == wanted)
-            at = at[rows]
-            while len(rows):  # more than once only where first halves collide
-                same = low[at] == digests[order[rows], 1]
+        for run in self._runs:
+            rows, at = run.candidates(wanted)
+            high, low, owners = run.records() if len(rows) else (wanted, wanted, wanted)
+            while len(rows):  # more than once only where digests start alike
+                same = (high[at] == wanted[rows]) & (low[at] == digests[order[rows], 1])
                 found[order[rows[same]]] = owners[at[same]]
-                more = ~same & (at + 1 < len(high)) & (high.take(at + 1, mode="clip") == wanted[rows])
+                more = ~same & (at + 1 < run.size) & (high.take(at + 1, mode="clip") <= wanted[rows])
                 rows, at = rows[more], at[more] + 1
         return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from filedge.definition.items import Columns
@@ -65,7 +65,7 @@ def enclosed(expression: str) -> str:
     return f"(\n{expression}\n)"
 
 
-def mentioned(expression: str, columns: Columns) -> list[str]:
+def mentioned(expression: str, columns: Iterable[str]) -> list[str]:
     """The columns that an expression may use."""
     text = expression.casefold().replace('""', '"')
     if re.search(r"\bcolumns\s*\(|\bitem\b", text):

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from typing import Annotated, Literal
 
 from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
-from filedge.definition.model import Names
+from filedge.definition.model import AnyCase, Names
 from filedge.definition.options import Effect, unknown_columns
 from filedge.rows.arrays import present
 from filedge.rows.batch import Rows
 from filedge.rows.keys import Keys, digests_of
-from filedge.rows.libraries import np
+from filedge.rows.libraries import np, pa
 from filedge.steps.protocol import Step, Verdict
 
 
@@ -21,9 +22,11 @@ class Dedupe(Step):
 
     by: Names = ()
     """The columns of the key; a row with a null in one is nobody's duplicate. Default: the whole row, nulls too."""
+    within: Annotated[Literal["all_files", "file"], AnyCase] = "all_files"
+    """Whether the keys of earlier files count."""
 
     def effect(self, columns: Columns) -> Effect:
-        return Effect(groups=True)
+        return Effect(groups=True, remembers=self.within == "all_files")
 
     def flaws(self, columns: Columns) -> Iterator[Flaw]:
         yield from unknown_columns(((("by", at), name) for at, name in enumerate(self.by)), columns)
@@ -37,6 +40,8 @@ class Dedupe(Step):
         for part in parts:
             for invalid in part.invalid.values():
                 keyed = keyed & ~invalid
+        values = [part.values for part in parts]
+        if self.within == "file":
+            return Verdict(keys=Keys(None, digests_of([*values, pa.array(rows.files)]), keyed))
         # Named for what the keys are made of, so that renaming the step forgets nothing.
-        space = json.dumps([rows.item, *names])
-        return Verdict(keys=Keys(space, digests_of([part.values for part in parts]), keyed))
+        return Verdict(keys=Keys(json.dumps([rows.item, *names]), digests_of(values), keyed))

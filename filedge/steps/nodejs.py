@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from filedge.rows.batch import Rows
+from filedge.rows.child import ScriptFailed
 from filedge.rows.libraries import Array, pa
 from filedge.steps.script import Script, from_json_lines, json_lines
 
@@ -50,5 +51,5 @@ class Nodejs(Script):
         ended = self.execute(rows, ["--eval", f"{{{_DRIVER}}}"], "\n".join(json_lines(table)).encode())
         *lines, last = ended.output.split(b"\n")
         if last != b"done":
-            raise self.failure("ended before it had seen every row", ended)
+            raise ScriptFailed(ended.told("ended before it had seen every row"))
         return from_json_lines(lines)

@@ -78,6 +78,8 @@ class Pipeline(Nesting):
             adds={name: column for name, column in after.items() if name not in columns},
             drops=frozenset(columns.keys() - after.keys()),
             picks=any(effect.groups or effect.picks for effect in effects),
+            compares=any(effect.compares for effect in effects),
+            remembers=any(effect.remembers for effect in effects),
             orders=any(effect.orders for effect in effects),
         )
 
@@ -92,4 +94,4 @@ class Pipeline(Nesting):
         yield from self._told(flaws)
 
     def binding_flaws(self, columns: Columns) -> Iterator[Flaw]:
-        yield from self._told(binding_flaws(self.nested(columns, []).steps))
+        yield from self._told(binding_flaws(self.nested(columns, []).steps, {}, {}))

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
 from typing import ClassVar
 
 from filedge.definition.document import Flaw
@@ -11,50 +10,13 @@ from filedge.definition.items import Columns
 from filedge.definition.options import StepOptions
 from filedge.definition.pipeline import Definition
 from filedge.rows.batch import Rows
-from filedge.rows.keys import Keys
-from filedge.rows.libraries import Array, Ints, Mask
+from filedge.rows.libraries import Array, Ints, np
+from filedge.rows.sorting import order_of
+from filedge.rows.verdict import Assertions, Removal, Verdict
 
+__all__ = ["Assertions", "Nesting", "Ordering", "Removal", "Step", "Verdict"]
 
-@dataclass(frozen=True)
-class Removal:
-    """Rows that a step removed for one reason."""
-
-    rows: Ints  # their places in the step's input
-    reason: str
-    rejected: bool = True  # they failed. Otherwise they were dropped on purpose
-    column: str | None = None
-    values: Array | None = None  # the offending value of each
-
-    def among(self, kept: Mask) -> Removal:
-        own = kept[self.rows]
-        return replace(self, rows=self.rows[own], values=None if self.values is None else self.values.filter(own))
-
-    def at(self, places: Ints | None) -> Removal:
-        """For a removal from some rows only: the same by the places of those rows."""
-        return self if places is None else replace(self, rows=places[self.rows])
-
-
-@dataclass(frozen=True)
-class Assertions:
-    """Facts for the entity store."""
-
-    FIELDS: ClassVar = ("entity_type", "entity_key", "kind", "name", "value_type", "value")
-
-    rows: Ints  # the row that makes each
-    columns: Mapping[str, Array]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What a step makes of its input. Everything in it goes by the input's places, removed rows included."""
-
-    removed: Sequence[Removal] = ()
-    written: Mapping[str, Array] = field(default_factory=dict)
-    order: Ints | None = None
-    # Of columns written as text, the cells that the step made from numbers. The file's spelling does not apply to them.
-    plain: Mapping[str, Mask] = field(default_factory=dict)
-    keys: Keys | None = None  # rows with equal keys are duplicates; the next join picks the survivor
-    assertions: Assertions | None = None
+SCORE = "\0score"  # and a number: a column that holds an ordering step's scores
 
 
 class Step(StepOptions):
@@ -64,8 +26,41 @@ class Step(StepOptions):
     whole_file: ClassVar[bool] = False
 
     def run(self, rows: Rows) -> Verdict:
-        """Raises DataError to fail the whole file."""
+        """Raises DataError to fail the whole file, or TransientError if it may be tried again."""
         raise NotImplementedError
+
+
+class Ordering(Step):
+    """A step that sorts each file's rows. It has two halves, so that a large file can be sorted on disk between."""
+
+    whole_file: ClassVar = True
+
+    descending: bool = False
+    """Highest first."""
+
+    def scored(self, rows: Rows) -> tuple[Verdict, Sequence[Array]]:
+        """The verdict on each row by itself, and what to sort by."""
+        raise NotImplementedError
+
+    def placed(self, places: Ints) -> Verdict:
+        """The verdict on rows with these places in their files, from 1. A row that was removed has 0."""
+        raise NotImplementedError
+
+    def run(self, rows: Rows) -> Verdict:
+        first, scores = self.scored(rows)
+        failed, places = np.zeros(len(rows), bool), np.zeros(len(rows), np.int64)
+        for removal in first.removed:
+            failed[removal.rows] = True
+        order = order_of(scores, self.descending)
+        order = order[~failed[order]]
+        if len(rows) and rows.files[0] != rows.files[-1]:
+            order = order[np.argsort(rows.files[order], kind="stable")]
+        files = rows.files[order]
+        places[order] = (
+            np.arange(1, len(order) + 1) - np.searchsorted(files, np.arange(files.max(initial=0) + 1))[files]
+        )
+        second = self.placed(places)
+        return Verdict([*first.removed, *second.removed], {**first.written, **second.written}, order)
 
 
 class Nesting(Step):

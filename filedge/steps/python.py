@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import ClassVar
 
 from filedge.definition.document import Flaw
@@ -22,20 +21,10 @@ class Python(Script):
 
     def flaws(self, columns: Columns) -> Iterator[Flaw]:
         yield from super().flaws(columns)
-        try:
-            compile(self.text, self.name, "exec", dont_inherit=True)  # which runs nothing
-        except SyntaxError as error:
-            yield Flaw(("file" if self.file else "script",), f"{self.name}:{error.lineno}: {error.msg}.")
+        yield from self.python_flaws()
 
     def call(self, rows: Rows, table: pa.Table) -> Mapping[str, Array]:
-        stream = pa.BufferOutputStream()
-        with pa.ipc.new_stream(stream, table.schema) as writer:
-            writer.write_table(table)
-        driver = Path(__file__).with_name("python_driver.py")
-        ended = self.execute(rows, ["-P", str(driver)], stream.getvalue())
-        if not ended.output:
-            raise self.failure("ended without returning a table", ended)
-        answer = pa.ipc.open_stream(ended.output).read_all()
+        answer = rows.children.python(self, "transform", table)
         return {name: _plain(whole(column)) for name, column in zip(answer.column_names, answer.columns, strict=True)}
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import Field
 
@@ -13,20 +13,16 @@ from filedge.definition.model import Name, Names
 from filedge.definition.options import Effect
 from filedge.rows import sql
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import Array, Mask, np, pa, pc
-from filedge.steps.protocol import Removal, Step, Verdict
+from filedge.rows.libraries import Array, Ints, np, pa
+from filedge.steps.protocol import Ordering, Removal, Verdict
 from filedge.steps.writing import computed, conformed
 
 
-class Rank(Step):
-    """Orders each file's rows. Ties keep their order, and nulls come last. It holds a whole file in memory."""
-
-    whole_file: ClassVar = True
+class Rank(Ordering):
+    """Orders each file's rows. Ties keep their order, and nulls come last."""
 
     by: Annotated[Names, Field(min_length=1)]
     """A column or a SQL score, or a list of them in which later ones break ties."""
-    descending: bool = False
-    """Highest first."""
     limit: Annotated[int, Field(ge=1)] | None = None
     """Keep this many rows of each file, and drop the rest."""
     rank_column: Name | None = None
@@ -43,7 +39,7 @@ class Rank(Step):
     def effect(self, columns: Columns) -> Effect:
         adds = {self.score_column: self._score(columns)} if self.score_column else {}
         adds |= {self.rank_column: Column(type="integer")} if self.rank_column else {}
-        return Effect(adds=adds, orders=True)
+        return Effect(adds=adds, orders=True, compares=bool(self.limit or self.rank_column))
 
     def flaws(self, columns: Columns) -> Iterator[Flaw]:
         if self.rank_column and self.rank_column == self.score_column:
@@ -54,7 +50,7 @@ class Rank(Step):
             if score not in columns and (complaint := sql.complaint(score, columns)):
                 yield Flaw(("by", at), f"by {complaint}")
 
-    def run(self, rows: Rows) -> Verdict:
+    def scored(self, rows: Rows) -> tuple[Verdict, list[Array]]:
         scores, removed = [], []
         for score in self.by:
             if score in rows.columns:
@@ -67,35 +63,9 @@ class Rank(Step):
         if self.score_column:
             written[self.score_column], unfit = conformed(self.score_column, scores[0], self._score(rows.columns))
             removed += unfit
-        failed: Mask = np.zeros(len(rows), bool)
-        for removal in removed:
-            failed[removal.rows] = True
+        return Verdict(removed, written), scores
 
-        order = _sorted([_sortable(score) for score in scores], self.descending)
-        order = order[~failed[order]]
-        files = rows.files[order]
-        if len(files) and files.min() != files.max():
-            order = order[np.argsort(files, kind="stable")]
-            files = rows.files[order]
-        if self.limit or self.rank_column:
-            places = np.zeros(len(rows), np.int64)
-            places[order] = np.arange(len(order)) - np.searchsorted(files, files) + 1
-            if self.rank_column:
-                written[self.rank_column] = pa.array(places)
-            if self.limit:
-                reason = f"ranks below the limit of {self.limit}"
-                removed.append(Removal(np.flatnonzero(places > self.limit), reason, rejected=False))
-        return Verdict(removed, written, order)
-
-
-def _sortable(score: Array) -> Array:
-    if pa.types.is_decimal(score.type) and score.type.precision <= 18:
-        # As whole units, which sort several times faster.
-        return score.view(pa.decimal128(score.type.precision, 0)).cast(pa.int64())
-    return score
-
-
-def _sorted(scores: list[Array], descending: bool) -> np.ndarray:
-    keys = [(str(at), "descending" if descending else "ascending") for at in range(len(scores))]
-    table = pa.record_batch(scores, names=[name for name, _ in keys])
-    return np.asarray(pc.sort_indices(table, sort_keys=keys).to_numpy().astype(np.intp))
+    def placed(self, places: Ints) -> Verdict:
+        below = np.flatnonzero(places > (self.limit or np.inf))
+        removed = [Removal(below, f"ranks below the limit of {self.limit}", rejected=False)]
+        return Verdict(removed, {self.rank_column: pa.array(places)} if self.rank_column else {})

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from filedge.rows.batch import Rows
+from filedge.rows.child import ScriptFailed
 from filedge.rows.libraries import Array, pa
 from filedge.steps.script import Script, from_json_lines, json_lines
 
@@ -37,5 +38,5 @@ class Rhai(Script):
         ended = self.execute(rows, [], b"", f'{self.text}\n{_DRIVER}{calls}print("{DONE.decode()}");\n')
         printed = ended.output.split(b"\n")
         if DONE not in printed:
-            raise self.failure("failed", ended)  # rhai-run exits with 0 after an error
+            raise ScriptFailed(ended.told("failed"))  # rhai-run exits with 0 after an error
         return from_json_lines([line.removeprefix(OURS) for line in printed if line.startswith(OURS)])

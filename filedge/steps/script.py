@@ -6,19 +6,20 @@ import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field
 
 from filedge.definition.document import Flaw
 from filedge.definition.items import Columns, DeclaredColumn
 from filedge.definition.model import MayBeEmpty, Name, Names
-from filedge.definition.options import Context, Effect, unknown_columns
+from filedge.definition.options import Effect, unknown_columns
+from filedge.definition.scripts import Scripted
 from filedge.errors import DataError, quoted
 from filedge.rows.arrays import as_text, is_text, mask, present, spread, try_cast, whole
 from filedge.rows.batch import Rows
+from filedge.rows.child import Ended, ScriptFailed, interpreter
 from filedge.rows.libraries import Array, Ints, np, pa, pc
-from filedge.steps.child import Ended, interpreter, run_child
 from filedge.steps.protocol import Removal, Step, Verdict
 from filedge.steps.writing import conformed
 
@@ -27,45 +28,22 @@ _WAS_NUMBER = "\0"  # before a name: the column of flags that say which of its v
 LARGEST_EXACT = 2**53 - 1  # in JavaScript and jq
 
 
-class ScriptFailed(Exception):
-    """The script raised, exited or ran out of time. The rows that it was given fail with it."""
-
-
-class Script(Step):
+class Script(Scripted, Step):
     runs_script: ClassVar = True
     program: ClassVar[str]
     # Whether a call may hold rows of several files, which is safe only for a function of one row.
     by_row: ClassVar[bool] = False
 
-    script: Name | None = None
-    """The script itself."""
-    file: Name | None = None
-    """Or the file that holds it, from the workspace's root."""
     changes: Names = ()
     """The columns whose values it may change."""
     adds: Annotated[dict[Name, DeclaredColumn], MayBeEmpty] = Field(default_factory=dict)
     """The columns that it adds, with their types."""
-    timeout: Annotated[float, Field(gt=0)] = 300
-    """The seconds that one call may take."""
-
-    _text: str = PrivateAttr("")
-    _root: Path = PrivateAttr(Path())
-
-    def resolved(self, context: Context) -> Self:
-        found = self.model_copy()
-        found._text, found._root = context.read(self.file) if self.file else self.script or "", context.root
-        return found
-
-    @property
-    def text(self) -> str:
-        return self._text
 
     def effect(self, columns: Columns) -> Effect:
         return Effect(frozenset(self.changes), self.adds)
 
     def flaws(self, columns: Columns) -> Iterator[Flaw]:
-        if (self.script is None) == (self.file is None):
-            yield Flaw((), "a script step needs either script or file.")
+        yield from self.script_flaws()
         yield from unknown_columns(((("changes", at), name) for at, name in enumerate(self.changes)), columns)
         if {ROW, ERROR} & {*columns, *self.adds}:
             yield Flaw((), f"{ROW} and {ERROR} mean something to scripts. Give the column another name.")
@@ -78,35 +56,19 @@ class Script(Step):
         """Run the interpreter with `arguments`, and then the path of a file that holds the script, or `text`."""
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "script")
-            path.write_text(self._text if text is None else text, "utf-8")
-            ended = run_child(
-                [interpreter(self.program), *arguments, str(path)], input, self._root, self.timeout, rows.cancelled
-            )
+            path.write_text(self.text if text is None else text, "utf-8")
+            ended = rows.children.run([interpreter(self.program), *arguments, str(path)], input, self)
         ended = Ended(
             ended.code,
             ended.output.replace(bytes(path), json.dumps(self.name)[1:-1].encode()) if self.by_row else ended.output,
             ended.errors.replace(str(path), self.name),
         )
-        if ended.code != 0:
-            raise self.failure(
-                f"ran for more than {self.timeout:g} s" if ended.code is None else f"exited with {ended.code}", ended
-            )
-        return ended
-
-    @property
-    def name(self) -> str:
-        return self.file or "script"
-
-    def failure(self, how: str, ended: Ended) -> ScriptFailed:
-        said = " | ".join(line.strip() for line in ended.errors.splitlines()[-8:] if line.strip(" ^~"))[-600:]
-        return ScriptFailed(f"the script {how}" + (f": {said}" if said else ""))
+        return ended.checked(self)
 
     def run(self, rows: Rows) -> Verdict:
         names, size = [*self.changes, *self.adds], len(rows)
         table = pa.table({ROW: np.arange(size), **{name: rows.cells(name) for name in rows.columns}})
-        calls = (
-            [np.arange(size)] if self.by_row else [np.flatnonzero(rows.files == each) for each in np.unique(rows.files)]
-        )
+        calls = [np.arange(size)] if self.by_row else [np.arange(own.start, own.stop) for _, own in rows.by_file()]
         removed: list[Removal] = []
         plain = {name: np.zeros(size, bool) for name in self.changes}
         kept: list[Ints] = [np.arange(0)]

@@ -66,7 +66,7 @@ class Form(Dialog[Draft]):
             "required"
             if field.required
             else "name: value, …"
-            if field.kind == "yaml"
+            if field.kind == "yaml" and not field.default
             else text_of(field, field.default)
         )
         suggester = SuggestFromList(map(literal, self.names))

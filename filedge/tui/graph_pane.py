@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from filedge.authoring import graph_edits
+from filedge.definition.aspects import chains
 from filedge.definition.document import Key
 from filedge.definition.graph import Graph
 from filedge.engine.kinds import KINDS
@@ -31,6 +32,7 @@ class GraphPane(Pane):
         Binding("a", "add", "Add"),
         Binding("w", "rewire", "Rewire"),
         Binding("f", "removed", "Removed"),
+        Binding("o", "aspects", "Observe the step with an aspect", show=False),
         Binding("d,delete", "remove", "Remove the step", show=False),
         Binding("r", "rehearse", "Run scripts"),
         Binding("slash", "explore", "Explore steps by metadata", show=False),
@@ -61,12 +63,14 @@ class GraphPane(Pane):
     def show(self) -> None:
         draft, look, graph = self.draft, self.look, graph_edits.graph_of(self.draft)
         wrong = {flaw.key[1] for flaw in draft.flaws if flaw.key[:1] == ("steps",) and len(flaw.key) > 1}
+        self.chains = chains(draft.definition) if draft.definition else {}
         requires, nodes = dict(graph.requires), {}
         for id in graph.order:
             flow = look.flows.get(id)
             counts = [(f"{flow.left:,}", "dim")] if flow else [("not run" if look.held_back else "…", "dim")]
             counts += [(f" ✗{flow.rejected:,}", "bad")] if flow and flow.rejected else []
             counts += [(f" −{flow.dropped:,}", "warn")] if flow and flow.dropped else []
+            counts += [(f" ◆{len(self._aspects(id))}", "accent")] if self._aspects(id) else []
             nodes[id] = Node(
                 id, [("has an error", "bad")] if id in wrong else counts, "bad" if id in wrong else "strong"
             )
@@ -85,10 +89,29 @@ class GraphPane(Pane):
             )
         diagram = self.query_one(Diagram)
         diagram.titled(
-            f"{counted(len(graph.order), 'step')} in {counted(len(graph.waves), 'wave')}", "✗ rejected · − dropped"
+            f"{counted(len(graph.order), 'step')} in {counted(len(graph.waves), 'wave')}",
+            "✗ rejected · − dropped" + " · ◆ aspects" * bool(draft.section("aspects")),
         )
         diagram.show(Graph(requires), nodes)
         self.moved()
+
+    def _aspects(self, id: str) -> list[str]:
+        return self.chains[id].ids if id in self.chains else []
+
+    def action_aspects(self) -> None:
+        """Edit one of the step's aspects, or give it a new one."""
+        step, draft = self.selected, self.draft
+        choices = {id: (id, "edit it") for id in self._aspects(step)}
+        choices |= {kind: (f"new {kind}", summary(model)) for kind, model in KINDS.aspects.items()}
+
+        def chosen(choice: str) -> None:
+            kind, base = choice.partition(".")[0], draft
+            if choice == kind:
+                choice = graph_edits.free_id(draft, "aspects", kind, step.partition(".")[0])
+                base = draft.put(("aspects", choice), {"scope": "steps", "target_steps": [step]})
+            self.form(choice, KINDS.aspects[kind], ("aspects", choice), base=base, names=list(self.chains))
+
+        self.ask(Pick(f"Aspects of {step}", choices), chosen)
 
     def reveal(self, key: Key) -> None:
         self.query_one(Diagram).select(str(key[1]) if len(key) > 1 else "")

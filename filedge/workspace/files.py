@@ -1,17 +1,28 @@
-"""Writes that survive a crash, folders that stay out of git, and locks that die with their process."""
+"""Writes that survive a crash, folders that stay out of git, and locks that die with their process.
+
+A path may be a bucket's. An object appears whole or not at all, and its folders need not exist.
+"""
 
 import os
 import re
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Annotated, Any
 
+from pydantic import AfterValidator
+
+from filedge.definition.model import Name
 from filedge.errors import SurroundingsError, surroundings
+from filedge.workspace.buckets import bucket_path, is_remote, is_uri, uri_fault
 
 
 def sync(path: Path) -> None:
     """Force a file, or a folder's list of names, to the disk."""
+    if is_remote(path):
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -19,10 +30,23 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old content or the new. The caller holds a lock, so the scratch name is its own."""
+def make_folder(folder: Path) -> None:
+    if not is_remote(folder) and not folder.is_dir():
+        new = [each for each in (folder, *folder.parents) if not each.exists()]
+        folder.mkdir(parents=True, exist_ok=True)
+        for each in new:
+            sync(each.parent)
+
+
+def write_atomically(path: Path, content: Any, *, parents: bool = False) -> None:
+    """Readers see the old bytes or the new. The caller holds a lock, so the scratch name is its own."""
+    if is_remote(path):
+        path.fs.pipe_file(path.path, bytes(content))  # type: ignore[attr-defined]
+        return
     path = path.resolve()
     scratch = path.with_name(f".{path.name}.tmp")
+    if parents:
+        make_folder(path.parent)
     try:
         scratch.write_bytes(content)
         with suppress(FileNotFoundError):
@@ -34,15 +58,55 @@ def write_atomically(path: Path, content: bytes) -> None:
     sync(path.parent)
 
 
+def move(source: Path, target: Path) -> None:
+    """`target` appears whole. The caller syncs its folder. After a crash an object may be in both places."""
+    if is_remote(source):
+        source.fs.cp_file(source.path, target.path)  # type: ignore[attr-defined]
+        source.fs.rm_file(source.path)  # type: ignore[attr-defined]
+    else:
+        make_folder(target.parent)
+        source.replace(target)
+
+
+def files_under(folder: Path) -> list[str]:
+    """At any depth, by their paths from `folder`, in order."""
+    if is_remote(folder):
+        top = folder.path.rstrip("/")  # type: ignore[attr-defined]
+        return sorted(path[len(top) + 1 :] for path in folder.fs.find(top) if not path.endswith("/"))  # type: ignore[attr-defined]
+    return sorted(os.path.join(at, name)[len(str(folder)) + 1 :] for at, _, names in os.walk(folder) for name in names)
+
+
+def remove_folder(folder: Path) -> None:
+    if is_remote(folder):
+        for name in files_under(folder):
+            (folder / name).unlink(missing_ok=True)
+    elif folder.exists():
+        shutil.rmtree(folder)
+
+
 def make_data_folder(folder: Path) -> None:
     """Create a folder for data. The topmost one that is new ignores itself in git; the user's own are left alone."""
+    if is_remote(folder):
+        return
     new = [each for each in (folder, *folder.parents) if not each.exists()]
     with surroundings(shown(folder)):
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         if new:
             (new[-1] / ".gitignore").write_text("# Data that Filedge keeps.\n*\n")
-        for each in new:
-            sync(each.parent)
+
+
+def check_writable(path: Path) -> None:
+    """As far as can be told without writing."""
+    if is_remote(path):
+        with surroundings(path):
+            path.fs.ls(path.drive)  # type: ignore[attr-defined]
+        return
+    nearest = next(each for each in (path, *path.parents) if each.exists())
+    if nearest != path and not nearest.is_dir():
+        raise SurroundingsError(f"{shown(nearest)} is a file, where a folder is needed.")
+    for each in {nearest, nearest if nearest.is_dir() else nearest.parent}:
+        if not os.access(each, os.W_OK):
+            raise SurroundingsError(f"{shown(each)} cannot be written. Change its permissions.")
 
 
 @contextmanager
@@ -65,17 +129,33 @@ def locked(path: Path, busy: str, wait: float) -> Iterator[None]:
 
 def resolve(root: Path, path: str) -> Path:
     """A path from a YAML file. It never depends on the current directory."""
-    return (root / os.path.expanduser(path)).resolve()
+    return bucket_path(path) if is_uri(path) else (root / os.path.expanduser(path)).resolve()
+
+
+def given(path: str | os.PathLike[str]) -> Path:
+    """A path from a command line or a caller."""
+    return bucket_path(str(path)) if is_uri(str(path)) else Path(os.path.abspath(path))
 
 
 def shown(path: Path | str) -> str:
     """A path as short as it can be from the current directory."""
+    if is_uri(str(path)):
+        return str(path)
     path = Path(path)
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def local_path(text: str) -> str:
-    """A validator for options that name a file or folder."""
-    if re.match(r"[A-Za-z][A-Za-z0-9+]+://|env:|secrets:", text):
+def _local(text: str) -> str:
+    if is_uri(text) or re.match("env:|secrets:", text):
         raise ValueError("must be a path on this machine, not a URL or a placeholder")
     return text
+
+
+def _address(text: str) -> str:
+    if is_uri(text) and (fault := uri_fault(text)):
+        raise ValueError(fault)
+    return text if is_uri(text) else _local(text)
+
+
+LocalPath = Annotated[Name, AfterValidator(_local)]
+Address = Annotated[Name, AfterValidator(_address)]  # a path, or a bucket's URI

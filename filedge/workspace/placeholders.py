@@ -10,9 +10,27 @@ from pydantic import AfterValidator
 from filedge.errors import UsageError
 from filedge.workspace.files import resolve
 
+SECRET = re.compile(
+    r"://[^/\s:@]*:[^/\s]*@|(?:password|passwd|pwd|secret|token|api_?key|sig)=[A-Za-z0-9+/_%-]{6,}(?![\w.(\[])"
+    r"|\bAKIA[0-9A-Z]{16}\b|PRIVATE KEY-",
+    re.IGNORECASE,
+)
+
+
+def without_secrets(text: str) -> str:
+    """With each line that looks as if it holds one blanked, and all that follows the start of a private key."""
+    if not SECRET.search(text):
+        return text
+    lines = re.sub(r"(?s)(?<=PRIVATE KEY-).*", "", text).split("\n")
+    return "\n".join("(left out: it looks like a secret)" if SECRET.search(line) else line for line in lines)
+
+
+def is_placeholder(text: str) -> bool:
+    return bool(re.fullmatch(r"env:[A-Za-z_][A-Za-z0-9_]*|secrets:(?!//)\S.*", text)) and "://" not in text
+
 
 def _placeholder(text: str) -> str:
-    if not re.fullmatch(r"env:[A-Za-z_][A-Za-z0-9_]*|secrets:(?!//)\S.*", text) or "://" in text:
+    if not is_placeholder(text):
         raise ValueError("must be a placeholder, env:NAME or secrets:/path. A literal URL could put a password in git")
     return text
 
@@ -34,3 +52,9 @@ def reveal(placeholder: str, root: Path) -> str | None:
     if value is not None and not value.strip():
         raise UsageError(f"{placeholder} is empty. Give it a value{', or unset it' if kind == 'env' else ''}.")
     return value and value.strip()
+
+
+def required(placeholder: str, root: Path) -> str:
+    if (value := reveal(placeholder, root)) is None:
+        raise UsageError(f"{placeholder} is not set. Set that variable, then try again.")
+    return value

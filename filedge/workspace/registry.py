@@ -13,7 +13,7 @@ from filedge.definition.document import Document, Flaw, read_document
 from filedge.definition.load import version_flaws
 from filedge.definition.model import Model, Name, OneOrMany, build
 from filedge.errors import UsageError, quoted, suggestion
-from filedge.workspace.files import resolve, shown
+from filedge.workspace.files import Address, resolve, shown
 from filedge.workspace.placeholders import Placeholder
 
 VERSION = 1
@@ -39,11 +39,11 @@ class Entry(Model):
     """The pipeline's name in commands, in `state/` and at its destinations."""
     folder: Name
     """The folder that holds its pipeline.yaml and RUNBOOK.md."""
-    watched_directory: Name
-    """Where its files arrive."""
+    watched_directory: Address
+    """Where its files arrive: a path, or an `s3://`, `gs://` or `az://` URI."""
     audit_db: Placeholder
     """Where the URL of its Audit DB comes from. No two pipelines share one."""
-    audit_export: Name
+    audit_export: Address
     """Where its audit export goes."""
 
     @classmethod

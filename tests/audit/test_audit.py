@@ -2,11 +2,12 @@ import hashlib
 import json
 import sqlite3
 
+import psycopg
 import pytest
 
 
 @pytest.fixture
-def loaded(space):
+def loaded(space, any_audit):
     space.define({"k": "decimal"}).run(space.land("a.csv", "k\n1.25\n2\n"))
     return space
 
@@ -15,12 +16,12 @@ def loaded(space):
     "statement", ["DELETE FROM events", "UPDATE events SET kind = 'x'", "UPDATE definitions SET text = ''"]
 )
 def test_events_are_append_only(loaded, statement):
-    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+    with pytest.raises((sqlite3.IntegrityError, psycopg.Error), match="append-only"):
         loaded.audit(statement)
 
 
 def test_intent_comes_before_outcome_in_a_hash_chain(loaded):
-    events, previous = loaded.audit("SELECT * FROM events"), ""
+    events, previous = loaded.audit("SELECT * FROM events ORDER BY 1"), ""
     assert [event[2] for event in events] == ["defined", "intended", "committed"]
     for number, at, kind, file_hash, detail, digest in events:
         previous = hashlib.sha256(
@@ -40,7 +41,14 @@ def test_each_file_has_the_definition_that_it_was_loaded_under(loaded):
 def test_an_audit_db_refuses_another_pipeline(loaded):
     (loaded.root / "other.yaml").write_text(loaded.config.read_text())
     said = loaded.filedge(
-        "run", "--config", "other.yaml", "--dir", "landing", "--audit-db-url", "sqlite:///state/t/audit.db", expect=2
+        "run",
+        "--config",
+        "other.yaml",
+        "--dir",
+        "landing",
+        "--audit-db-url",
+        loaded.audit_url or "sqlite:///state/t/audit.db",
+        expect=2,
     )
     assert 'belongs to the pipeline "t"' in said.output
 
@@ -51,7 +59,8 @@ def test_an_audit_db_of_a_later_release_is_refused(loaded):
 
 
 @pytest.mark.parametrize(
-    ("value", "message"), [("", "env:T_AUDIT_DB_URL is empty"), ("postgresql://u:hunter2@db/x", "must be a SQLite URL")]
+    ("value", "message"),
+    [("", "env:T_AUDIT_DB_URL is empty"), ("mysql://u:hunter2@db/x", "must be a postgresql:// URL")],
 )
 @pytest.mark.parametrize("command", ["run", "status", "healthcheck"])
 def test_a_variable_that_is_set_is_never_passed_over_or_shown(space, monkeypatch, value, message, command):
@@ -68,12 +77,3 @@ def test_a_secrets_file(space):
     (space.root / "url.txt").write_text("sqlite:///kept.db\n")
     space.run()
     assert (space.root / "kept.db").exists()
-
-
-def test_the_export_shows_names_as_text_and_no_row_values(loaded):
-    loaded.land("<img src=x>.csv", "k\nsecret-value\n")
-    loaded.run(expect=1)
-    loaded.filedge("export-audit", expect=0)
-    page = (loaded.root / "audit-exports/t/index.html").read_text()
-    assert ("&lt;img src=x&gt;.csv" in page, "<img" in page, "secret-value" in page) == (True, False, False)
-    assert hashlib.sha256(b"k\n1.25\n2\n").hexdigest() in page

@@ -11,10 +11,13 @@ from filedge.cli.main import main
 WATCHED = {
     "commit.py": {"finish"},
     "spool.py": {"seal", "discard"},
-    "store.py": {"intend", "complete", "abandon"},
-    "database.py": {"begin", "stage", "commit"},
-    "parquet.py": {"stage", "commit", "_settle"},
-    "files.py": {"write_atomically"},
+    "commits.py": {"intend", "complete", "abandon"},
+    "loads.py": {"undo", "settle"},
+    "database.py": {"commit"},
+    "folder.py": {"stage", "commit"},
+    "manifests.py": {"add"},
+    "files.py": {"move"},
+    "jetstream.py": {"put"},
 }
 points, last = itertools.count(1), int(sys.argv.pop(1))
 

@@ -1,74 +1,70 @@
-"""After a kill, a full disk or a race, one more run leaves all three exporters exactly right."""
+"""After a kill, a full disk or a race, one more run leaves every exporter exactly right."""
 
+import itertools
 import resource
 import shutil
 import signal
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pytest
 
 import filedge
 from filedge.engine import arrivals
-from tests.space import EXPORTERS, pieces_of
+from tests.space import LOCAL, fresh_space, pieces_of
 
 STEPS = {"validate.t": {"recover_on_failure": True, "max_rejected": 1}, "dedupe.t": {"by": ["k"]}}
 EXPECTED = [["1", "old"], ["2", "a"], ["3", "a"], ["4", "b"]]
-POINTS = 36  # a test below checks that there are no more
+SERVED = ("postgres", "nats", "csv", "ndjson")  # these go with PostgreSQL as the Audit DB
 
 
-def prepare(space):
-    space.define({"k": "integer", "v": "string"}, STEPS, to=EXPORTERS)
+def prepare(space, kinds=LOCAL):
+    if "postgres" in kinds:
+        space.audit_in_postgres()
+    space.define({"k": "integer", "v": "string"}, STEPS, to=kinds)
     space.land("0.csv", "k,v\n1,old\n")
     space.run()
     space.land("a.csv", "k,v\n1,a\n2,a\n2,again\nx,a\n3,a\n")
     space.land("b.csv", "k,v\n3,b\n4,b\n")
 
 
-def crash(space, point):
-    command = [sys.executable, Path(__file__).with_name("crashing.py"), str(point), "run"]
-    return subprocess.run(command, cwd=space.root, capture_output=True).returncode
-
-
-def assert_exactly_right(space):
-    for kind in EXPORTERS:
+def assert_exactly_right(space, kinds=LOCAL):
+    for kind in kinds:
         assert sorted(space.rows(kind)) == EXPECTED
     status = space.json("status")
     assert status["files"] == {"committed": 3, "failed": 0, "unfinished": 0}
     assert status["rows"] == {"read": 8, "delivered": 4, "rejected": 1, "dropped": 3}
-    assert space.audit("SELECT line FROM dead_letters") == [(5,)]
-    times = [sorted(row["_ingested_at"].timestamp() for row in space.records(kind)) for kind in ("duckdb", "parquet")]
-    assert times[0] == times[1]
-    assert not [*space.root.rglob("*.staged"), *space.root.rglob("*.arrows")]
+    assert (space.audit("SELECT line FROM dead_letters"), space.audit("SELECT * FROM spool")) == ([(5,)], [])
+    assert not [*space.root.rglob("*.staged"), *space.root.rglob("*.spool")]
 
 
-@pytest.mark.parametrize("point", range(1, POINTS + 1))
-def test_a_kill_at_each_point_of_the_commit(space, point):
-    prepare(space)
-    assert crash(space, point) == -signal.SIGKILL
-    space.run()
-    assert_exactly_right(space)
-
-
-def test_those_are_all_the_points(space):
-    prepare(space)
-    assert crash(space, POINTS + 1) == 0
+@pytest.mark.parametrize("kinds", [LOCAL, SERVED, ["nats"], ["postgres"]], ids="+".join)
+def test_a_kill_at_each_point_of_the_commit(space, kinds):
+    for point in itertools.count(1):
+        with fresh_space() as own:
+            prepare(own, kinds)
+            killed = own.crash(point, "run")
+            own.run()
+            assert_exactly_right(own, kinds)
+            assert own.json("verify")["ok"]
+        if not killed:
+            break
+    assert point > 8
 
 
 def crash_between_destinations(space):
     prepare(space)
-    crash(space, 27)
-    assert len({len(space.rows(kind)) for kind in EXPORTERS}) == 2
+    space.crash(17, "run")
+    assert len({len(space.rows(kind)) for kind in LOCAL}) == 2
 
 
-@pytest.mark.parametrize("point", range(1, 18, 2))
+@pytest.mark.parametrize("point", range(1, 9, 2))
 def test_a_second_kill_while_recovering(space, point):
     crash_between_destinations(space)
-    assert crash(space, point) == -signal.SIGKILL
+    assert space.crash(point, "run")
     space.run()
     assert_exactly_right(space)
+    times = [sorted(row["_ingested_at"].timestamp() for row in space.records(kind)) for kind in ("duckdb", "parquet")]
+    assert times[0] == times[1]
 
 
 def test_recovery_needs_neither_the_files_nor_the_old_config(space):
@@ -79,7 +75,7 @@ def test_recovery_needs_neither_the_files_nor_the_old_config(space):
     assert_exactly_right(space)
 
 
-def test_two_runs_at_once(space):
+def test_two_runs_at_once(space, any_audit):
     prepare(space)
     runs = [space.process("run") for _ in range(3)]
     outputs = [run.communicate() for run in runs]
@@ -88,21 +84,21 @@ def test_two_runs_at_once(space):
     assert_exactly_right(space)
 
 
-def test_a_second_run_says_that_the_pipeline_is_locked(space):
+def test_a_second_run_says_that_the_pipeline_is_locked(space, any_audit):
     prepare(space)
-    with filedge.load().audit_place().lock("t"):
+    with filedge.load().audit_place().locked():
         assert "another run of t holds the lock" in space.filedge("run", expect=3).output
 
 
 @pytest.mark.parametrize("most", [0, 2_000, 40_000, 150_000, 400_000, 900_000])
 def test_a_full_disk(space, most):
-    space.define({"k": "integer", "v": "string"}, STEPS, to=EXPORTERS)
+    space.define({"k": "integer", "v": "string"}, STEPS, to=LOCAL)
     space.land("a.csv", "k,v\n" + "".join(f"{at},row {at * 7919}\n" for at in range(20_000)))
     run = space.process("run", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most, most)))
     _, said = run.communicate()
     assert (run.returncode, "Traceback" in said) == (3, False), said
     space.run()
-    for kind in EXPORTERS:
+    for kind in LOCAL:
         assert [row["k"] for row in space.records(kind)] == list(range(20_000))
 
 
@@ -114,13 +110,13 @@ def test_a_file_rewritten_in_mid_load_is_left_for_the_next_run(space, monkeypatc
                 space.land("a.csv", new)
 
     monkeypatch.setattr(arrivals, "SMALL_BYTES", 100)
-    space.define({"k": "integer", "v": "string"}, to=EXPORTERS).land("a.csv", "k,v\n" + "1,old\n" * 900)
+    space.define({"k": "integer", "v": "string"}, to=LOCAL).land("a.csv", "k,v\n" + "1,old\n" * 900)
     with pieces_of(300):
         report = filedge.run(filedge.load(), listener=Rewriting())
     assert (report.left, report.committed, report.failed) == (["a.csv"], [], [])
     space.land("a.csv", "k,v\n" + "2,new\n" * 900)
     space.run()
-    for kind in EXPORTERS:
+    for kind in LOCAL:
         assert space.rows(kind) == [["2", "new"]] * 900
 
 
@@ -130,7 +126,7 @@ def test_an_interrupt_stops_cleanly(space, stop):
         "a.csv", "k,v\n" + "1,a row\n" * 3_000_000
     )
     run = space.process("run", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    while not list(space.root.glob("warehouse/t/_filedge/*.staged")) and run.poll() is None:
+    while not list(space.root.glob("warehouse/t/_filedge/staged/t/*.staged")) and run.poll() is None:
         time.sleep(0.01)
     run.send_signal(stop)
     _, said = run.communicate()

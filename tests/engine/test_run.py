@@ -7,9 +7,11 @@ import time
 import pytest
 
 import filedge
-from filedge.engine import arrivals
+from filedge.engine import sightings
 from filedge.engine.kinds import KINDS
-from tests.space import EXPORTERS
+from tests.space import LOCAL
+
+pytestmark = pytest.mark.usefixtures("any_audit")
 
 COLUMNS = {"k": "integer"}
 
@@ -56,7 +58,7 @@ def test_a_missing_watched_directory_is_an_error(space):
 
 
 def test_a_file_that_keeps_growing_is_left_for_the_next_run(space, monkeypatch):
-    monkeypatch.setattr(arrivals, "PATIENCE_SECONDS", 0.6)
+    monkeypatch.setattr(sightings, "PATIENCE_SECONDS", 0.6)
     path, done = space.define(COLUMNS).land("a.csv", "k\n"), threading.Event()
 
     def grow():
@@ -75,7 +77,7 @@ def test_a_file_that_keeps_growing_is_left_for_the_next_run(space, monkeypatch):
 
 
 def test_a_grown_file_supersedes_itself(space):
-    space.define(COLUMNS, {"dedupe.t": {}}, to=EXPORTERS)
+    space.define(COLUMNS, {"dedupe.t": {}}, to=LOCAL)
     space.land("log.csv", "k\n1\n2")
     space.land("other.csv", "k\n7\n")
     space.run()
@@ -84,38 +86,38 @@ def test_a_grown_file_supersedes_itself(space):
     space.land("later.csv", "k\n2\n3\n")
     space.land("old.csv", "k\n1\n2")
     space.run()
-    for kind in EXPORTERS:
+    for kind in LOCAL:
         assert sorted(row["k"] for row in space.records(kind)) == [1, 2, 3, 7, 25]
     assert space.json("status")["rows"] == {"read": 7, "delivered": 5, "rejected": 0, "dropped": 2}
 
 
 def keys(space):
-    [found] = {tuple(sorted(row["k"] for row in space.records(kind))) for kind in EXPORTERS}
+    [found] = {tuple(sorted(row["k"] for row in space.records(kind))) for kind in LOCAL}
     return list(found)
 
 
 def test_a_stalled_second_upload_is_taken_out_when_the_file_is_whole_again(space):
-    space.define(COLUMNS, to=EXPORTERS)
+    space.define(COLUMNS, to=LOCAL)
     for text in ("k\n1\n2\n3\n", "k\n1\n2\n", "k\n1\n2\n3\n"):
         space.run(space.land("a.csv", text))
     assert (keys(space), space.json("status")["rows"]["delivered"]) == ([1, 2, 3], 3)
 
 
 def test_a_renamed_file_that_grows_supersedes_itself(space):
-    space.define(COLUMNS, to=EXPORTERS)
+    space.define(COLUMNS, to=LOCAL)
     for name, text in (("a.csv", "k\n1\n"), ("b.csv", "k\n1\n"), ("b.csv", "k\n1\n2\n")):
         space.run(space.land(name, text))
     assert keys(space) == [1, 2]
 
 
 def test_a_destination_that_missed_a_version_loses_the_older_ones_too(space):
-    for to, text in ((EXPORTERS, "k\n1\n"), (["duckdb"], "k\n1\n2\n"), (EXPORTERS, "k\n1\n2\n3\n")):
+    for to, text in ((LOCAL, "k\n1\n"), (["duckdb"], "k\n1\n2\n"), (LOCAL, "k\n1\n2\n3\n")):
         space.define(COLUMNS, to=to).run(space.land("a.csv", text))
     assert keys(space) == [1, 2, 3]
 
 
 def test_a_file_that_forks_from_a_grown_one_is_refused_but_an_empty_day_binds_nothing(space):
-    space.define(COLUMNS, to=EXPORTERS)
+    space.define(COLUMNS, to=LOCAL)
     for text in ("k\n", "k\n7\n", "k\n1\n", "k\n1\n2\n"):
         space.run(space.land("a.csv", text))
     assert "and then differs" in space.filedge("run", space.land("a.csv", "k\n1\n3\n"), expect=1).output
@@ -207,6 +209,7 @@ def test_a_renamed_pipeline_does_not_deliver_its_files_again(space):
     space.run()
     registry = space.root / "pipeline-registry.yaml"
     registry.write_text(registry.read_text().replace("id: t", "id: u"))
+    space.lose_audit()
     assert "a.csv was already delivered" in space.filedge("run", expect=2).output
     assert space.rows("sqlite") == [["1"]]
 
@@ -242,10 +245,13 @@ def test_another_package_adds_an_aspect_through_an_entry_point(space, monkeypatc
     (site / "counting-1.dist-info/METADATA").write_text("Name: counting\nVersion: 1\n")
     (site / "counting-1.dist-info/entry_points.txt").write_text("[filedge.aspects]\ncount = counting:Count\n")
     (site / "counting.py").write_text(
-        "from filedge.aspects.protocol import Aspect\n"
+        "from filedge.aspects.protocol import Aspect, Observer\n"
+        "class Printer(Observer):\n"
+        "    def observe(self, seen):\n"
+        "        print(seen.position, seen.step, seen.rows['k'].to_pylist())\n"
         "class Count(Aspect):\n"
-        "    def observe(self, step, rows):\n"
-        "        print(self.position, step, rows.cells('k').to_pylist())\n"
+        "    def open(self, setting):\n"
+        "        return Printer()\n"
     )
     aspects = {"count.after": {}, "count.before": {"position": "BEFORE_STEP"}, "count.off": {"enabled": False}}
     space.define(COLUMNS, {"validate.t": {"recover_on_failure": True, "max_rejected": 1}}, aspects=aspects).land(

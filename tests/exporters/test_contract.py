@@ -9,9 +9,10 @@ from contextlib import closing
 
 import pytest
 
-from tests.space import EXPORTERS, pieces_of
+from tests.space import EXPORTERS, READABLE, TABLES, pieces_of
 
 every_kind = pytest.mark.parametrize("kind", EXPORTERS)
+every_readable_kind = pytest.mark.parametrize("kind", READABLE)
 
 
 @every_kind
@@ -27,7 +28,9 @@ def test_every_type_arrives_exactly(space, kind):
     space.define(columns, to=[kind]).run(space.land("a.csv", text))
     first, second = space.rows(kind)
     assert first[:4] == ["007", "9007199254740993", "1234567890123456789012345678.0000000001", "0.1"]
-    assert (first[4] in ("True", "1"), first[5], first[8]) == (True, "0001-01-01", "[1.10]")
+    assert (first[4].lower() in ("true", "1"), first[5]) == (True, "0001-01-01")
+    assert first[8] == ("[Decimal('1.10')]" if kind in ("ndjson", "nats") else "[1.10]")
+    assert space.json("verify")["ok"]
     assert dt.datetime.fromisoformat(first[6]) == dt.datetime(2031, 3, 5, 1, 2, 3, 4)
     assert dt.datetime.fromisoformat(first[7]) == dt.datetime(2031, 3, 5, tzinfo=dt.UTC)
     assert second[:6] + second[7:] == ["é'; --", None, "-0.0000000100", *[None] * 5]
@@ -39,7 +42,7 @@ def test_names_are_only_names(space, kind):
     space.define({'a"b': "string", "select": "integer", "?1 %s": "string"}, to=[kind], item={"dest_table": table})
     for at in range(2):
         assert space.run(space.land(f"{at}.csv", f'"a""b",select,?1 %s\nx,{at},y\n'))["rows"]["delivered"] == 1
-    assert space.filedge("healthcheck").exit_code == 0
+    assert space.filedge("healthcheck").exit_code == space.filedge("verify").exit_code == 0
 
 
 @every_kind
@@ -48,7 +51,7 @@ def test_rows_keep_their_order_across_batches(space, kind):
         space.define({"k": "integer"}, to=[kind]).run(
             space.land("a.csv", "k\n" + "".join(f"{n}\n" for n in range(130_000)))
         )
-    assert [row["k"] for row in space.records(kind)] == list(range(130_000))
+    assert [int(row["k"]) for row in space.records(kind)] == list(range(130_000))
 
 
 @every_kind
@@ -68,7 +71,7 @@ def test_a_file_with_no_rows_is_committed(space, kind):
     assert [space.run()["files"]["committed"] for _ in range(2)] == [1, 0]
 
 
-@every_kind
+@every_readable_kind
 @pytest.mark.parametrize(
     ("columns", "difference"),
     [
@@ -107,7 +110,7 @@ def test_a_destination_refuses_an_older_copy_of_its_audit_db(space, kind):
     assert space.rows(kind) == [["1"], ["2"]]
 
 
-@every_kind
+@pytest.mark.parametrize("kind", [kind for kind in READABLE if kind != "postgres"])
 def test_something_else_in_its_place_is_the_surroundings_fault(space, kind):
     space.define({"k": "integer"}, to=[kind]).land("a.csv", "k\n1\n")
     path = space.root / next(iter(EXPORTERS[kind].values()))
@@ -118,13 +121,95 @@ def test_something_else_in_its_place_is_the_surroundings_fault(space, kind):
     assert space.run()["rows"]["delivered"] == 1
 
 
-@pytest.mark.parametrize("kind", ["duckdb", "sqlite"])
+@pytest.mark.parametrize("kind", TABLES)
 def test_two_items_share_one_database(space, kind):
     items = {"a": {"columns": {"k": "integer"}}, "b": {"columns": {"v": "string"}}}
-    space.define(items=items, exporters={f"{kind}.{name}": EXPORTERS[kind] for name in items}).run(
+    space.define(items=items, exporters={f"{kind}.{name}": space.exporter(kind) for name in items}).run(
         space.land("a.csv", "k,v\n1,x\n")
     )
     assert (space.rows(kind, "a"), space.rows(kind, "b")) == ([["1"]], [["x"]])
+
+
+@every_readable_kind
+def test_migrate_adds_a_column_and_reload_fills_it(space, kind):
+    space.define({"k": "integer"}, to=[kind]).land("a.csv", 'k,v,n\n1,"=a,\r\nb",2.50\n')
+    space.run()
+    space.define({"k": "integer", "v": "string", "n": "decimal"}, to=[kind]).land("b.csv", "k,v,n\n2,b,1\n")
+    assert "filedge migrate --pipeline t" in space.filedge("run", expect=2).output
+    assert list(space.json("migrate", "--dry-run")["added"][f"{kind}.t"]) == ["v", "n"]
+    assert "pass --yes" in space.filedge("migrate", expect=2).output
+    space.filedge("migrate", "--yes", expect=0)
+    space.run()
+    assert [(int(row["k"]), row.get("v")) for row in space.records(kind)] == [(1, None), (2, "b")]
+    assert space.json("verify")["ok"]
+    space.filedge("reload", "--all-files", "--reason", "fill v", expect=0)
+    assert sorted(space.rows(kind)) == [["1", "'" * (kind == "csv") + "=a,\r\nb", "2.50"], ["2", "b", "1.00"]]
+    assert "have the pipeline's columns" in space.filedge("migrate", expect=0).output
+
+
+@every_readable_kind
+def test_migrate_never_drops_or_changes_a_column(space, kind):
+    space.define({"k": "integer", "v": "string"}, to=[kind]).run(space.land("a.csv", "k,v\n1,a\n"))
+    for columns in ({"k": "integer", "w": "string"}, {"k": "string", "v": "string", "w": "string"}):
+        assert "nothing was changed" in space.define(columns, to=[kind]).filedge("migrate", "--yes", expect=2).output
+    assert space.rows(kind) == [["1", "a"]]
+
+
+@every_readable_kind
+def test_undo_leaves_the_other_files_of_its_commit_as_they_were(space, kind):
+    columns = {"k": "integer", "s": "string", "d": {"type": "decimal", "scale": 8}, "at": "timestamp", "j": "json"}
+    space.define(columns | {"f": "float", "b": "boolean", "a.b": "date"}, to=[kind])
+    cells = [
+        '"\'=1,""x""\r\n"',
+        "-0.00000001",
+        "2031-01-02T03:04:05.000006Z",
+        '"{""a"":\n1}"',
+        "1e-7",
+        "no",
+        "2031-01-02",
+    ]
+    for at in range(3):
+        space.land(f"{at}.csv", f"k,s,d,at,j,f,b,a.b\n{at},{','.join(cells)}\n{at},,,,,,,\n")
+    space.run()
+    before = space.records(kind)
+    space.filedge("undo", "1.csv", "--reason", "test data", "--yes", expect=0)
+    assert space.records(kind) == [row for row in before if int(row["k"]) != 1]
+    assert space.json("verify")["ok"]
+
+
+@every_kind
+def test_a_new_exporter_is_filled_without_touching_the_others(space, kind):
+    other = "sqlite" if kind == "duckdb" else "duckdb"
+    space.define({"k": "integer"}, {"dedupe.t": {}}, to=[other])
+    for name, text in (("a.csv", "k\n1\n2\n"), ("b.csv", "k\n2\n3\n"), ("c.csv", "k\n")):
+        space.run(space.land(name, text))
+    space.alter(other, "UPDATE t SET _source_row = 99")
+    space.define({"k": "integer"}, {"dedupe.t": {}}, to=[other, kind]).land("d.csv", "k\n3\n4\n")
+    assert "lacks 3 files" in space.filedge("run", expect=0).output
+    assert len(space.json("verify", expect=1)["discrepancies"]) == 3
+    assert space.json("reload", "--missing", "--reason", "new exporter")["files"]["committed"] == 3
+    assert (space.keys(kind, other), space.json("verify")["ok"]) == ([1, 2, 3, 4], True)
+    assert [row["_source_row"] for row in space.records(other)] == [99, 99, 99, 3]
+    assert "No destination lacks" in space.filedge("reload", "--missing", "--reason", "again", expect=0).output
+
+
+@every_kind
+def test_a_lost_audit_db_is_rebuilt_from_the_markers(space, kind):
+    space.define({"k": "integer", "n": "decimal"}, {"dedupe.t": {"by": "k"}}, to=[kind])
+    for name, text in (("a.csv", "1,1.50\n"), ("a.csv", "1,1.50\n2,3\n"), ("b.csv", "2,9\n3,1\n")):
+        space.run(space.land(name, "k,n\n" + text))
+    before = space.json("status")["rows"]
+    space.lose_audit()
+    space.land("c.csv", "k,n\n1,7\n4,7\n")
+    assert "filedge rebuild-audit --pipeline t --reason TEXT" in space.filedge("run", expect=2).output
+    assert space.json("rebuild-audit", "--reason", "disk lost")["files"] == {
+        "committed": 2,
+        "superseded": 1,
+        "undone": 0,
+    }
+    assert space.json("status")["rows"] == before
+    space.run()
+    assert (space.keys(kind), space.json("verify")["ok"]) == ([1, 2, 3, 4], True)
 
 
 def test_a_duckdb_file_that_is_open_elsewhere_is_exit_3(space):

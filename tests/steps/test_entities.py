@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from filedge.cli.main import cli
 from filedge.exporters.database import Database
-from tests.programs import postgres
+from tests.programs import Postgres
 
 ENTITIES = {
     "customer": {"key": "customer", "attributes": ["name"]},
@@ -22,7 +22,8 @@ def store(request, space, monkeypatch):
     if request.param == "sqlite":
         yield define()
     else:
-        with postgres() as url:
+        with Postgres() as server:
+            url = server.url
             monkeypatch.setenv("ENTITIES", url)
             yield define(store="env:ENTITIES")
 

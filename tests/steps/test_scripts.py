@@ -202,7 +202,7 @@ def test_a_computed_number_is_not_read_in_the_files_spelling(space, steps, secon
     [
         ("nodejs", "r => process.exit(0)", "ended before it had seen every row"),
         ("nodejs", "r => new Promise(() => {})", "ended before it had seen every row"),
-        ("python", "def transform(t): raise SystemExit(0)", "ended without returning a table"),
+        ("python", "def transform(t): raise SystemExit(0)", "ended without returning"),
         ("python", "def transform(t): return {'k': [bytes([255])]}", "which no type takes"),
     ],
 )

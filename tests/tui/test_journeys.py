@@ -248,7 +248,20 @@ def test_a_pasted_secret_is_refused(space, sample, text, message):
 
 def test_an_exporter_is_added_and_the_id_moves_the_folders(space, sample):
     drive(
-        space, "4", "a", "end", "enter", "enter", "end", *["up"] * 4, "enter", "'x'", "ctrl+s", "enter", sample=sample
+        space,
+        "4",
+        "a",
+        "down",
+        "down",
+        "enter",
+        "enter",
+        "end",
+        *["up"] * 4,
+        "enter",
+        "'x'",
+        "ctrl+s",
+        "enter",
+        sample=sample,
     )
     pipeline = filedge.load()
     assert (pipeline.id, pipeline.entry.watched_directory) == ("tx", "./landing/tx")

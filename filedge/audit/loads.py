@@ -1,0 +1,210 @@
+"""The files that have been loaded: which count now, under what names, and what is still owed for them.
+
+A file is in debt to another if rows of it were dropped as duplicates of the other's. When the creditor's rows go, the
+debtor is owed a reload, so that those rows are not lost.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+import json
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from filedge.audit.records import Counts, Earlier, Filed, Load
+from filedge.audit.store import Audit
+from filedge.errors import UsageError, quoted, suggestion
+
+ANYONE = ""  # the creditor of a file whose real ones were lost with an Audit DB
+LATEST = "loads.state IN ('committed', 'superseded', 'undone')"  # of the loads of some bytes, the last
+_SELECT = """SELECT number, file_hash, name, size, place, corrects, detail, loads.state, id, at, definition_id
+    FROM loads JOIN commits ON id = commit_id WHERE """
+
+
+def _filed(row: Sequence[Any]) -> Filed:
+    number, hash, name, size, place, corrects, detail, *rest = row
+    own = {"name": name, "size": size, "place": place, "corrects": corrects}
+    return Filed(Load.of(number, hash, json.loads(detail) | own), *rest)
+
+
+def select(audit: Audit, where: str, *values: Any) -> list[Filed]:
+    return [_filed(row) for row in audit.query(_SELECT + where, *values)]
+
+
+def by_hash(audit: Audit, hashes: Iterable[str]) -> dict[str, Filed]:
+    rows = audit.among(f"{_SELECT}{LATEST} AND file_hash IN (...)", hashes)
+    return {row[1]: _filed(row) for row in rows}
+
+
+def every(audit: Audit) -> list[Filed]:
+    return select(audit, f"{LATEST} ORDER BY place")
+
+
+def live(audit: Audit) -> list[Filed]:
+    return select(audit, "loads.state = 'committed' ORDER BY place")
+
+
+def latest(audit: Audit, most: int) -> list[Filed]:
+    """The files that are delivered now, newest first."""
+    return select(audit, "loads.state = 'committed' AND corrects IS NULL ORDER BY place DESC LIMIT ?", most)
+
+
+def corrections_of(audit: Audit, hashes: Iterable[str]) -> list[Filed]:
+    rows = audit.among(f"{_SELECT}loads.state = 'committed' AND corrects IN (...)", hashes)
+    return sorted(map(_filed, rows), key=lambda each: each.load.place)
+
+
+def named(audit: Audit, name: str) -> list[Filed]:
+    """What a user may mean by a file's name, its path or the start of its hash. Oldest first."""
+    known = "file_hash IN (SELECT file_hash FROM names WHERE name = ?)"
+    found = select(audit, f"{LATEST} AND {known} ORDER BY place", os.path.basename(name))
+    if found or len(name) < 8:
+        return found
+    return select(audit, f"{LATEST} AND substr(file_hash, 1, {len(name)}) = ? ORDER BY place", name.lower())
+
+
+def ever_named(audit: Audit, name: str) -> set[str]:
+    """The hashes that `named` finds, and those of files that only failed."""
+    failed = audit.query("SELECT file_hash, detail FROM events WHERE kind = 'failed'")
+    own = {hash for hash, detail in failed if json.loads(detail)["name"] == os.path.basename(name)}
+    own |= {hash for hash, _ in failed if len(name) >= 8 and hash.startswith(name.lower())}
+    hashes = {each.load.file_hash for each in named(audit, name)}
+    return (
+        own | hashes | {hash for (hash,) in audit.among("SELECT file_hash FROM loads WHERE corrects IN (...)", hashes)}
+    )
+
+
+def the_one(audit: Audit, name: str) -> Filed:
+    found = named(audit, name)
+    found = [each for each in found if each.state != "superseded"] or found[-1:]
+    if not found:
+        raise UsageError(f"no file {quoted(name)} has been loaded.{suggestion(name, recent_names(audit))}")
+    if len(found) > 1:
+        choices = ", ".join(f"{each.load.file_hash[:12]} ({each.state}, {each.at[:19]})" for each in found[-8:])
+        raise UsageError(f"{len(found)} files have been called {quoted(name)}. Give the hash of one: {choices}.")
+    return found[0]
+
+
+def destinations_of(audit: Audit, hash: str) -> list[str]:
+    """The ids of all exporters that these bytes were delivered to."""
+    rows = audit.query("SELECT destinations FROM loads JOIN commits ON id = commit_id WHERE file_hash = ?", hash)
+    return sorted({id for (ids,) in rows for id in json.loads(ids)})
+
+
+def recent_names(audit: Audit) -> list[str]:
+    return [name for (name,) in audit.query("SELECT name FROM loads ORDER BY place DESC LIMIT 2000")]
+
+
+def states(audit: Audit) -> dict[str, str]:
+    """Of all bytes that were ever loaded, by their hash."""
+    return dict(audit.query(f"SELECT file_hash, state FROM loads WHERE {LATEST}"))
+
+
+def totals(audit: Audit) -> tuple[int, Counts]:
+    """The files that are delivered now, and their rows. A corrected row was read once, and is no longer rejected."""
+    sums = ", ".join(f"sum({name})" for name in ("rows_read", "delivered", "rejected", "dropped"))
+    rows = audit.query(f"SELECT corrects IS NULL, count(*), {sums} FROM loads WHERE state = 'committed' GROUP BY 1")
+    files, counts = 0, Counts()
+    for is_file, count, *figures in rows:
+        read, delivered, rejected, dropped = map(int, figures)
+        files += count * is_file
+        counts += Counts(read, delivered, rejected, dropped) if is_file else Counts(0, delivered, -read, dropped)
+    return files, counts
+
+
+def next_place(audit: Audit) -> int:
+    return int(audit.query("SELECT coalesce(max(place), 0) + 1 FROM loads")[0][0])
+
+
+def last_arrival(audit: Audit) -> dt.datetime | None:
+    """When the newest file was first loaded."""
+    newest = "SELECT file_hash FROM loads WHERE corrects IS NULL AND state != 'intended' ORDER BY place DESC LIMIT 1"
+    at = audit.query(f"SELECT min(at) FROM loads JOIN commits ON id = commit_id WHERE file_hash = ({newest})")[0][0]
+    return dt.datetime.fromisoformat(at) if at else None
+
+
+def last_file(audit: Audit, without: Collection[str] = ()) -> Filed | None:
+    """The file that a table in `replace` mode holds."""
+    return next((each for each in latest(audit, len(without) + 1) if each.load.file_hash not in without), None)
+
+
+# Names and sightings
+
+
+def note_names(audit: Audit, hashes: Mapping[str, str]) -> None:
+    audit.many("INSERT INTO names VALUES (?, ?) ON CONFLICT DO NOTHING", hashes.items())
+
+
+def namesakes(audit: Audit, names: Iterable[str]) -> dict[str, list[Earlier]]:
+    """The loaded files, shortest first, that have been seen under each name."""
+    columns, known = "names.name, size, file_hash, rows_read, state", "names JOIN loads USING (file_hash)"
+    found: dict[str, list[Earlier]] = {}
+    for name, *row in sorted(
+        audit.among(f"SELECT {columns} FROM {known} WHERE {LATEST} AND names.name IN (...)", names)
+    ):
+        found.setdefault(name, []).append(Earlier(*row))
+    return found
+
+
+def sightings(audit: Audit) -> dict[bytes, tuple[str, str]]:
+    """By path, the file system's signature of a file when it was hashed, and that hash."""
+    return {path: (signature, hash) for path, signature, hash in audit.query("SELECT * FROM sightings")}
+
+
+def note_sightings(audit: Audit, seen: Iterable[tuple[bytes, str, str]]) -> None:
+    update = "signature = excluded.signature, file_hash = excluded.file_hash"
+    audit.many(f"INSERT INTO sightings VALUES (?, ?, ?) ON CONFLICT (path) DO UPDATE SET {update}", seen)
+
+
+# Taking files out. These are called inside a transaction.
+
+
+def _take_out(audit: Audit, hashes: Sequence[str], state: str, owed: str | None) -> None:
+    audit.among(
+        "UPDATE loads SET state = ?, owed = ? WHERE state = 'committed' AND file_hash IN (...)", hashes, state, owed
+    )
+
+
+def supersede(audit: Audit, hashes: Sequence[str], by: str, owed: str | None = None) -> None:
+    _take_out(audit, hashes, "superseded", owed)
+    audit.record(("superseded", each, {"by": by}) for each in hashes)
+
+
+def undo(audit: Audit, gone: Sequence[Load], decision: Mapping[str, str]) -> None:
+    _take_out(audit, [load.file_hash for load in gone], "undone", "retraction")
+    audit.record(("undone", load.file_hash, {"name": load.name, **decision}) for load in gone)
+
+
+def hand_over(audit: Audit, load: Load) -> None:
+    """`load` has taken the place of others, or of an earlier load of its own bytes."""
+    before = [*load.supersedes, load.file_hash]
+    audit.among("UPDATE loads SET corrects = ? WHERE state = 'committed' AND corrects IN (...)", before, load.file_hash)
+    heirs = [load.file_hash, *load.notes.get("extends", ())] if load.notes.get("same_keys") else []
+    for creditors in (load.supersedes, [load.file_hash]):  # apart, since it may be in debt to a correction of its own
+        owe_reloads(audit, debtors(audit, [each for each in creditors if each not in heirs]))
+    audit.among("UPDATE debts SET creditor = ? WHERE creditor IN (...)", heirs, load.file_hash)
+
+
+def debtors(audit: Audit, creditors: Sequence[str]) -> list[Filed]:
+    """The delivered files that dropped rows as duplicates of these files' rows."""
+    debts = "debts JOIN loads USING (commit_id, number) WHERE state = 'committed'"
+    hashes = {hash for (hash,) in audit.among(f"SELECT file_hash FROM {debts} AND creditor IN (...)", creditors)}
+    if places := audit.among("SELECT place FROM loads WHERE file_hash IN (...)", creditors):
+        unknown = audit.query(f"SELECT file_hash FROM {debts} AND creditor = ? AND place > ?", ANYONE, min(places)[0])
+        hashes |= {hash for (hash,) in unknown}
+    return sorted(by_hash(audit, hashes - set(creditors)).values(), key=lambda each: each.load.place)
+
+
+def owe_reloads(audit: Audit, files: Iterable[Filed]) -> None:
+    hashes = [each.load.file_hash for each in files]
+    audit.among("UPDATE loads SET owed = 'reload' WHERE state = 'committed' AND file_hash IN (...)", hashes)
+
+
+def owed(audit: Audit, what: str) -> list[Filed]:
+    """The files that are owed a `reload`, or a `retraction` from the destinations."""
+    return select(audit, "owed IS NOT NULL AND owed = ? ORDER BY place", what)
+
+
+def settle(audit: Audit, what: str, hashes: Iterable[str]) -> None:
+    audit.among("UPDATE loads SET owed = NULL WHERE owed = ? AND file_hash IN (...)", hashes, what)

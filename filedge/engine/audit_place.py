@@ -1,0 +1,74 @@
+"""Where a pipeline's Audit DB is, opening it, and the lock that goes with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filedge.audit.database import Database, Sqlite, is_postgres, sqlite_path
+from filedge.audit.postgres import Postgres
+from filedge.audit.store import Audit
+from filedge.errors import SurroundingsError
+from filedge.workspace.files import locked, make_data_folder
+
+LOCK_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class AuditPlace:
+    pipeline: str
+    origin: str  # the placeholder or option that names it, or would
+    where: str  # what messages call it. A URL is never shown
+    path: Path | None = None  # of a SQLite file
+    url: str = field(default="", repr=False)  # or else of a PostgreSQL database
+    notice: str | None = None  # for the embedded one
+
+    @classmethod
+    def at(cls, pipeline: str, url: str, root: Path, origin: str) -> AuditPlace:
+        where = f"the Audit DB of {origin}"
+        return (
+            cls(pipeline, origin, where, url=url)
+            if is_postgres(url)
+            else cls(pipeline, origin, where, sqlite_path(url, root, origin))
+        )
+
+    def connect(self) -> Database:
+        return Sqlite(self.path, self.where) if self.path else Postgres(self.url, self.where)
+
+    def check_folder(self) -> None:
+        # A missing folder may be a missing mount, so it is not created.
+        if self.path and not self.notice and not self.path.parent.is_dir():
+            raise SurroundingsError(f"{self.where}: its folder does not exist. Create it, or correct the URL.")
+
+    @contextmanager
+    def reading(self) -> Iterator[Audit | None]:
+        """The Audit DB, unless no run has created it yet."""
+        self.check_folder()
+        if self.path and not self.path.exists():
+            yield None
+            return
+        with closing(self.connect()) as database:
+            yield Audit(database, self.pipeline) if database.tables() else None
+
+    @contextmanager
+    def locked(self) -> Iterator[Audit]:
+        """Whoever changes the audit or a destination holds this."""
+        self.check_folder()
+        busy = f"another run of {self.pipeline} holds the lock. Run again when it has ended."
+        with ExitStack() as stack:
+            if self.path:
+                make_data_folder(self.path.parent)
+                stack.enter_context(locked(Path(f"{self.path.resolve()}.lock"), busy, LOCK_SECONDS))
+            database = stack.enter_context(closing(self.connect()))
+            if isinstance(database, Postgres):
+                # The server takes a moment to notice that a killed run has gone.
+                stack.enter_context(database.locked("run", busy, 10 * LOCK_SECONDS))
+                # A worker of a killed run may be in the middle of a commit. After this it starts no other.
+                with database.locked("commit", busy, 0):
+                    audit = Audit(database, self.pipeline)
+                    audit.query("DELETE FROM turn")
+                yield audit
+            else:
+                yield Audit(database, self.pipeline)

@@ -1,0 +1,134 @@
+"""Files before they are read: which to look at, and whether they have stopped changing."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filedge.errors import SurroundingsError, UsageError, surroundings
+from filedge.readers.protocol import Format
+from filedge.workspace.buckets import is_remote, is_uri, located
+from filedge.workspace.files import given, shown
+
+QUIET_SECONDS = 0.5
+PATIENCE_SECONDS = 2.0
+
+_PARTIAL = re.compile(r"^(\.|~\$)|(\.(part|partial|filepart|tmp|temp|crdownload|swp)|~)$", re.IGNORECASE)
+
+
+class Sighting(NamedTuple):
+    path: str  # or an object's URI
+    signature: str  # differs after any write or replacement
+    size: int
+    modified: float
+
+    @property
+    def name(self) -> str:
+        return self.text.rpartition("/")[2]
+
+    @property
+    def text(self) -> str:
+        """The path, as text that can be stored even if the name is not UTF-8."""
+        return self.path if self.path.isascii() else os.fsencode(self.path).decode(errors="backslashreplace")
+
+
+def of_file(path: str, stat: os.stat_result) -> Sighting:
+    return Sighting(
+        path, f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}", stat.st_size, stat.st_mtime
+    )
+
+
+def _of_object(uri: str, info: Mapping[str, Any]) -> Sighting:
+    version = next(str(info[key]) for key in ("generation", "ETag", "etag") if info.get(key)).strip('"')
+    return Sighting(uri, f"{info['size']} {version}", int(info["size"]), 0)  # an object is never seen half written
+
+
+def sighting(path: str) -> Sighting:
+    """Raises FileNotFoundError if it is not a file."""
+    if is_uri(path):
+        store, key = located(path)
+        if (info := store.info(key))["type"] == "file":
+            return _of_object(path, info)
+    elif os.path.isfile(path):
+        return of_file(path, os.stat(path))
+    raise FileNotFoundError
+
+
+def is_partial(name: str) -> bool:
+    return bool(_PARTIAL.search(name))
+
+
+def _listed(folder: Path) -> Iterator[Sighting]:
+    if is_remote(folder):
+        store, key = located(top := str(folder).rstrip("/"))
+        try:
+            objects = store.ls(key, detail=True)
+        except FileNotFoundError:
+            if not store.exists(key.partition("/")[0]):
+                raise SurroundingsError(f"{top}: there is no such bucket.") from None
+            objects = []  # a bucket has no empty folders
+        for info in objects:
+            if info["type"] == "file" and (name := info["name"][len(key) + 1 :]):
+                yield _of_object(f"{top}/{name}", info)
+        return
+    if not folder.is_dir():
+        raise SurroundingsError(f"the watched directory {shown(folder)} does not exist. Create it, or pass --dir.")
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            try:
+                if entry.is_file():
+                    yield of_file(entry.path, entry.stat())
+            except FileNotFoundError:
+                continue  # renamed since the folder was listed
+
+
+def watched(folder: Path, source: Format) -> tuple[list[Sighting], list[str]]:
+    """The files to load, and the names that the pattern does not match."""
+    wanted = re.compile("|".join(map(fnmatch.translate, source.patterns)), re.IGNORECASE).match
+    found, others = [], []
+    with surroundings(shown(folder)):
+        for file in _listed(folder):
+            if not is_partial(name := file.name):
+                if wanted(name) or any(map(wanted, source.names_of(name))):
+                    found.append(file)
+                else:
+                    others.append(name)
+    return found, sorted(others)
+
+
+def by_name(files: Sequence[Sighting]) -> list[Sighting]:
+    """With numbers by their value, so that part2 comes before part10."""
+    return sorted(files, key=lambda file: (re.sub(r"\d+", lambda run: run[0].zfill(30), file.name), file.name))
+
+
+def named(path: str | os.PathLike[str]) -> Sighting:
+    text = str(path) if is_uri(str(path)) else str(given(path))
+    with surroundings(path):
+        try:
+            return sighting(text)
+        except FileNotFoundError:
+            what = "this is not a file. For a folder, pass --dir" if os.path.exists(text) else "there is no such file"
+            raise UsageError(f"{path}: {what}.") from None
+
+
+def settled(files: Sequence[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
+    """Wait briefly for files that were written just now. Returns those at rest, and those still changing."""
+    deadline, latest = time.monotonic() + PATIENCE_SECONDS, {file.path: file for file in files}
+    # A time in the future says nothing, so such a file is watched for the full interval.
+    restless = [file for file in files if time.time() - file.modified < QUIET_SECONDS]
+    while restless and time.monotonic() < deadline:
+        time.sleep(min(QUIET_SECONDS, max(0, QUIET_SECONDS - time.time() + max(file.modified for file in restless))))
+        watching, restless = restless, []
+        for file in watching:
+            try:
+                latest[file.path] = sighting(file.path)
+            except OSError:
+                del latest[file.path]
+            else:
+                restless += [latest[file.path]] if latest[file.path] != file else []
+    return [file for file in latest.values() if file not in restless], restless

@@ -1,0 +1,51 @@
+"""The `ndjson` exporter."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import IO, ClassVar
+
+from filedge.definition.items import Columns
+from filedge.exporters.folder import FileExporter, Writer
+from filedge.exporters.protocol import HASH
+from filedge.rows import json
+from filedge.rows.arrays import arrow_type, slices, text_bytes, whole
+from filedge.rows.libraries import pa, pjson
+
+_HASH = f'"{HASH}":"'.encode()
+
+
+class Ndjson(FileExporter):
+    """A folder of files with one JSON object a line. Decimals are numbers with all their digits; times are ISO 8601."""
+
+    extension: ClassVar = ".ndjson"
+
+    def writer(self, file: IO[bytes], columns: Columns, sample: pa.Table) -> Writer:
+        return _Lines(file, [name for name, column in columns.items() if column.type == "json"])
+
+    def read(self, file: IO[bytes], columns: Columns) -> Iterator[pa.Table]:
+        types = {name: pa.string() if column.type == "date" else arrow_type(column) for name, column in columns.items()}
+        options = pjson.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="ignore")
+        while block := file.read(8 << 20) + file.readline():
+            yield pjson.read_json(pa.py_buffer(block), pjson.ReadOptions(block_size=len(block) + 1), options)
+
+    def rewrite(self, old: IO[bytes], new: IO[bytes], columns: Columns, without: Collection[str]) -> None:
+        # A key that is absent reads as null, so a new column needs no writing.
+        gone = {hash.encode() for hash in without}
+        for line in old:
+            if line.rpartition(_HASH)[2][:64] not in gone:
+                new.write(line)
+
+
+@dataclass(frozen=True)
+class _Lines:
+    file: IO[bytes]
+    json_columns: Collection[str]
+
+    def write_table(self, rows: pa.Table) -> None:
+        for part in slices(rows):
+            columns = {name: whole(part[name]) for name in part.column_names}
+            self.file.write(text_bytes(json.joined([*json.members(columns, self.json_columns), "\n"]))[0].data)
+
+    def close(self) -> None: ...

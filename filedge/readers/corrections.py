@@ -1,0 +1,40 @@
+"""Corrected dead letters, as the audit keeps them: JSON, with each row's item, original line and cells."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from filedge.readers.protocol import Items, Parsed, Piece, SourceFile, read_columns
+from filedge.rows.batch import Batch
+from filedge.rows.libraries import np, pa
+
+
+@dataclass(frozen=True)
+class _Rows(Piece):
+    rows: Sequence[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class CorrectionReader:
+    items: Items
+
+    def cut(self, file: SourceFile) -> Iterator[_Rows]:
+        content = json.load(file.stream)
+        file.findings.presumes_point = content["presumes_point"]
+        yield _Rows(file, file.size, content["rows"])
+
+    def parse(self, pieces: Sequence[_Rows]) -> Parsed:
+        parsed = Parsed()
+        for name, item in self.items.items():
+            rows = sorted((row for row in pieces[0].rows if row["item"] == name), key=lambda row: row["line"])
+            columns = {
+                each: pa.array([row["cells"].get(each) for row in rows], pa.string()) for each in read_columns(item)
+            }
+            plain = {each: np.array([each in row["plain"] for row in rows], bool) for each in columns}
+            lines = np.array([row["line"] for row in rows], np.int64)
+            typed = {each: flags for each, flags in plain.items() if flags.any()}
+            parsed.batches.append((name, Batch(columns, np.zeros(len(rows), np.int32), lines, typed)))
+        return parsed

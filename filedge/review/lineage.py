@@ -1,0 +1,98 @@
+"""From a delivered row back to its file and line, and from a line to what became of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from filedge.audit import letters, loads
+from filedge.audit.records import Filed
+from filedge.audit.store import Audit
+from filedge.engine.destinations import opened, places_of
+from filedge.engine.pipeline import Pipeline
+from filedge.errors import UsageError, quoted, suggestion
+from filedge.exporters.protocol import HASH, Table
+from filedge.rows.arrays import arrow_type, as_text, mask, try_cast, whole
+from filedge.rows.convert import Hints, convert
+from filedge.rows.libraries import np, pa, pc
+
+MOST_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Origin:
+    exporter: str
+    file_hash: str
+    line: int
+
+
+def _wanted(table: Table, name: str, text: str) -> pa.Scalar:
+    column = table.columns[name].model_copy(update={"implied_decimals": False, "decimal_mark": None})
+    values = convert(pa.array([text]), column, np.zeros(1, np.int32), Hints()).values
+    if values.null_count:
+        raise UsageError(f"{quoted(text)} is no {column.described}, which {name} is.")
+    return values[0]
+
+
+def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
+    """Of the delivered rows with these values. Each item is looked for in one table, best one that keeps all rows."""
+    tables = [
+        (place, table)
+        for place in places_of(pipeline)
+        for table in place.tables
+        if table.item in pipeline.definition.items
+    ]
+    if not any(values.keys() <= table.columns.keys() for _, table in tables):
+        names = [name for _, table in tables for name in table.columns]
+        unknown = next((name for name in values if name not in names), None)
+        raise UsageError(
+            f"there is no column {quoted(unknown)}.{suggestion(unknown, names)}"
+            if unknown
+            else "no item has all those columns."
+        )
+    found, searched = list[Origin](), set[str]()
+    for place, table in sorted(tables, key=lambda each: each[1].options.mode != "append"):
+        usable = (
+            table.options.readable and values.keys() <= table.columns.keys() and place.options.exists(pipeline.root)
+        )
+        if table.item in searched or not usable:
+            continue
+        wanted = {name: _wanted(table, name, text) for name, text in values.items()}
+        with opened([place], pipeline.root) as [(_, destination)]:
+            if not values.keys() <= destination.columns(table).keys():
+                continue
+            searched.add(table.item)
+            for rows in destination.read(table, list(dict.fromkeys([*values, HASH, "_source_row"]))):
+                same = np.ones(len(rows), bool)
+                for name, value in wanted.items():
+                    typed = try_cast(whole(rows[name]), arrow_type(table.columns[name]))
+                    same &= typed is not None and mask(pc.equal(typed, value))
+                hashes, lines = (
+                    as_text(whole(rows[name])).filter(same)[:MOST_ROWS].to_pylist() for name in (HASH, "_source_row")
+                )
+                found += [
+                    Origin(table.id, hash or "", int(line or 0)) for hash, line in zip(hashes, lines, strict=True)
+                ]
+    return found[:MOST_ROWS]
+
+
+def _within(line: int, ranges: str) -> bool:
+    bounds = (each.split("-") for each in ranges.split(",") if each)
+    return any(int(each[0]) <= line <= int(each[-1]) for each in bounds)
+
+
+def fates(pipeline: Pipeline, audit: Audit, file: Filed, line: int) -> Iterator[str]:
+    load = file.load
+    fixes = loads.corrections_of(audit, [load.file_hash])
+    for letter in (each for each in letters.of(audit, file.commit_id, load) if each.line == line):
+        yield f"rejected by {letter.step}: {letter.reason}"
+        for fix in (each for each in fixes if (letter.item, letter.spot) in letters.spots(each.load)):
+            said = fix.load.notes["corrected"]
+            yield f"corrected by {said['who']} on {fix.at[:10]}, as {fix.load.file_hash[:12]}: {said['why']}"
+    yield from (
+        f"dropped by {step}: it {why}" for _, step, why, lines in letters.drops(audit, file) if _within(line, lines)
+    )
+    if _within(line, load.notes.get("set_aside_at", "")):
+        yield "set aside as title, footer or totals"
+    rows = origins(pipeline, {HASH: load.file_hash, "_source_row": str(line)}) if file.state == "committed" else []
+    yield from (f"delivered, and found at {id}" for id in dict.fromkeys(each.exporter for each in rows))

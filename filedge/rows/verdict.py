@@ -1,0 +1,52 @@
+"""What a step makes of its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+from filedge.rows.keys import Keys
+from filedge.rows.libraries import Array, Ints, Mask
+
+
+@dataclass(frozen=True)
+class Removal:
+    """Rows that a step removed for one reason."""
+
+    rows: Ints  # their places in the step's input
+    reason: str
+    rejected: bool = True  # they failed. Otherwise they were dropped on purpose
+    column: str | None = None
+    values: Array | None = None  # the offending value of each
+
+    def among(self, kept: Mask) -> Removal:
+        own = kept[self.rows]
+        return replace(self, rows=self.rows[own], values=None if self.values is None else self.values.filter(own))
+
+    def at(self, places: Ints | None) -> Removal:
+        """For a removal from some rows only: the same by the places of those rows."""
+        return self if places is None else replace(self, rows=places[self.rows])
+
+
+@dataclass(frozen=True)
+class Assertions:
+    """Facts for the entity store."""
+
+    FIELDS: ClassVar = ("entity_type", "entity_key", "kind", "name", "value_type", "value")
+
+    rows: Ints  # the row that makes each
+    columns: Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a step makes of its input. Everything in it goes by the input's places, removed rows included."""
+
+    removed: Sequence[Removal] = ()
+    written: Mapping[str, Array] = field(default_factory=dict)
+    order: Ints | None = None
+    # Of columns written as text, the cells that the step made from numbers. The file's spelling does not apply to them.
+    plain: Mapping[str, Mask] = field(default_factory=dict)
+    keys: Keys | None = None  # rows with equal keys are duplicates; the next join picks the survivor
+    assertions: Assertions | None = None

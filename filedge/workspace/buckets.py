@@ -1,0 +1,52 @@
+"""Object storage as paths, through fsspec. Credentials are found by each provider's own client."""
+
+import re
+from pathlib import Path
+from typing import Any, cast
+
+from filedge.errors import UsageError, extra, surroundings
+
+# By scheme: the extra, its module, and its options. All three retry a call that is throttled.
+_STORES: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "s3": ("s3", "s3fs", {"config_kwargs": {"retries": {"mode": "standard", "max_attempts": 4}}}),
+    "gs": ("gcs", "gcsfs", {}),
+    "az": ("azure", "adlfs", {"anon": False}),
+}
+
+
+def is_uri(text: str) -> bool:
+    return "://" in text and bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", text))
+
+
+def is_remote(path: object) -> bool:
+    return not isinstance(path, Path)
+
+
+def uri_fault(text: str) -> str | None:
+    if not re.fullmatch(r"(?i:s3|gs|az)://[A-Za-z0-9][A-Za-z0-9._-]*(/[^?\0]*)?", text):
+        return "must be a path, or an s3://, gs:// or az:// URI with a bucket, and with no password or query"
+    return None
+
+
+def bucket_path(uri: str) -> Path:
+    """It has pathlib's methods, and fsspec's file system as `fs`."""
+    scheme, _, rest = uri.partition("://")
+    if scheme.lower() not in _STORES or uri_fault(f"s3://{rest.partition('/')[0]}"):
+        raise UsageError(f"that URI {uri_fault('')}.")
+    name, module, options = _STORES[scheme.lower()]
+    extra(name, module, uri)
+    # A listing that is kept would hide what another process has written since.
+    path = extra(name, "upath", uri).UPath(rest, protocol=scheme.lower(), use_listings_cache=False, **options)
+    with surroundings(uri, ValueError):
+        _ = path.fs  # which is where missing credentials first show
+    return cast(Path, path)
+
+
+def located(uri: str) -> tuple[Any, str]:
+    """The file system, and the object's name in it. The name is taken as it is: it may hold a `?` or a `#`."""
+    scheme, _, rest = uri.partition("://")
+    return _store(scheme.lower(), rest.partition("/")[0]), rest
+
+
+def _store(scheme: str, bucket: str) -> Any:
+    return bucket_path(f"{scheme}://{bucket}/").fs  # type: ignore[attr-defined]

@@ -1,0 +1,134 @@
+"""`replace` and `merge`, in every kind of table."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.space import TABLES, fresh_space, pieces_of
+
+every_table = pytest.mark.parametrize("kind", TABLES)
+CHANGES = {"k": "integer", "at": "integer", "op": "string"}
+MERGE = {"mode": "merge", "keys": ["k"], "sequence_by": "at", "delete_when": "op = 'D'"}
+change = st.tuples(st.integers(0, 3), st.integers(0, 4), st.sampled_from("abD"))
+
+
+@settings(max_examples=12)
+@given(st.lists(st.tuples(st.lists(change, max_size=6), st.booleans()), min_size=1, max_size=5), st.booleans())
+def test_a_merge_equals_applying_the_changes_one_by_one(files, sequenced):
+    options, model = MERGE if sequenced else {key: MERGE[key] for key in ("mode", "keys", "delete_when")}, {}
+    with fresh_space() as space, pieces_of(24):
+        space.define(CHANGES, to=dict.fromkeys(TABLES, options), source={"on_new_columns": "ignore"})
+        for number, (changes, runs) in enumerate(files):
+            space.land(f"{number}.csv", f"k,at,op,n{number}\n" + "".join(f"{k},{at},{op},\n" for k, at, op in changes))
+            for k, at, op in changes:
+                model[k] = model[k] if sequenced and k in model and model[k][0] > at else (at, op)
+            if runs:
+                space.run()
+        space.run()
+        for kind in TABLES:
+            assert sorted(space.rows(kind)) == sorted(
+                [str(k), str(at), op] for k, (at, op) in model.items() if op != "D"
+            )
+        assert space.json("verify")["ok"]
+
+
+@every_table
+def test_times_in_other_zones_and_with_fractions_are_in_sequence(space, kind):
+    space.define(
+        {"k": "string", "n": "string", "at": "timestamp"},
+        to={kind: {"mode": "merge", "keys": ["k", "n"], "sequence_by": "at"}},
+    )
+    for at, time in enumerate(["10:00:00.5Z", "11:00:00+01:00", "10:00:00.25Z"]):
+        space.run(space.land(f"{at}.csv", f"k,n,at\na,b,2031-01-01T{time}\n"))
+    assert [row[2][17:21] for row in space.rows(kind)] == ["00.5"]
+
+
+@every_table
+def test_a_change_without_its_key_fails_its_file_alone(space, kind):
+    space.define(CHANGES, to={kind: MERGE}).land("a.csv", "k,at,op\n1,1,a\n,1,a\n")
+    space.land("b.csv", "k,at,op\n2,1,a\n")
+    assert f"a.csv:3: {kind}.t: k is empty" in space.filedge("run", expect=1).output
+    assert space.keys(kind) == [2]
+
+
+@every_table
+def test_a_grown_file_merges_its_new_lines_alone(space, kind):
+    space.define(CHANGES, to={kind: {"mode": "merge", "keys": "k"}, "parquet": {}})
+    for name, text in (("log.csv", "1,1,old"), ("other.csv", "1,2,new"), ("log.csv", "1,1,old\n2,1,a")):
+        space.run(space.land(name, "k,at,op\n" + text))
+    assert (sorted(space.rows(kind)), len(space.rows())) == ([["1", "2", "new"], ["2", "1", "a"]], 3)
+    assert (
+        "cuts through a line"
+        in space.filedge("run", space.land("log.csv", "k,at,op\n1,1,old\n2,1,ab"), expect=1).output
+    )
+    assert space.json("verify")["ok"]
+
+
+@every_table
+def test_a_merge_is_not_undone_but_the_way_out_that_is_named_works(space, kind):
+    space.define(CHANGES, to={kind: {"mode": "merge", "keys": "k"}})
+    for at in range(3):
+        space.run(space.land(f"{at}.csv", f"k,at,op\n1,{at},a\n"))
+    undo = ("undo", "2.csv", "--reason", "wrong", "--yes")
+    assert "has merged it, and what that overwrote is gone. Drop that table" in space.filedge(*undo, expect=2).output
+    space.alter(kind, "DROP TABLE t")
+    space.filedge(*undo, expect=0)
+    space.filedge("reload", "--missing", "--reason", "rebuild", expect=0)
+    assert space.rows(kind) == [["1", "1", "a"]]
+
+
+def test_old_files_are_not_merged_over_new_ones(space):
+    space.define(CHANGES).run(space.land("a.csv", "k,at,op\n1,1,old\n"))
+    space.define(CHANGES, to={"parquet": {}, "sqlite": {"mode": "merge", "keys": "k"}}).run(
+        space.land("b.csv", "k,at,op\n1,2,new\n")
+    )
+    assert "has merged later files" in space.filedge("reload", "--missing", "--reason", "fill", expect=1).output
+    assert space.rows("sqlite") == [["1", "2", "new"]]
+
+
+@every_table
+def test_replace_keeps_the_latest_file_and_undo_brings_back_the_one_before(space, kind):
+    space.define({"k": "integer"}, to={kind: {"mode": "replace"}, "parquet": {}})
+    for name, text in (("a.csv", "1\n2"), ("b.csv", "3"), ("c.csv", "4\n5"), ("d.csv", "x")):
+        space.land(name, f"k\n{text}\n")
+    space.run(expect=1)
+    assert (space.keys(kind), space.keys("parquet")) == ([4, 5], [1, 2, 3, 4, 5])
+    space.filedge("reload", "a.csv", "--reason", "an old file stays old", expect=0)
+    assert space.keys(kind) == [4, 5]
+    space.filedge("undo", "c.csv", "--reason", "wrong", "--yes", expect=0)
+    assert (space.keys(kind), space.keys("parquet"), space.json("verify")["ok"]) == ([3], [1, 2, 3], True)
+    (space.root / "landing/a.csv").unlink()
+    assert "a.csv was replaced by b.csv" in space.filedge("undo", "b.csv", "--reason", "too", "--yes", expect=2).output
+
+
+@every_table
+def test_replace_refuses_a_file_with_no_rows_unless_allowed(space, kind):
+    space.define({"k": "integer"}, to={kind: {"mode": "replace"}}).run(space.land("a.csv", "k\n1\n"))
+    assert "would empty that table" in space.filedge("run", space.land("b.csv", "k\n"), expect=1).output
+    assert space.keys(kind) == [1]
+    space.define({"k": "integer"}, to={kind: {"mode": "replace", "allow_empty": True}}).run()
+    assert space.keys(kind) == []
+
+
+def test_dedupe_within_a_file_goes_with_replace(space):
+    space.define({"k": "integer"}, {"dedupe.t": {"within": "file"}}, to={"sqlite": {"mode": "replace"}})
+    space.land("a.csv", "k\n1\n2\n")
+    space.land("b.csv", "k\n1\n1\n3\n")
+    space.run()
+    assert space.keys("sqlite") == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("options", "rest", "message"),
+    [
+        ({"mode": "merge"}, {}, "merge needs keys"),
+        ({"keys": ["k"]}, {}, "keys has no effect without `mode: merge`"),
+        ({**MERGE, "keys": ["kk"]}, {}, 'Did you mean "k"'),
+        ({**MERGE, "sequence_by": "op"}, {}, "sequence_by is string"),
+        ({**MERGE, "delete_when": "op"}, {}, "delete_when must be true or false"),
+        (MERGE, {"source": {"on_resend": "supersede"}}, "cannot take a file's rows back"),
+        ({"mode": "REPLACE"}, {"steps": {"dedupe.t": {}}}, "replace would then lose them"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(space, options, rest, message):
+    assert message in space.define(CHANGES, to={"sqlite": options}, **rest).filedge("plan", expect=2).output

@@ -1,0 +1,151 @@
+"""PostgreSQL and NATS: what is particular to each, and servers that die, lock or refuse."""
+
+import datetime as dt
+import os
+import time
+from decimal import Decimal
+
+import pytest
+
+from filedge.exporters import jetstream, postgres
+from tests.programs import PASSWORD, Nats, Postgres, shared
+
+MANY = "k\n" + "".join(f"{at}\n" for at in range(40_000))
+
+
+def test_a_row_is_a_measurement(space):
+    columns = {"region": "string", "id": "integer", "amount": "decimal", "at": "timestamp"}
+    options = {"subject": f"{space.stream}.{{region}}.paid", "name": "orders", "tags": ["region", "id"], "time": "at"}
+    space.define(columns, to={"nats": options})
+    space.run(space.land("a.csv", "region,id,amount,at\nNew York.*,7,0.10,2031-01-02T03:04:05+01:00\n,8,,\n_,9,,\n"))
+    (subject, body), *others = shared(Nats).messages(space.stream)
+    assert [each.split(".")[1] for each in (subject, *dict(others))] == ["New%20York%2E%2A", "_", "%5F"]
+    assert dt.datetime.fromisoformat(body["fields"].pop("_ingested_at")).tzinfo == dt.UTC
+    assert len(body["fields"].pop("_source_file_hash")) == 64
+    assert body == {
+        "name": "orders",
+        "tags": {"region": "New York.*", "id": "7"},
+        "fields": {"amount": Decimal("0.10"), "_source_row": 2},
+        "time": "2031-01-02T02:04:05+00:00",
+    }
+
+
+def test_a_subject_that_no_stream_takes_is_refused_before_any_message(space):
+    space.define({"k": "string"}, to={"nats": {"subject": f"{space.stream}.{{k}}", "stream": None}})
+    space.land("a.csv", "k\neu\nus\n")
+    assert "no JetStream stream takes" in space.filedge("run", expect=3).output
+    shared(Nats).do(lambda js: js.add_stream(name=space.stream, subjects=[f"{space.stream}.eu"]))
+    assert "the stream does not take" in space.filedge("run", expect=3).output
+    assert space.rows("nats") == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell", "why"), [("nats", "x" * 1_048_500, "larger than"), ("postgres", "a\\u0000b", "NUL")]
+)
+def test_a_row_that_the_server_cannot_take_fails_its_file_alone(space, kind, cell, why):
+    space.define({"k": "string"}, to=[kind], format="ndjson").land("a.ndjson", f'{{"k": "1"}}\n{{"k": "{cell}"}}\n')
+    space.land("b.ndjson", '{"k": "2"}\n')
+    [failure] = space.run(expect=1)["unresolved"]
+    assert (failure["reason"].startswith(f"a.ndjson:2: {kind}.t"), why in failure["reason"]) == (True, True)
+    assert space.keys(kind) == [2]
+
+
+def test_a_kill_in_mid_window_doubles_no_message_after_the_duplicate_window(space):
+    server = shared(Nats)
+    server.do(lambda js: js.add_stream(name=space.stream, subjects=[f"{space.stream}.t"], duplicate_window=0.1))
+    space.define({"k": "integer"}, to=["nats"]).land("a.csv", MANY)
+    counts = [0]
+    for _ in range(2):
+        run = space.process("run")
+        while (count := server.do(lambda js: js.stream_info(space.stream)).state.messages) <= counts[-1] + 6_000:
+            assert run.poll() is None
+        run.kill()
+        run.communicate()
+        counts.append(count)
+        time.sleep(0.3)
+    assert counts[-1] < 40_000
+    space.run()
+    assert [row["k"] for row in space.records("nats")] == list(range(40_000))
+
+
+def test_a_stream_that_is_full_is_exit_3_and_the_next_run_completes(space):
+    server, config = shared(Nats), {"name": space.stream, "subjects": [f"{space.stream}.t"], "discard": "new"}
+    server.do(lambda js: js.add_stream(**config, max_msgs=2, duplicate_window=0.1))
+    space.define({"k": "integer"}, to=["nats"]).land("a.csv", "k\n1\n2\n3\n")
+    assert "maximum messages exceeded" in space.filedge("run", expect=3).output
+    time.sleep(0.3)
+    server.do(lambda js: js.update_stream(**config, max_msgs=-1, duplicate_window=0.1))
+    space.run()
+    assert space.keys("nats") == [1, 2, 3]
+
+
+def test_a_grown_file_publishes_its_new_lines_alone_and_is_not_undone(space):
+    space.define({"k": "integer"}, to=["nats", "parquet"])
+    for text in ("k\n1\n", "k\n1\n2", "k\n1\n2\r\n3\n"):
+        space.run(space.land("a.csv", text))
+    assert (space.keys("nats", "parquet"), space.json("verify")["ok"]) == ([1, 2, 3], True)
+    assert "cannot be taken back" in space.filedge("undo", "a.csv", "--reason", "x", "--yes", expect=2).output
+    space.define({"k": "integer"}, {"sql.t": {"where": "k > 1"}}, to=["nats", "parquet"])
+    assert "under other columns or steps" in space.filedge("reload", "a.csv", "--reason", "x", expect=1).output
+
+
+@pytest.mark.parametrize("kind", ["postgres", "nats", "audit"])
+def test_a_server_that_dies_in_mid_load_is_exit_3_and_the_next_run_completes(space, kind, monkeypatch):
+    monkeypatch.setattr(jetstream, "SECONDS", 1)
+    space.define({"k": "integer"}, {"dedupe.t": {}}, to=["sqlite", *[kind] * (kind != "audit")]).land("a.csv", MANY)
+    with Nats() if kind == "nats" else Postgres() as server:
+        os.environ[{"audit": "T_AUDIT_DB_URL"}.get(kind, f"T_{kind.upper()}_URL")] = server.url
+        target, name = (jetstream.Stream, "put") if kind == "nats" else (postgres.Database, "stage")
+        original = getattr(target, name)
+        with monkeypatch.context() as patch:
+            patch.setattr(target, name, lambda *arguments: (original(*arguments), server.kill()))
+            said = space.filedge("run", expect=3).output
+        said += space.filedge("run", expect=3).output
+        server.start()
+        said += space.filedge("run", expect=0).output + space.filedge("verify", expect=0).output
+        assert (PASSWORD in said, len(space.rows("sqlite"))) == (False, 40_000)
+        if kind == "nats":
+            assert [body["fields"]["k"] for _, body in server.messages(space.stream)] == list(range(40_000))
+
+
+def test_a_table_that_is_locked_is_exit_3(space, monkeypatch):
+    monkeypatch.setattr(postgres, "LOCK_SECONDS", 0.2)
+    space.define({"k": "integer"}, to=["postgres"]).run(space.land("a.csv", "k\n1\n"))
+    with shared(Postgres).connect(space.schema_url.rpartition("=")[2]) as other, other.transaction():
+        other.execute("LOCK TABLE t")
+        assert "lock timeout" in space.filedge("run", space.land("b.csv", "k\n2\n"), expect=3).output
+    space.run()
+    assert space.keys("postgres") == [1, 2]
+
+
+@pytest.mark.parametrize("variable", ["T_POSTGRES_URL", "T_AUDIT_DB_URL", "T_NATS_URL"])
+@pytest.mark.parametrize("password", ["wrong-hunter3", "hunter3%zz", "hunter3 x"])
+def test_a_wrong_password_is_never_shown(space, variable, password):
+    space.audit_in_postgres().define({"k": "integer"}, to=["postgres", "nats"]).land("a.csv", "k\n1\n")
+    os.environ[variable] = os.environ[variable].replace(PASSWORD, password)
+    for command in (["run"], ["run", "--json", "--log-format", "json"], ["healthcheck"]):
+        said = space.filedge(*command, expect=3).output
+        assert ("hunter" in said, variable in said) == (False, True)
+
+
+def test_no_password_is_in_any_output_or_stored(space):
+    space.audit_in_postgres().define({"k": "integer"}, to=["postgres", "nats"]).land("a.csv", "k\n1\n")
+    commands = ["run", "status", "history", "lineage a.csv", "verify", "export-audit", "healthcheck", "plan", "inspect"]
+    said = [space.filedge(*each.split(), *form, expect=0).output for each in commands for form in ([], ["--json"])]
+    said += [str(space.audit(f"SELECT * FROM {table}")) for table in ("events", "loads", "commits", "definitions")]
+    said += [path.read_text() for path in space.root.rglob("*.*") if path.is_file()]
+    assert PASSWORD not in "".join(said)
+
+
+def test_names_that_postgres_would_cut_are_refused(space):
+    assert "would cut" in space.define({"é" * 32: "string"}, to=["postgres"]).filedge("plan", expect=2).output
+
+
+def test_a_literal_url_with_a_password_is_refused(space):
+    for kind in ("postgres", "nats"):
+        said = (
+            space.define({"k": "string"}, to={kind: {"url": f"{kind}://u:{PASSWORD}@db"}})
+            .filedge("plan", expect=2)
+            .output
+        )
+        assert ("placeholder" in said, PASSWORD in said) == (True, False)
