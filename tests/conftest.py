@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import programs
-from tests.space import Space
+from tests.space import Space, own_environment
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -20,12 +20,7 @@ def space(tmp_path, monkeypatch):
     root = tmp_path / "workspace"
     root.mkdir()
     monkeypatch.chdir(root)
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "personal"))
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "personal"))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    theirs = ("OTEL_", "AWS_", "AZURE_", "GOOGLE_", "FSSPEC_", "DASK_", "TRACEPARENT")
-    kept = {k: v for k, v in os.environ.items() if not (k.upper().endswith(("_URL", "_PROXY")) or k.startswith(theirs))}
-    with mock.patch.dict(os.environ, kept | {"AWS_EC2_METADATA_DISABLED": "true"}, clear=True):
+    with mock.patch.dict(os.environ, own_environment(tmp_path), clear=True):
         yield Space(root)
 
 

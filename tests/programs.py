@@ -1,6 +1,7 @@
 """The outside programs that some tests need. `.ci/run` installs them."""
 
 import asyncio
+import base64
 import json
 import os
 import shutil
@@ -20,6 +21,7 @@ import psycopg
 import pytest
 
 PASSWORD = "hunter2"
+NODE = Path(sys.prefix, "node")  # where npm's packages are
 
 
 def need(found, what):
@@ -181,6 +183,97 @@ class Nats(Server):
         return self.do(read)
 
 
+class S3(Server):
+    scheme = "s3"
+
+    def command(self):
+        return [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", self.port]
+
+    def environment(self):
+        keys = {"AWS_ACCESS_KEY_ID": "filedge", "AWS_SECRET_ACCESS_KEY": PASSWORD, "AWS_DEFAULT_REGION": "us-east-1"}
+        return keys | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}"}
+
+
+class Gcs(Server):
+    scheme = "gs"
+
+    def command(self):
+        return [
+            sys.executable,
+            "-m",
+            "gcp_storage_emulator",
+            "start",
+            "-H",
+            "127.0.0.1",
+            "--port",
+            self.port,
+            "--in-memory",
+        ]
+
+    def environment(self):
+        anonymous = {"FSSPEC_GS": '{"token": "anon", "project": "test"}', "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false"}
+        return anonymous | {"STORAGE_EMULATOR_HOST": f"http://127.0.0.1:{self.port}"}
+
+
+class Azure(Server):
+    scheme = "az"
+    KEY = base64.b64encode(PASSWORD.encode() * 4).decode()
+
+    def __init__(self):
+        self.program = NODE / "node_modules/.bin/azurite-blob"
+        need(shutil.which("node") and self.program.exists(), "Azurite")
+        super().__init__()
+        self.options = {"env": os.environ | {"AZURITE_ACCOUNTS": f"filedge:{self.KEY}"}}
+
+    def command(self):
+        quiet = ["--disableTelemetry", "--inMemoryPersistence", "--skipApiVersionCheck", "--silent"]
+        return [self.program, "--blobHost", "127.0.0.1", "--blobPort", self.port, *quiet]
+
+    def environment(self):
+        endpoint = f"BlobEndpoint=http://127.0.0.1:{self.port}/filedge"
+        return {"AZURE_STORAGE_CONNECTION_STRING": f"AccountName=filedge;AccountKey={self.KEY};{endpoint}"}
+
+
+class Dask(Server):
+    """A scheduler, whose workers are processes of their own."""
+
+    def __init__(self):
+        super().__init__()
+        self.address, self.workers = f"tcp://127.0.0.1:{self.port}", []
+
+    def command(self):
+        own = ["--host", "127.0.0.1", "--port", self.port, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        return [sys.executable, "-m", "distributed.cli.dask_scheduler", *own]
+
+    def add_worker(self, **environment):
+        own = [
+            "--host",
+            "127.0.0.1",
+            "--nthreads",
+            "1",
+            "--no-nanny",
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        ]
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", self.address, *own]
+        with (self.folder / "log").open("ab") as log:
+            worker = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, env=os.environ | environment)
+        self.workers.append(worker)
+
+    def await_workers(self):
+        from distributed import Client
+
+        with Client(self.address, set_as_default=False) as client:
+            client.wait_for_workers(len(self.workers), 60)
+
+    def kill(self):
+        while self.workers:
+            self.workers[-1].kill()
+            self.workers.pop().wait()
+        super().kill()
+
+
 RUNNING = ExitStack()
 
 
@@ -205,7 +298,7 @@ console.log(db.getVertices().size, db.getEdges().length);
 
 def mermaid_counts(text):
     """The nodes and edges that Mermaid's own parser finds."""
-    folder = Path(sys.prefix, "mermaid")
+    folder = NODE
     need(shutil.which("node") and (folder / "node_modules/mermaid").exists(), "Mermaid")
     done = subprocess.run(
         ["node", "--input-type=module", "--eval", _PARSE], input=text, cwd=folder, capture_output=True, text=True

@@ -70,10 +70,22 @@ def pieces_of(size):
     return mock.patch.object(limits, "PIECE_BYTES", size)
 
 
+def own_environment(folder):
+    """With nothing that could lead a test to the user's own folders, servers or credentials."""
+    theirs = ("OTEL_", "AWS_", "AZURE_", "GOOGLE_", "FSSPEC_", "DASK_", "TRACEPARENT")
+    kept = {k: v for k, v in os.environ.items() if not (k.upper().endswith(("_URL", "_PROXY")) or k.startswith(theirs))}
+    personal = dict.fromkeys(("XDG_STATE_HOME", "XDG_CONFIG_HOME"), f"{folder}/personal")
+    return (
+        kept
+        | personal
+        | {"XDG_CACHE_HOME": f"{folder}/cache", "AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+    )
+
+
 @contextmanager
 def fresh_space():
     """For property tests, which need a new workspace for each example."""
-    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, own_environment(folder), clear=True):
         yield Space(Path(folder).resolve())
 
 
@@ -135,8 +147,8 @@ class Space:
     def run(self, *arguments, expect=0):
         return self.json("run", *arguments, expect=expect)
 
-    def process(self, *arguments, **options):
-        command = [sys.executable, "-m", "filedge", *map(str, arguments)]
+    def process(self, *arguments, python=("-m", "filedge"), **options):
+        command = [sys.executable, *python, *map(str, arguments)]
         piped = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(command, cwd=self.root, text=True, **piped | options)
 

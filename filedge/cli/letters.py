@@ -148,9 +148,7 @@ def replay(
         raise click.UsageError("Name a corrected sheet or pass --rows, or pass --observations.")
     said, dry_run, tell = decision(reason), given["dry_run"], warn if given["as_json"] else say
     outcomes: dict[str, str | None] = {}
-    with session_of(choice, given["audit_db_url"], dry_run and not observations) as session:
-        if dry_run and observations and (sheet or rows):
-            raise click.UsageError("Try rows and --observations in separate dry runs.")
+    with session_of(choice, given["audit_db_url"], dry_run) as session:
         for fix, why in replay_rows(session, _fixes(session, sheet), said) if sheet or rows else ():
             changes = "".join(f"; {name}: {_cell(old)} is now {_cell(new)}" for name, (old, new) in fix.changes.items())
             tell(f"{fix.letter.file_name}:{fix.letter.line}: {f'still rejected: {why}' if why else 'passes' + changes}")

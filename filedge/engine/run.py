@@ -24,7 +24,7 @@ def execute(
     session: Session, files: Sequence[PathLike] = (), dir: PathLike | None = None, scheduler: str | None = None
 ) -> Report:
     found = find(session.pipeline, files, dir, session.notice)
-    cluster = None
+    cluster, session.reads_letters = None, False
     if scheduler:
         from filedge.engine.cluster import Cluster
 

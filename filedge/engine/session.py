@@ -48,6 +48,7 @@ class Session:
         self.stack = ExitStack()
         self.theirs: dict[str, str] = {}  # hashes that other pipelines have delivered to these tables, and where
         self.fills_gaps = False  # whether a destination that lacks files is known to
+        self.reads_letters = True  # if not, a dry run need not copy them
         self.done = self.total = 0  # bytes
         self._held: list[tuple[Destination, Held]] | None = None
         self.memory: KeyMemory | None = None
@@ -75,7 +76,7 @@ class Session:
         audit = Audit(self.stack.enter_context(closing(Sqlite(path, place.where))), self.pipeline.id)
         with place.reading() as original:
             if original:
-                original.copy_state_to(audit)
+                original.copy_state_to(audit, with_letters=self.reads_letters)
         if intent := commits.unfinished(audit):
             commits.complete(audit, intent)
             self.notice(f"A run first deals with an unfinished commit of {counted(len(intent.loads), 'file')}.")

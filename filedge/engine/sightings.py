@@ -108,6 +108,7 @@ def by_name(files: Sequence[Sighting]) -> list[Sighting]:
 
 def named(path: str | os.PathLike[str]) -> Sighting:
     text = str(path) if is_uri(str(path)) else str(given(path))
+    path = text.partition("?")[0] if is_uri(text) else path  # what follows could be a signature
     with surroundings(path):
         try:
             return sighting(text)

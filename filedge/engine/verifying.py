@@ -109,7 +109,7 @@ def _of_table(
                 yield hash, f"it was replaced, and still has {counted(there.rows, 'row')} there"
             yield from ((hash, text) for text in _differences(table, filed, there, exact=exact))
     for hash in sorted(found.keys() - files.keys() - theirs):
-        yield hash, f"{counted(found[hash].rows, 'row')} there come from no file that the audit knows"
+        yield hash, f"the audit knows no such file, and it has {counted(found[hash].rows, 'row')} there"
 
 
 def discrepancies(session: Session) -> Iterator[Discrepancy]:

@@ -10,7 +10,7 @@ from filedge.errors import UsageError, extra, surroundings
 _STORES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "s3": ("s3", "s3fs", {"config_kwargs": {"retries": {"mode": "standard", "max_attempts": 4}}}),
     "gs": ("gcs", "gcsfs", {}),
-    "az": ("azure", "adlfs", {"anon": False}),
+    "az": ("azure", "adlfs", {}),
 }
 
 
@@ -31,7 +31,7 @@ def uri_fault(text: str) -> str | None:
 def bucket_path(uri: str) -> Path:
     """It has pathlib's methods, and fsspec's file system as `fs`."""
     scheme, _, rest = uri.partition("://")
-    if scheme.lower() not in _STORES or uri_fault(f"s3://{rest.partition('/')[0]}"):
+    if uri_fault(uri):
         raise UsageError(f"that URI {uri_fault('')}.")
     name, module, options = _STORES[scheme.lower()]
     extra(name, module, uri)

@@ -19,16 +19,21 @@ WATCHED = {
     "files.py": {"move"},
     "jetstream.py": {"put"},
 }
-points, last = itertools.count(1), int(sys.argv.pop(1))
 
 
-def watch(frame, event, argument):
+def is_point(frame, event):
     code = frame.f_code
     watched = event in ("call", "return") and code.co_name in WATCHED.get(os.path.basename(code.co_filename), ())
-    if watched and "filedge" in code.co_filename and next(points) == last:
-        os.kill(os.getpid(), signal.SIGKILL)
+    return watched and "filedge" in code.co_filename
 
 
-threading.setprofile(watch)
-sys.setprofile(watch)
-main()
+if __name__ == "__main__":
+    points, last = itertools.count(1), int(sys.argv.pop(1))
+
+    def watch(frame, event, argument):
+        if is_point(frame, event) and next(points) == last:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    threading.setprofile(watch)
+    sys.setprofile(watch)
+    main()

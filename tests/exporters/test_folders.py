@@ -67,7 +67,9 @@ def test_duckdb_reads_the_folder_while_runs_deliver(space):
     def read():
         while not done.is_set():
             counts.append(
-                duckdb.connect().sql("SELECT count(*) - count(DISTINCT k) FROM 'warehouse/t/**/*.parquet'").fetchall()[0]
+                duckdb.connect()
+                .sql("SELECT count(*) - count(DISTINCT k) FROM 'warehouse/t/**/*.parquet'")
+                .fetchall()[0]
             )
         counts.append("ended")
 
