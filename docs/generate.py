@@ -10,7 +10,7 @@ from filedge.definition.forms import fields_of
 from filedge.definition.items import Column, Item, Match, Totals
 from filedge.definition.load import Outline
 from filedge.definition.metadata import Metadata
-from filedge.definition.options import AspectOptions, Authoring, ExporterOptions, SourceOptions, StepOptions
+from filedge.definition.options import AspectOptions, Authoring, ExporterOptions, Retry, SourceOptions, StepOptions
 from filedge.definition.writing import flow
 from filedge.engine.kinds import KINDS
 from filedge.steps.clean import Rule
@@ -23,7 +23,7 @@ TARGET = Path(__file__).with_name("reference.md")
 def table(title, model, without=None):
     rows = []
     for field in fields_of(model):
-        if without is None or field.key not in without.model_fields:
+        if without is None or field not in fields_of(without):
             default = (
                 "required" if field.required else "" if field.default in (None, (), {}) else f"`{flow(field.default)}`"
             )
@@ -50,6 +50,7 @@ def reference() -> str:
         parts.append(f"### filedge {name}\n\n```text\n{usage}\n```\n")
     parts += ["## pipeline.yaml\n", table("Top level", Outline), table("Metadata", Metadata), table("Item", Item)]
     parts += [table("Column", Column), table("Match", Match), table("Totals", Totals), table("Authoring", Authoring)]
+    parts += [table("Retry", Retry)]
     for title, base, kinds in (
         ("source", SourceOptions, KINDS.sources),
         ("step", StepOptions, KINDS.steps),

@@ -1,13 +1,21 @@
 """The docs and the example workspace are true."""
 
+import os
 import re
 import runpy
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
+import click
 import pytest
 
 from filedge.authoring.draft import open_draft
 from filedge.authoring.saving import changes
+from filedge.cli.main import cli
+from filedge.definition.document import parse_document
+from filedge.definition.writing import written
 from tests.space import copy_example
 
 ROOT = Path(__file__).parents[1]
@@ -40,5 +48,58 @@ def test_the_python_examples_run(example, capsys):
 
 
 def test_links_lead_somewhere():
-    links = [page.parent / link for page in PAGES for link in re.findall(r"\]\(([^)#:]+)\)", page.read_text())]
-    assert [link for link in links if not link.exists()] == []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
+            text = (page.parent / path if path else page).read_text()
+            titles = {
+                re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-")
+                for each in re.findall(r"^#+ (.*)", text, re.MULTILINE)
+            }
+            assert not anchor or anchor in titles, (page.name, path, anchor)
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_the_tutorial_runs_as_it_is_written(space):
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    config, commands = space.root / "pipelines/orders/pipeline.yaml", 0
+    for language, text in blocks(ROOT / "docs/tutorial.md"):
+        if language == "yaml":
+            config.write_text(re.sub(r"(?s)steps:\n.*?\n\n", text + "\n", config.read_text()))
+        for command, shown in re.findall(r"^\$ (.*\n(?:> .*\n)*)((?:[^$].*\n)*)", text, re.MULTILINE):
+            done = subprocess.run(["bash", "-c", command.replace("\n> ", "\n")], capture_output=True, text=True)
+            assert done.returncode == ("# exits 1" in command), done.stderr
+            assert [line for line in shown.splitlines() if line not in done.stdout + done.stderr] == []
+            commands += 1
+    assert commands > 15
+
+
+def test_every_command_in_the_docs_is_one_that_filedge_takes():
+    texts = [text for page in PAGES for language, text in blocks(page) if language == "sh"]
+    lines = [line for text in texts for line in text.splitlines() if line.startswith("filedge ")]
+    lines += [each for page in PAGES for each in re.findall(r"`(filedge [a-z][^`\n]*)`", page.read_text())]
+    for line in lines:
+        command, words = cli, shlex.split(line, comments=True)[1:]
+        while isinstance(command, click.Group) and words and (command is cli or words[0] in command.commands):
+            command = command.commands[words.pop(0)]
+        command = command.commands["list"] if isinstance(command, click.Group) else command
+        options = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= options, line
+    assert len(lines) > 50
+
+
+@pytest.mark.parametrize("name", ["aspects", "auditing", "delivering", "scaling", "scripts", "steps"])
+def test_the_yaml_in_the_docs_is_valid(example, name):
+    base = parse_document((example.root / "pipelines/orders/pipeline.yaml").read_text(), "").data
+    columns = base["items"]["orders"]["columns"]
+    columns |= {"gross": "decimal", "fee": "decimal", "name": "string", "customer_id": "string", "booked_on": "date"}
+    for path in ("enrich.py", "pipelines/orders/net.py"):
+        (example.root / path).write_text("def transform(table):\n    return table\n")
+    snippets = [text for language, text in blocks(ROOT / f"docs/{name}.md") if language == "yaml"]
+    for text in snippets:
+        own = parse_document(text.replace("common-rules", "orders"), "").data
+        (example.root / "snippet.yaml").write_text(written(base | own))
+        example.filedge("plan", "--config", "snippet.yaml", expect=0)
+    assert snippets

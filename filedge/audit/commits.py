@@ -76,9 +76,9 @@ def abandon(audit: Audit, intent: Intent) -> None:
         audit.record([("abandoned", None, {"commit": intent.commit_id})])
 
 
-def adopt(audit: Audit, intent: Intent, states: Sequence[str]) -> int:
-    """Enter a commit that only the markers remember, inside a transaction. Returns its serial number."""
-    serial = begin(audit, intent.commit_id, intent.definition_id, intent.at, intent.destinations)
+def adopt(audit: Audit, intent: Intent, states: Sequence[str]) -> None:
+    """Enter a commit that only the markers remember, inside a transaction."""
+    begin(audit, intent.commit_id, intent.definition_id, intent.at, intent.destinations)
     audit.query("UPDATE commits SET state = 'rebuilt' WHERE id = ?", intent.commit_id)
     common = {"commit": intent.commit_id, "definition": intent.definition_id}
     for load, state in zip(intent.loads, states, strict=True):
@@ -88,7 +88,6 @@ def adopt(audit: Audit, intent: Intent, states: Sequence[str]) -> int:
         for load, state in zip(intent.loads, states, strict=True)
     )
     loads.note_names(audit, {load.name: load.file_hash for load in intent.loads if not load.corrects})
-    return serial
 
 
 def states(audit: Audit) -> dict[str, str]:

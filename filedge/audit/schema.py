@@ -29,6 +29,7 @@ TABLES = {
     "drops": """commit_id TEXT NOT NULL, number BIGINT NOT NULL, item TEXT NOT NULL, step TEXT NOT NULL,
         reason TEXT NOT NULL, lines TEXT NOT NULL""",
     "debts": "commit_id TEXT NOT NULL, number BIGINT NOT NULL, creditor TEXT NOT NULL",
+    "keyed": "space TEXT NOT NULL, serial BIGINT NOT NULL, PRIMARY KEY (space, serial)",
     "key_runs": "id TEXT PRIMARY KEY, commit_id TEXT NOT NULL, space TEXT NOT NULL, size BIGINT NOT NULL",
     "key_pages": "run TEXT NOT NULL, page BIGINT NOT NULL, records {bytes} NOT NULL, PRIMARY KEY (run, page)",
     "spool": "name TEXT NOT NULL, part BIGINT NOT NULL, content {bytes} NOT NULL",

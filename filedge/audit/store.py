@@ -59,7 +59,7 @@ class Audit:
     def copy_state_to(self, copy: Audit, *, with_letters: bool) -> None:
         with self.transaction(reading=True), copy.transaction():
             copy.query("DELETE FROM stamp")
-            for table in (*_STATE, "key_runs", *("dead_letters", "observations") * with_letters):
+            for table in (*_STATE, "keyed", "key_runs", *("dead_letters", "observations") * with_letters):
                 copy.insert(table, self.query(f"SELECT * FROM {table}"))
             for (run,) in self.query("SELECT id FROM key_runs"):
                 copy.insert("key_pages", self.query("SELECT * FROM key_pages WHERE run = ?", run))

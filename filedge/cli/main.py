@@ -21,14 +21,12 @@ from filedge.cli import (
     reviewing,
     running,
 )
+from filedge.cli.options import Commands
 from filedge.cli.output import complain, emit
 from filedge.errors import FiledgeError
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order of use
-
+class _Commands(Commands):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -102,11 +102,15 @@ def audit_of(pipeline: Pipeline, url: str | None) -> Iterator[Audit | None]:
         yield audit
 
 
-class ListsByDefault(click.Group):
-    """A group whose options may stand before its command, and whose command may be left out."""
+class Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """In the order of use, each with its whole first sentence."""
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, command.get_short_help_str(200)) for name, command in self.commands.items()])
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+
+class ListsByDefault(Commands):
+    """A group whose options may stand before its command, and whose command may be left out."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args not in (["-h"], ["--help"]) and not (ctx.resilient_parsing and not args):

@@ -61,6 +61,7 @@ class Effect:
     picks: bool = False  # it keeps one row of each key by itself
     groups: bool = False  # it gives rows keys, and the next join keeps one row of each
     compares: bool = False  # what it makes of a row depends on its file's other rows
+    key: tuple[str, ...] = ()  # the columns that it groups by
     remembers: bool = False  # what it does to a file depends on the files before
 
     def applied_to(self, columns: Columns) -> Columns:

@@ -23,6 +23,7 @@ from filedge.audit.store import Audit
 from filedge.engine.arrivals import Arrival
 from filedge.engine.delivery import Delivery, concerns, standing
 from filedge.engine.destinations import Destinations, opened, places_of, refuse_differences
+from filedge.engine.learning import remembering
 from filedge.engine.ledger import Ledger
 from filedge.engine.memory import KeyMemory, KeyWriter, owner
 from filedge.engine.pipeline import Pipeline
@@ -173,6 +174,7 @@ def committing(staging: Staging) -> Iterator[Staging]:
         try:
             with audit.transaction():
                 staging.serial = commits.begin(audit, commit.id, staging.pipeline.definition.id, commit.at, staging.ids)
+                audit.insert("keyed", ((space, staging.serial) for space in remembering(staging.pipeline.definition)))
                 yield staging
                 if staging.intent is None:
                     raise _NothingToCommit

@@ -103,25 +103,18 @@ def reload(
         raise UsageError(f"{each.name} ({each.file_hash[:12]}) was superseded, and its rows would be there twice.")
     for each in (each.load for each in files if each.load.corrects and each.state != "committed"):
         raise UsageError(f"{each.file_hash[:12]} is a correction that was undone. Replay its dead letters again.")
-    files = sorted(files, key=lambda each: each.load.place)
-    if any(table.options.replaces for place in session.places for table in place.tables):
-        files = _with_corrections(session, files)
+    files, session.reloads = sorted(files, key=lambda each: each.load.place), True
     sources.require(files, "must be read again")
     for gone in _load(session, sources, files, decision, kept or {}, keep_failures=False):
         session.leave(gone.load.name)
     pay_debts(session, sources.dir, last_chance=True)
 
 
-def _with_corrections(session: Session, files: Sequence[Filed]) -> list[Filed]:
-    fixes = loads.corrections_of(session.audit, (each.load.file_hash for each in files))
-    return sorted({each.load.file_hash: each for each in (*files, *fixes)}.values(), key=lambda each: each.load.place)
-
-
 def fill(session: Session, decision: Mapping[str, str], sources: Sources) -> None:
     """Deliver each file to the tables that lack it, or hold other rows of it than the audit says."""
     from filedge.engine.verifying import discrepancies
 
-    session.fills_gaps = True
+    session.reloads = True
     _ = session.destinations
     lacking: dict[str, set[str]] = {}
     for each in discrepancies(session):
@@ -139,13 +132,13 @@ def fill(session: Session, decision: Mapping[str, str], sources: Sources) -> Non
 def pay_debts(session: Session, dir: PathLike | None, *, last_chance: bool) -> None:
     """Load again the files that are owed it. With `last_chance`, one that cannot be found is a failure."""
     audit, sources, tried = session.audit, Sources(session, dir), {each.file_hash for each in session.report.failed}
-    decision = {"why": "a file that it had given way to was taken out"}
+    decision = {"why": "its rows or keys depended on what has gone"}
     while due := [each for each in loads.owed(audit, "reload") if each.load.file_hash not in tried]:
         tried |= {each.load.file_hash for each in due}
         gone = _load(session, sources, due, decision, {}, keep_failures=True)
         known = {failure.file_hash for failure in failures.unresolved(audit)}
         reason = (
-            "{}: a file that it had given way to was taken out, so it must be read again, and it is no longer at {}. "
+            "{}: its rows or keys depended on what has gone, so it must be read again, and it is no longer at {}. "
             "Put it back."
         )
         session.fail(

@@ -17,6 +17,7 @@ from filedge.engine.arrivals import Arrival, Changed
 from filedge.engine.commit import Staging, committing, recover, sweep
 from filedge.engine.destinations import Destinations, opened, places_of, refuse_differences, vouch
 from filedge.engine.judging import judge
+from filedge.engine.learning import learn
 from filedge.engine.ledger import Ledger
 from filedge.engine.memory import KeyMemory, compact
 from filedge.engine.passage import Regroup
@@ -47,7 +48,7 @@ class Session:
         self.dry_run, self.audit_db_url, self.places = dry_run, audit_db_url, places_of(pipeline)
         self.stack = ExitStack()
         self.theirs: dict[str, str] = {}  # hashes that other pipelines have delivered to these tables, and where
-        self.fills_gaps = False  # whether a destination that lacks files is known to
+        self.reloads = False  # if so, there is no need to advise it
         self.reads_letters = True  # if not, a dry run need not copy them
         self.done = self.total = 0  # bytes
         self._held: list[tuple[Destination, Held]] | None = None
@@ -142,6 +143,15 @@ class Session:
             self.note_gap(place.where, [own.keys() for _, own in tables])
         self.audit.keep_definition(self.definition.id, self.definition.document.text, self.definition.attachments)
         self.sweep()
+        for each in learn(self.audit, self.definition, self.holdings()):
+            files = counted(len(each.files), "earlier file")
+            if each.keys is not None:
+                self.notice(f"{each.step} has taken the keys of {files} from their delivered rows.")
+            elif not self.reloads:
+                advice = f"filedge reload {self.pipeline.naming} --all-files --reason TEXT"
+                self.notice(
+                    f"{each.step} does not know the keys of {files}, and no table gives them. For that: {advice}"
+                )
         return [] if self.dry_run else self.opened
 
     @cached_property
@@ -151,7 +161,7 @@ class Session:
         return "merge" in modes or not all(table.options.retracts for place in self.places for table in place.tables)
 
     def note_gap(self, where: str, held: Sequence[Collection[str]]) -> None:
-        live = [] if self.fills_gaps else self.audit.query("SELECT file_hash FROM loads WHERE state = 'committed'")
+        live = [] if self.reloads else self.audit.query("SELECT file_hash FROM loads WHERE state = 'committed'")
         if missing := {hash for own in held for (hash,) in live if hash not in own}:
             self.notice(
                 f"{where} lacks {counted(len(missing), 'file')} that the audit has as delivered: it is new, or was "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,11 @@ class Keys:
     space: str | None  # None for keys that are not remembered
     digests: Ints  # two unsigned 64-bit halves a row
     keyed: Mask  # false for a row that is nobody's duplicate
+
+
+def space_of(item: str, key: Sequence[str]) -> str:
+    """Named for what the keys are made of, so that renaming a step forgets nothing."""
+    return json.dumps([item, *key])
 
 
 def digests_of(parts: Sequence[Array]) -> Ints:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
@@ -12,7 +11,7 @@ from filedge.definition.model import AnyCase, Names
 from filedge.definition.options import Effect, unknown_columns
 from filedge.rows.arrays import present
 from filedge.rows.batch import Rows
-from filedge.rows.keys import Keys, digests_of
+from filedge.rows.keys import Keys, digests_of, space_of
 from filedge.rows.libraries import np, pa
 from filedge.steps.protocol import Step, Verdict
 
@@ -26,14 +25,16 @@ class Dedupe(Step):
     """Whether the keys of earlier files count."""
 
     def effect(self, columns: Columns) -> Effect:
-        return Effect(groups=True, remembers=self.within == "all_files")
+        whole_row = [name for name, column in columns.items() if column.origin != "file_name"]
+        return Effect(
+            groups=True, key=tuple(sorted(set(self.by or whole_row or columns))), remembers=self.within == "all_files"
+        )
 
     def flaws(self, columns: Columns) -> Iterator[Flaw]:
         yield from unknown_columns(((("by", at), name) for at, name in enumerate(self.by)), columns)
 
     def run(self, rows: Rows) -> Verdict:
-        whole_row = [name for name, column in rows.columns.items() if column.origin != "file_name"]
-        names = sorted(set(self.by or whole_row or rows.columns))
+        names = self.effect(rows.columns).key
         parts = [rows.typed(name) for name in names]
         filled = [present(part.values) for part in parts]
         keyed = (np.logical_and if self.by else np.logical_or).reduce(filled)
@@ -43,5 +44,4 @@ class Dedupe(Step):
         values = [part.values for part in parts]
         if self.within == "file":
             return Verdict(keys=Keys(None, digests_of([*values, pa.array(rows.files)]), keyed))
-        # Named for what the keys are made of, so that renaming the step forgets nothing.
-        return Verdict(keys=Keys(json.dumps([rows.item, *names]), digests_of(values), keyed))
+        return Verdict(keys=Keys(space_of(rows.item, names), digests_of(values), keyed))

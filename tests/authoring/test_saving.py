@@ -54,7 +54,14 @@ def test_the_runbook_has_what_an_operator_needs_and_no_sample_value(space):
         assert fact in text
     assert "A-secret" not in text + (folder / "pipeline.yaml").read_text()
     commands = [shlex.split(line)[1:] for line in text.splitlines() if line.startswith("    filedge")]
-    assert [command[0] for command in commands] == ["validate", "healthcheck", "run", "status", "export-audit"]
+    assert [command[0] for command in commands] == [
+        "validate",
+        "healthcheck",
+        "run",
+        "status",
+        "verify",
+        "export-audit",
+    ]
     assert [space.filedge(*command).exit_code for command in commands] == [0] * 5
 
 

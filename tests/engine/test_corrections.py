@@ -148,6 +148,19 @@ def test_a_file_that_grows_needs_no_other_file_again(space):
     assert "b.csv dropped rows" in undo(space, "a.csv", expect=2)
 
 
+def test_a_dedupe_that_is_added_or_changed_later_knows_the_rows_that_are_delivered(space):
+    land(space.define(COLUMNS, to=["sqlite"]), a="12").run()
+    land(space.define(COLUMNS, {"dedupe.t": {"by": "k"}}, to=["sqlite"]), b="23").run()
+    space.define(COLUMNS, {"dedupe.t": {"by": "v"}}, to=["sqlite"]).run(space.land("c.csv", "k,v\n8,b\n9,c\n"))
+    land(space.define(COLUMNS, {"dedupe.t": {"by": "k"}}, to=["sqlite"]), d="94").run()
+    assert owners(space, "sqlite") == "aabdc"
+    steps = {"dedupe.t": {"by": ["k", "v"]}, "sql.t": {"requires": "dedupe.t", "columns": {"v": "upper(v)"}}}
+    assert (
+        "does not know the keys of 4 earlier files"
+        in land(space.define(COLUMNS, steps, to=["sqlite"]), e="5").filedge("run").output
+    )
+
+
 def test_known_bytes_under_a_new_name_are_a_duplicate_arrival(space):
     land(space.define(COLUMNS), a="1").run()
     for _ in range(2):
