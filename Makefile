@@ -24,10 +24,13 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# `make bench CSV=path` times that file alone.
 bench: install
-	$(BIN)/python benchmarks/compare.py
-	$(BIN)/python benchmarks/authoring.py
-	$(BIN)/python benchmarks/graphs.py
+ifdef CSV
+	$(BIN)/python benchmarks/compare.py --csv "$(CSV)"
+else
+	for each in compare steps commands scale authoring; do $(BIN)/python benchmarks/$$each.py || exit; done
+endif
 
 docs: install
 	$(BIN)/python docs/generate.py

@@ -12,15 +12,8 @@ import termios
 import time
 from pathlib import Path
 
-from compare import CACHE, FILEDGE, LARGE, Input
-
-
-def wide_sample() -> Path:
-    path = CACHE / "inputs" / "wide.csv"
-    if not path.exists():
-        rows = (",".join(f"{row * at % 977}{['', '.25', 'x'][at % 3]}" for at in range(500)) for row in range(400))
-        path.write_text(",".join(f"c{at}" for at in range(500)) + "\n" + "".join(f"{row}\n" for row in rows) * 100)
-    return path
+from inputs import LARGE
+from timing import FILEDGE
 
 
 def headless(sample: Path) -> float:
@@ -68,19 +61,15 @@ def on_screen(sample: Path) -> tuple[float, float, list[float]]:
 
 
 def main() -> None:
-    inputs = {"100 rows": Input("one", 100), "185 MB": LARGE, "1.9 GB": Input("tenfold", 20_000_000)}
-    inputs["NDJSON, 430 MB"] = Input("ndjson", 2_000_000, format="ndjson")
-    samples = {name: next(each.folder().iterdir()) for name, each in inputs.items()} | {
-        "500 columns, 104 MB": wide_sample()
-    }
-    print("| Sample | `--yes`, s | First paint, s | Inferred and rehearsed, s | Edit, median ms | Edit, worst ms |")
-    print("| --- " * 6 + "|")
-    for name, sample in samples.items():
-        whole = statistics.median(headless(sample) for _ in range(3))
-        painted, ready, edits = on_screen(sample)
-        times = f"{statistics.median(edits) * 1000:.0f} | {max(edits) * 1000:.0f}"
-        print(f"| {name} | {whole:.2f} | {painted:.2f} | {ready:.2f} | {times} |", flush=True)
+    timing.header(
+        "Sample", "`--yes`, s", "First paint, s", "Inferred and rehearsed, s", "Edit, median ms", "Edit, worst ms"
+    )
+    for source in (each for each in (ONE, LARGE, TENFOLD, FORMATS[0], WIDE) if timing.wanted(each.name)):
+        whole = statistics.median(headless(source.file()) for _ in range(3))
+        *seconds, edits = on_screen(source.file())
+        milliseconds = (round(each(edits) * 1000) for each in (statistics.median, max))
+        timing.row(source.name, *(f"{each:.2f}" for each in (whole, *seconds)), *milliseconds)
 
 
 if __name__ == "__main__":
-    main()
+    timing.run(main, __doc__)

@@ -1,193 +1,212 @@
-"""Time whole processes beside the rivals, and check the rows that each delivered.
+"""Loading, beside the rivals and a bare DuckDB statement: every format, shape, exporter and write mode."""
 
-    python benchmarks/compare.py [WORD...]    the cases whose names hold any of the words
-
-Inputs and the rivals' environments are made once, in the user's cache folder.
-"""
-
-import argparse
-import compileall
 import json
 import os
 import shutil
 import sqlite3
-import statistics
 import subprocess
 import sys
-import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import duckdb
 import inputs
-import platformdirs
+import timing
+from inputs import CHANGES, EUROPEAN, FORMATS, LARGE, LONG, MANY, MEDIUM, ONE, SPOILT, TENFOLD, WIDE, Input
+from timing import ARGUMENTS, FILEDGE, HERE, WORK, Postgres, environment, server, text
 
-HERE = Path(__file__).resolve().parent
-CACHE = platformdirs.user_cache_path("filedge") / "benchmarks"
-FILEDGE = Path(sys.executable).with_name("filedge")
-RIVALS = {
-    "dlt": [
-        "dlt[duckdb,parquet,filesystem,sqlalchemy]==1.31.0",
-        "adbc-driver-sqlite",
-        "adbc-driver-manager",
-        "pandas",
-        "python-calamine",
-    ],
-    "namesake": ["filedge[duckdb]==0.6.0"],  # the unrelated package of the same name on PyPI
-}
-QUIET = {"RUNTIME__DLTHUB_TELEMETRY": "false", "AWS_EC2_METADATA_DISABLED": "true", "OTEL_SDK_DISABLED": "true"}
-TYPES = {"customer_id": "integer", "booked_on": "date", "created_at": "datetime", "amount": "decimal"}
-TYPES |= {"quantity": "integer", "express": "boolean"}
-COLUMNS = {name: TYPES.get(name, "string") for name in inputs.orders(1).column_names}
+import filedge
+from filedge.definition.items import Item
+from tests.programs import Nats
+
+TABLES = ("duckdb", "sqlite", "postgres")
 
 
 @dataclass(frozen=True)
-class Input:
-    name: str
-    rows: int  # of each file
-    files: int = 1
-    format: str = "csv"
-    european: bool = False
+class Case:
+    source: Input
+    to: str = "parquet"
+    mode: str = "append"
 
-    def folder(self) -> Path:
-        folder = CACHE / "inputs" / self.name
-        if not folder.exists():
-            scratch = folder.with_suffix(".part")
-            scratch.mkdir(parents=True, exist_ok=True)
-            write = (
-                partial(inputs.write_csv, european=True) if self.european else getattr(inputs, f"write_{self.format}")
-            )
-            for at in range(self.files):
-                write(scratch / f"orders_{at:04}.{self.format.replace('excel', 'xlsx')}", self.rows, at * self.rows)
-            scratch.rename(folder)
-            time.sleep(1)  # a run waits for files that were written just now
-        return folder
+    def __str__(self) -> str:
+        return f"{self.source.name} to {self.to}" + (f", {self.mode}" if self.mode != "append" else "")
+
+    @property
+    def types(self) -> dict[str, tuple[str, int]]:
+        """By the names in the file."""
+        columns = Item.model_validate({"columns": dict(self.source.columns)}).columns
+        return {column.source or name: (column.type, column.scale) for name, column in columns.items()}
 
 
-LARGE, MANY = Input("large", 2_000_000), Input("many", 100, 1_000)
 CASES = [
-    *((each, to) for each in (LARGE, MANY, Input("one", 100)) for to in ("parquet", "duckdb", "sqlite")),
-    (Input("european", 2_000_000, european=True), "parquet"),
-    (Input("ndjson", 2_000_000, format="ndjson"), "parquet"),
-    (Input("parquet", 2_000_000, format="parquet"), "parquet"),
-    (Input("excel", 100_000, format="excel"), "parquet"),
-    *((Input("tenfold", 20_000_000), to) for to in ("parquet", "duckdb", "sqlite")),
+    *(Case(each, to) for each in (LARGE, MANY, ONE) for to in ("parquet", *TABLES)),
+    *(Case(LARGE, to) for to in ("csv", "ndjson")),
+    Case(MEDIUM, "nats"),
+    *(Case(CHANGES, to, mode) for mode in ("merge", "replace") for to in TABLES),
+    *(Case(each, to) for each in (WIDE, LONG) for to in ("parquet", "duckdb")),
+    *(Case(each) for each in (SPOILT, EUROPEAN, *FORMATS)),
+    *(Case(TENFOLD, to) for to in ("parquet", *TABLES)),
 ]
 
 
-def environment(rival: str) -> Path:
-    folder = CACHE / "rivals" / rival
-    if not (folder / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "--quiet", *RIVALS[rival]], check=True)
-        (folder / "ready").touch()
-    return folder / "bin"
+def ours(case: Case, folder: Path) -> list:
+    """With hashing and the audit. Odd spellings are left for the run to find."""
+    place = {"path": f"out/rows.{case.to}"} if case.to in TABLES else {"dir": "out/orders"}
+    place = {"url": "env:BENCH_URL"} if case.to in ("postgres", "nats") else place
+    place |= {"subject": "orders"} if case.to == "nats" else {"mode": case.mode}
+    place |= {"keys": ["order_id"]} if case.mode == "merge" else {}
+    lenient = {"clean.orders": {}, "validate.orders": {"requires": ["clean.orders"], "recover_on_failure": True}}
+    steps, source = lenient if case.source is SPOILT else None, {"format": case.source.format}
+    return [*timing.define(case.source.columns, steps, {f"{case.to}.orders": place}, source), "--dir", folder]
 
 
-def ours(source: Input, to: str, folder: Path) -> list:
-    """The steps that authoring writes, with hashing and the audit. Odd spellings are left for the run to find."""
-    config = {
-        "version": 1,
-        "source": {"format": source.format},
-        "items": {"orders": {"columns": COLUMNS}},
-        "steps": {"clean.orders": {}, "validate.orders": {"requires": ["clean.orders"]}},
-        "exporters": {f"{to}.orders": {"dir": "out/orders"} if to == "parquet" else {"path": f"out/rows.{to}"}},
-    }
-    (folder / "pipeline.yaml").write_text(json.dumps(config))
-    return [FILEDGE, "run", "--config", "pipeline.yaml", "--dir", source.folder()]
-
-
-def dlt(source: Input, to: str, folder: Path) -> list | None:
-    if source.european or source.name == "tenfold":
+def dlt(case: Case, folder: Path) -> list | None:
+    unread = case.source in (EUROPEAN, SPOILT, TENFOLD) or case.source.format in ("json", "fixed_width")
+    if unread or case.to in ("nats", "ndjson"):
         return None
-    return [environment("dlt") / "python", HERE / "with_dlt.py", source.format, source.folder(), to]
+    (WORK / "types.json").write_text(json.dumps(case.types))
+    return [environment("dlt") / "python", HERE / "with_dlt.py", case.source.format, folder, case.to, case.mode]
 
 
-def namesake(source: Input, to: str, folder: Path) -> list | None:
-    if to == "parquet" or source.name == "tenfold":
+def namesake(case: Case, folder: Path) -> list | None:
+    too_slow = (case.source, case.to) == (LARGE, "postgres")  # minutes
+    if case.to not in TABLES or case.source.name not in ("one", "many", "large", "history") or too_slow:
         return None
     types = {"decimal": "float", "datetime": "timestamp"}
-    connector = {"path": "out/rows.duckdb"} if to == "duckdb" else {"url": "sqlite:///out/rows.sqlite"}
+    url = os.environ["BENCH_URL"] if case.to == "postgres" else "sqlite:///out/rows.sqlite"
     config = {
         "format": "csv",
         "dest_table": "orders",
         "batch_size": 50_000,
-        "connector": {"type": to, **connector},
-        "columns": [{"source": name, "dest": name, "type": types.get(type, type)} for name, type in COLUMNS.items()],
+        "connector": {"type": case.to, **({"path": "out/rows.duckdb"} if case.to == "duckdb" else {"url": url})},
+        "columns": [
+            {"source": name, "dest": name, "type": types.get(type, type)} for name, (type, _) in case.types.items()
+        ],
     }
-    (folder / "pipeline.yaml").write_text(json.dumps(config))
-    (folder / "out").mkdir()
-    options = ["--config", "pipeline.yaml", "--dir", source.folder(), "--audit-db-url", "sqlite:///audit.db"]
+    (WORK / "pipeline.yaml").write_text(json.dumps(config))
+    options = ["--config", "pipeline.yaml", "--dir", folder, "--audit-db-url", "sqlite:///audit.db"]
     return [environment("namesake") / "filedge", "run", *options, "--no-progress", "--log-level", "ERROR"]
 
 
-def delivered(folder: Path, to: str) -> tuple[int, int]:
+def bare(case: Case, folder: Path) -> list | None:
+    """With no hash, validation or audit."""
+    if case.to == "nats":
+        return [sys.executable, HERE / "with_nats.py", case.source.file()]
+    if case.to in ("sqlite", "postgres") or case.mode != "append" or case.source.format == "excel":
+        return None
+    names = {"string": "VARCHAR", "integer": "BIGINT", "float": "DOUBLE", "timestamp": "TIMESTAMPTZ"}
+    types = {
+        name: f"DECIMAL(18,{scale})" if type == "decimal" else names.get(type, type)
+        for name, (type, scale) in case.types.items()
+    }
+    files, columns = (
+        text(folder / "*"),
+        f"{{{', '.join(f'{text(name)}: {text(type)}' for name, type in types.items())}}}",
+    )
+    odd = ", delim = ';', decimal_separator = ',', dateformat = '%d.%m.%Y', timestampformat = '%d.%m.%Y %H:%M:%S'"
+    odd = odd if case.source is EUROPEAN else ", ignore_errors = true" * (case.source is SPOILT)
+    rows = f"FROM read_json({files}, columns = {columns})"
+    if case.source.format == "csv":
+        rows = f"FROM read_csv({files}, header = true, auto_detect = false, columns = {columns}{odd})"
+    elif case.source.format == "parquet":
+        rows = f"FROM read_parquet({files})"
+    elif case.source.format == "fixed_width":
+        cuts = (
+            f"trim(substr(line, {c['start']}, {c['width']}))::{types[n]} AS {n}" for n, c in case.source.columns.items()
+        )
+        lines = f"read_csv({files}, header = false, delim = '|', columns = {{'line': 'VARCHAR'}})"
+        rows = f"SELECT {', '.join(cuts)} FROM {lines}"
+    if case.to == "duckdb":
+        return timing.bare(f"CREATE TABLE orders AS {rows}", "out/rows.duckdb")
+    (WORK / "out/orders").mkdir()
+    return timing.bare(f"COPY ({rows}) TO 'out/orders/rows.{case.to}'")
+
+
+def prepare(tool, case: Case) -> list | None:
+    """Empty destinations or, for a mode that changes rows, ones into which the same tool has loaded `large`."""
+    timing.fresh()
+    if case.to == "postgres":
+        os.environ["BENCH_URL"] = server(Postgres).url
+        with server(Postgres).connect() as database:
+            database.execute(
+                "DROP SCHEMA IF EXISTS public, main, main_staging CASCADE; CREATE SCHEMA public; CHECKPOINT"
+            )
+    elif case.to == "nats":
+        os.environ["BENCH_URL"] = server(Nats).url
+        for name in ("orders", "KV_filedge_markers"):
+            with suppress(Exception):
+                server(Nats).do(lambda js, name=name: js.delete_stream(name))
+        server(Nats).do(lambda js: js.add_stream(name="orders", subjects=["orders"]))
+    if case.mode != "append" and (first := tool(case, LARGE.folder())):
+        timing.once(first)
+    return tool(case, case.source.folder())
+
+
+def delivered(case: Case) -> tuple:
     """The number of rows, and the sum of their amounts in cents."""
-    query = "SELECT count(*), sum(CAST(round(amount * 100) AS BIGINT)) FROM "
-    if to == "parquet":
-        return duckdb.execute(query + "read_parquet(?)", [f"{folder}/out/**/orders/*.parquet"]).fetchone()
-    with closing((duckdb if to == "duckdb" else sqlite3).connect(str(folder / f"out/rows.{to}"))) as database:
+    if case.to == "nats":
+        return (server(Nats).do(lambda js: js.stream_info("orders")).state.messages,)
+    query = "SELECT count(*)" + ", sum(CAST(round(amount * 100) AS BIGINT))" * ("amount" in case.types) + " FROM "
+    if case.to == "postgres":
+        database = server(Postgres).connect("main,public")
+    elif case.to in TABLES:
+        database = (duckdb if case.to == "duckdb" else sqlite3).connect(str(WORK / f"out/rows.{case.to}"))
+    else:
+        return duckdb.execute(query + text(f"{WORK}/out/**/orders/*.{case.to}")).fetchone()
+    with closing(database):
         return database.execute(query + "orders").fetchone()
 
 
-def expected(source: Input) -> tuple[int, int]:
-    step = source.rows if source.format in ("parquet", "excel") else min(source.rows, 500_000)
-    starts = range(0, source.rows * source.files, step)
-    return source.rows * source.files, int(
-        sum(inputs.pc.sum(inputs.orders(step, at)["amount"]).as_py() for at in starts) * 100
-    )
+@cache
+def expected(name: str, mode: str) -> tuple:
+    """As DuckDB reads the input, or as the input was made."""
+    source = next((case.source for case in CASES if case.source.name == name), None)
+    if source is None:
+        return ()
+    if source.format == "csv" and source is not EUROPEAN:
+        read = "FROM read_csv({}, all_varchar = true) WHERE quantity != 'n/a'"
+        rows = read.format(text(source.folder() / "*"))
+        rows += f" UNION ALL {read.format(text(LARGE.file()))} AND order_id < 'ORD-001000000'" * (mode == "merge")
+        return duckdb.execute(f"SELECT count(*), sum(amount::DECIMAL(18,2)) * 100 FROM ({rows})").fetchone()
+    step = source.rows if source.format in ("parquet", "excel") else 500_000
+    return source.rows, sum(
+        inputs.pc.sum(inputs.orders(step, at)["amount"]).as_py() for at in range(0, source.rows, step)
+    ) * 100
 
 
-def timed(tool, source: Input, to: str, runs: int) -> tuple[float, int] | None:
-    """The median seconds, and the peak memory in MB, of loading into an empty folder."""
-    folder, seconds, peak = CACHE / "work", [], 0
-    while len(seconds) < runs and sum(seconds) < 30:
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        if (command := tool(source, to, folder)) is None:
-            return None
-        os.sync()
-        # By way of a small process, since a child's peak memory starts at its parent's.
-        report = subprocess.run(
-            [sys.executable, "-S", HERE / "stopwatch.py", *command],
-            cwd=folder,
-            env=os.environ | QUIET,
-            capture_output=True,
-            text=True,
-        )
-        if report.returncode:
-            sys.exit(f"{tool.__name__} failed:\n{report.stderr[-2000:]}")
-        took, megabytes = report.stdout.split()[-2:]
-        seconds.append(float(took))
-        peak = max(peak, int(megabytes))
-    if (found := delivered(folder, to)) != expected(source):
-        sys.exit(f"{tool.__name__} delivered {found}, not {expected(source)}")
-    return statistics.median(seconds), peak
+def own_cases(path: Path) -> list[Case]:
+    """The user's file, with the columns that authoring infers."""
+    subprocess.run([FILEDGE, "author", path.resolve(), "--yes"], cwd=timing.fresh(), check=True, capture_output=True)
+    [item] = filedge.load(workspace=WORK).definition.items.values()
+    columns = {name: column.model_dump(exclude_defaults=True, by_alias=True) for name, column in item.columns.items()}
+    first, _, rest = path.read_bytes().partition(b"\n")
+    rest, cases = rest.rstrip(b"\r\n") + b"\n", []
+    for times in (1, max(2, 200_000_000 // len(rest))):
+        name = f"{path.stem} x{times}"
+        shutil.rmtree(timing.CACHE / "inputs" / name, ignore_errors=True)
+        source = Input(name, times, columns=columns, write=lambda to, n, _: to.write_bytes(first + b"\n" + rest * n))
+        cases += [Case(source, to) for to in ("parquet", "duckdb")]
+    return cases
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("words", nargs="*")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--alone", action="store_true", help="leave out the rivals")
-    arguments = parser.parse_args()
-    # The rivals were compiled when they were installed; a checkout may not have been.
-    compileall.compile_dir(HERE.parent / "filedge", quiet=1)
-    print("| Case | Filedge, s | Peak MB | dlt, s | PyPI's filedge, s | Against the best |\n" + "| --- " * 6 + "|")
-    for source, to in CASES:
-        name = f"{source.name} to {to}"
-        if not arguments.words or any(word in name for word in arguments.words):
-            seconds, peak = timed(ours, source, to, arguments.runs)
-            rivals = [None if arguments.alone else timed(tool, source, to, arguments.runs) for tool in (dlt, namesake)]
-            best = min((each[0] for each in rivals if each), default=None)
-            others = " | ".join(f"{each[0]:.2f}" if each else "" for each in rivals)
-            print(
-                f"| {name} | {seconds:.2f} | {peak} | {others} | {f'{best / seconds:.1f}x' if best else ''} |",
-                flush=True,
-            )
+    timing.header("Case", "Filedge, s", "Peak MB", "dlt, s", "PyPI's filedge, s", "Against the best", "Bare, s")
+    for case in own_cases(ARGUMENTS.csv) if ARGUMENTS.csv else filter(lambda each: timing.wanted(str(each)), CASES):
+        times, right = dict.fromkeys((ours, dlt, namesake, bare)), expected(case.source.name, case.mode)
+        for tool in [ours] if ARGUMENTS.alone else times:
+            if time := timing.timed(partial(prepare, tool, case)):
+                times[tool], found = time, delivered(case)
+                right = right or found
+                if found != right[: len(found)]:
+                    sys.exit(f"{case}: {tool.__name__} delivered {found}, not {right}")
+        best = min((times[each].seconds for each in (dlt, namesake) if times[each]), default=None)
+        own = times[ours]
+        timing.row(
+            case, own, own.megabytes, times[dlt], times[namesake], best and f"{best / own.seconds:.1f}x", times[bare]
+        )
 
 
 if __name__ == "__main__":
-    main()
+    timing.run(main, __doc__)

@@ -1,5 +1,9 @@
-"""Seeded benchmark inputs: an orders table of ten mixed columns, in each format and spelling."""
+"""Seeded benchmark inputs: an orders table of ten mixed columns, in each format, spelling and shape."""
 
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +11,15 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from timing import CACHE
 
 WORDS = ["rush", "gift", "bulk", "return", "café", "pallet", "retail", "online", "spare", "sample"]
 COUNTRIES = ["DE", "FR", "NA", "US", "GB", "BR", "JP", "NL"]
 STATUSES = ["paid", "pending", "refunded", "cancelled"]
+COLUMNS = {"order_id": "string", "customer_id": "integer", "booked_on": "date", "created_at": "datetime"}
+COLUMNS |= {"amount": "decimal", "quantity": "integer", "country": "string", "status": "string"}
+COLUMNS |= {"express": "boolean", "note": "string"}
+WIDTHS = dict(zip(COLUMNS, (14, 7, 11, 20, 8, 3, 3, 10, 6, 24), strict=True))
 
 
 def joined(*parts, by=""):
@@ -65,21 +74,54 @@ def lines(text) -> bytes:
     return ("\n".join(text.to_pylist()) + "\n").encode()
 
 
-def write_csv(path: Path, rows: int, start: int = 0, *, european: bool = False) -> None:
+def write_csv(path: Path, rows: int, start: int = 0, *, european: bool = False, table=orders, step=500_000) -> None:
     with path.open("wb") as out:
-        out.write((";" if european else ",").join(orders(1).column_names).encode() + b"\n")
-        for done in range(0, rows, 500_000):
-            out.write(csv_text(orders(min(500_000, rows - done), start + done), european=european))
+        out.write((";" if european else ",").join(table(1).column_names).encode() + b"\n")
+        for done in range(0, rows, step):
+            out.write(csv_text(table(min(step, rows - done), start + done), european=european))
 
 
-def write_ndjson(path: Path, rows: int, start: int = 0) -> None:
+def write_json(path: Path, rows: int, start: int = 0, *, array: bool = False) -> None:
     with path.open("wb") as out:
         for done in range(0, rows, 500_000):
             table, parts = orders(min(500_000, rows - done), start + done), []
-            for field in table.schema:
-                quote = '"' if pa.types.is_string(field.type) or pa.types.is_temporal(field.type) else ""
-                parts.append(joined(f'"{field.name}":{quote}', table[field.name].cast(pa.string()), quote))
-            out.write(lines(joined("{", joined(*parts, by=","), "}")))
+            for column in table.schema:
+                quote = '"' if pa.types.is_string(column.type) or pa.types.is_temporal(column.type) else ""
+                parts.append(joined(f'"{column.name}":{quote}', table[column.name].cast(pa.string()), quote))
+            text = lines(joined(",{" if array else "{", joined(*parts, by=","), "}"))
+            out.write(b"[" + text[1:] if array and not done else text)
+        out.write(b"]" * array)
+
+
+def write_fixed(path: Path, rows: int, start: int = 0) -> None:
+    with path.open("wb") as out:
+        for done in range(0, rows, 500_000):
+            table = orders(min(500_000, rows - done), start + done)
+            out.write(lines(joined(*(pc.utf8_rpad(table[name].cast(pa.string()), n) for name, n in WIDTHS.items()))))
+
+
+def wide(rows: int, start: int = 0) -> pa.Table:
+    table = orders(rows, start)
+    turned = (
+        (f"{name}_{at}", table[name].take((np.arange(rows) + at) % rows))
+        for at in range(1, 56)
+        for name in table.column_names[:9]
+    )
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | dict(list(turned)[:490]))
+
+
+def long_text(rows: int, start: int = 0) -> pa.Table:
+    words = pa.array(WORDS).take(np.random.default_rng(start).integers(0, len(WORDS), rows * 1200))
+    return orders(rows, start).set_column(
+        9, "note", pc.binary_join(pa.ListArray.from_arrays(np.arange(rows + 1) * 1200, words), " ")
+    )
+
+
+def spoilt(rows: int, start: int = 0) -> pa.Table:
+    table = orders(rows, start)
+    return table.set_column(
+        5, "quantity", pc.if_else(np.arange(rows) % 20 == 7, "n/a", table["quantity"].cast(pa.string()))
+    )
 
 
 def write_parquet(path: Path, rows: int, start: int = 0) -> None:
@@ -93,3 +135,58 @@ def write_excel(path: Path, rows: int, start: int = 0) -> None:
     for row in table.to_pylist():
         sheet.append(list(row.values()))
     book.save(path)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    rows: int  # of each file
+    files: int = 1
+    format: str = "csv"
+    write: Callable[[Path, int, int], None] = write_csv
+    columns: Mapping[str, object] = field(default_factory=lambda: COLUMNS)
+    start: int = 0
+
+    def folder(self) -> Path:
+        """It is made once, in the user's cache folder."""
+        folder, extension = (
+            CACHE / "inputs" / self.name,
+            {"excel": "xlsx", "fixed_width": "txt"}.get(self.format, self.format),
+        )
+        if not folder.exists():
+            scratch = folder.with_suffix(".part")
+            scratch.mkdir(parents=True, exist_ok=True)
+            for at in range(self.files):
+                self.write(scratch / f"orders_{at:04}.{extension}", self.rows, self.start + at * self.rows)
+            scratch.rename(folder)
+            time.sleep(1)  # a run waits for files that were written just now
+        return folder
+
+    def file(self) -> Path:
+        return min(self.folder().iterdir())
+
+
+_STARTS = np.cumsum([1, *WIDTHS.values()]).tolist()
+_CUT = {
+    name: {"type": COLUMNS[name], "start": at, "width": n}
+    for (name, n), at in zip(WIDTHS.items(), _STARTS, strict=False)
+}
+_WIDE = {name: COLUMNS[name.rstrip("0123456789").removesuffix("_")] for name in wide(1).column_names}
+ONE, MANY, LARGE, TENFOLD = (
+    Input("one", 100),
+    Input("many", 100, 1_000),
+    Input("large", 2_000_000),
+    Input("tenfold", 20_000_000),
+)
+MEDIUM, CHANGES = Input("medium", 200_000), Input("changes", 2_000_000, start=1_000_000)
+EUROPEAN = Input("european", 2_000_000, write=partial(write_csv, european=True))
+WIDE = Input("wide", 40_000, write=partial(write_csv, table=wide, step=10_000), columns=_WIDE)
+LONG = Input("long-text", 25_000, write=partial(write_csv, table=long_text, step=5_000))
+SPOILT = Input("spoilt", 2_000_000, write=partial(write_csv, table=spoilt))
+FORMATS = [
+    Input("ndjson", 2_000_000, format="ndjson", write=write_json),
+    Input("json", 2_000_000, format="json", write=partial(write_json, array=True)),
+    Input("parquet", 2_000_000, format="parquet", write=write_parquet),
+    Input("excel", 100_000, format="excel", write=write_excel),
+    Input("fixed-width", 2_000_000, format="fixed_width", write=write_fixed, columns=_CUT),
+]

@@ -1,8 +1,10 @@
 """dlt at its fastest: its filesystem source, typed Arrow batches, and Parquet load files.
 
-Run in dlt's own environment: with_dlt.py FORMAT INPUT_DIR DESTINATION
+Run in dlt's own environment: with_dlt.py FORMAT INPUT_DIR DESTINATION MODE. It reads the columns from types.json.
 """
 
+import json
+import os
 import sys
 from pathlib import Path
 
@@ -10,18 +12,12 @@ import dlt
 import pyarrow as pa
 from dlt.sources.filesystem import filesystem
 
-format, folder, destination = sys.argv[1:]
+format, folder, destination, mode = sys.argv[1:]
+ARROW = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_(), "date": pa.date32()}
+ARROW |= {"datetime": pa.timestamp("us"), "timestamp": pa.timestamp("us", "UTC")}
 TYPES = {
-    "order_id": pa.string(),
-    "customer_id": pa.int64(),
-    "booked_on": pa.date32(),
-    "created_at": pa.timestamp("us"),
-    "amount": pa.decimal128(18, 2),
-    "quantity": pa.int64(),
-    "country": pa.string(),
-    "status": pa.string(),
-    "express": pa.bool_(),
-    "note": pa.string(),
+    name: pa.decimal128(18, scale) if type == "decimal" else ARROW.get(type, pa.string())
+    for name, (type, scale) in json.loads(Path("types.json").read_text()).items()
 }
 
 
@@ -54,7 +50,7 @@ def read_excel(file):
     yield pa.Table.from_pandas(frame).cast(pa.schema(TYPES), safe=False)
 
 
-@dlt.transformer(name="orders")
+@dlt.transformer(name="orders", write_disposition=mode, primary_key="order_id" if mode == "merge" else None)
 def rows(files):
     for item in files:
         with item.open() as file:
@@ -62,11 +58,16 @@ def rows(files):
 
 
 out = Path("out").absolute()
-out.mkdir()
 target = {
     "parquet": lambda: dlt.destinations.filesystem(str(out)),
+    "csv": lambda: dlt.destinations.filesystem(str(out)),
+    "postgres": lambda: dlt.destinations.postgres(os.environ["BENCH_URL"]),
     "duckdb": lambda: dlt.destinations.duckdb(str(out / "rows.duckdb")),
     "sqlite": lambda: dlt.destinations.sqlalchemy(f"sqlite:///{out}/rows.sqlite"),
 }[destination]()
+os.environ["DATA_WRITER__DISABLE_COMPRESSION"] = str(destination == "csv")
 pipeline = dlt.pipeline("bench", pipelines_dir="state", destination=target, dataset_name="main")
-pipeline.run(filesystem(folder, file_glob="*", files_per_page=1000) | rows, loader_file_format="parquet")
+pipeline.run(
+    filesystem(folder, file_glob="*", files_per_page=1000) | rows,
+    loader_file_format="csv" if destination == "csv" else "parquet",
+)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from filedge.aspects.protocol import Aspect, Observer, Setting, Span
+from filedge.definition.document import Flaw
 from filedge.errors import surroundings
 from filedge.workspace.files import LocalPath, check_writable, make_data_folder, resolve, shown, write_atomically
 
@@ -24,6 +25,10 @@ class Metrics(Aspect):
 
     file: LocalPath | None = None
     """The file for node_exporter's textfile collector. Default: `state/<pipeline>/<aspect id>.prom`."""
+
+    def flaws(self) -> Iterator[Flaw]:
+        if self.file and not self.file.endswith(".prom"):
+            yield Flaw(("file",), "file must end in .prom. It is overwritten, and node_exporter reads no other.")
 
     def open(self, setting: Setting) -> TextFile:
         return TextFile(self, setting)

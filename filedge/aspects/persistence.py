@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from urllib.parse import quote
 
 from filedge.aspects.protocol import Aspect, Observation, Observer, Setting
 from filedge.errors import surroundings
 from filedge.rows.libraries import pa, pq
-from filedge.workspace.files import Address, make_data_folder, remove_folder, resolve, shown, write_atomically
+from filedge.workspace.files import Address, location, make_data_folder, remove_folder, resolve, shown, write_atomically
 
 _SIDES = {"before_step": "input", "after_step": "output"}
 
@@ -18,6 +19,9 @@ class Persistence(Aspect):
 
     dir: Address
     """The folder. It is created if it is not there."""
+
+    def location(self, root: Path) -> str:
+        return location(root, self.dir)
 
     def open(self, setting: Setting) -> Snapshots:
         return Snapshots(self, setting)

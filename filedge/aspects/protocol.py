@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 from typing import ClassVar, Literal
 
 from filedge.definition.options import AspectOptions
@@ -36,10 +37,11 @@ class Observation:
     file_hash: str
     part: int  # the batch's number in its file
     rows: pa.Table  # text before validate, typed after; with `_source_row`
+    cancelled: Event = field(default_factory=Event)  # an observer that waits should give up once this is set
 
     @property
     def about(self) -> dict[str, str | int]:
-        return {key: value for key, value in vars(self).items() if key != "rows"}
+        return {key: value for key, value in vars(self).items() if key not in ("rows", "cancelled")}
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Function(Observer):
     def observe(self, observation: Observation) -> None:
         about = {"pipeline": self.pipeline, **observation.about}
         try:
-            self.children.python(self.script, "observe", observation.rows, about)
+            self.children.python(self.script, "observe", observation.rows, about, observation.cancelled)
         except ScriptFailed as failure:
             raise DataError(str(failure)) from None
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
@@ -31,6 +31,9 @@ Service = Annotated[Name, AfterValidator(_service)]
 
 
 class Remote(Aspect):
+    # The HTTP statuses that may pass. 409 is a call whose key is still being worked on.
+    transient: ClassVar[Collection[int]] = {408, 409, 425, 429, *range(500, 600)}
+
     headers: Annotated[dict[Name, Placeholder], MayBeEmpty] = Field(default_factory=dict)
     """Headers to send, each with a placeholder for its value, such as `{Authorization: "env:TOKEN"}`."""
     timeout: Annotated[float, Field(gt=0, le=3600)] = 10
@@ -50,8 +53,11 @@ class Caller:
         self.where, self.timeout = service, options.timeout
         self.url = required(service, root) if is_placeholder(service) else service
         self.headers = {**headers, **{name: required(each, root) for name, each in options.headers.items()}}
-        if not _URL.fullmatch(self.url) or not _has_host(self.url):
+        self.transient = options.transient
+        if not _URL.fullmatch(self.url):
             raise UsageError(f"{service} must be an http:// or https:// URL. Send a password with headers.")
+        if not _has_host(self.url):
+            raise UsageError(f"{service} has no valid host and port.")
         if not all(value.isascii() and value.isprintable() for value in self.headers.values()):
             raise UsageError(f"a header for {service} is not one line of ASCII. Correct its value.")
         self.channel = self._channel() if grpc else None
@@ -112,7 +118,7 @@ class Caller:
             return SurroundingsError(f"{self.where} has no service {path} ({said})")
         if status == 413:
             return SurroundingsError(f"{self.where} takes no message that large ({said}). Lower max_message_bytes")
-        if status in (408, 409, 425, 429) or status >= 500:
+        if status in self.transient:
             return TransientError(f"{self.where} is unavailable or too slow ({said})", wait)
         if status == 422:
             return DataError(f"{self.where} refuses these rows ({said})")

@@ -27,6 +27,7 @@ class Tracing(Remote):
     """Sends a span for the run, each file and each step, with the metadata as attributes. Needs the extra `tracing`."""
 
     sees: ClassVar = "spans"
+    transient: ClassVar = {429, 502, 503, 504}  # OTLP forbids repeating any other
 
     endpoint: Service | None = None
     """The collector's base URL, or a placeholder. Default: OpenTelemetry's variables, or else its port on localhost."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 import datetime as dt
 import json
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -59,7 +60,7 @@ def named(audit: Audit, name: str) -> list[Filed]:
     """What a user may mean by a file's name, its path or the start of its hash. Oldest first."""
     known = "file_hash IN (SELECT file_hash FROM names WHERE name = ?)"
     found = select(audit, f"{LATEST} AND {known} ORDER BY place", os.path.basename(name))
-    if found or len(name) < 8:
+    if found or len(name) < 6:
         return found
     return select(audit, f"{LATEST} AND substr(file_hash, 1, {len(name)}) = ? ORDER BY place", name.lower())
 
@@ -68,7 +69,7 @@ def ever_named(audit: Audit, name: str) -> set[str]:
     """The hashes that `named` finds, and those of files that only failed."""
     failed = audit.query("SELECT file_hash, detail FROM events WHERE kind = 'failed'")
     own = {hash for hash, detail in failed if json.loads(detail)["name"] == os.path.basename(name)}
-    own |= {hash for hash, _ in failed if len(name) >= 8 and hash.startswith(name.lower())}
+    own |= {hash for hash, _ in failed if len(name) >= 6 and hash.startswith(name.lower())}
     hashes = {each.load.file_hash for each in named(audit, name)}
     return (
         own | hashes | {hash for (hash,) in audit.among("SELECT file_hash FROM loads WHERE corrects IN (...)", hashes)}
@@ -84,6 +85,19 @@ def the_one(audit: Audit, name: str) -> Filed:
         choices = ", ".join(f"{each.load.file_hash[:12]} ({each.state}, {each.at[:19]})" for each in found[-8:])
         raise UsageError(f"{len(found)} files have been called {quoted(name)}. Give the hash of one: {choices}.")
     return found[0]
+
+
+def versions(audit: Audit, load: Load) -> list[Filed]:
+    """The other files that it took the place of or gave its place to, directly or not."""
+    known, linked = {each.load.file_hash: each for each in named(audit, load.name)}, defaultdict[str, set[str]](set)
+    for hash, other in ((hash, other) for hash, each in known.items() for other in each.load.forebears):
+        linked[hash].add(other)
+        linked[other].add(hash)
+    found, new = set[str](), {load.file_hash}
+    while new:
+        found |= new
+        new = set().union(*(linked[hash] for hash in new)) - found
+    return [each for hash, each in known.items() if hash in found - {load.file_hash}]
 
 
 def destinations_of(audit: Audit, hash: str) -> list[str]:
@@ -138,7 +152,7 @@ def note_names(audit: Audit, hashes: Mapping[str, str]) -> None:
 
 def namesakes(audit: Audit, names: Iterable[str]) -> dict[str, list[Earlier]]:
     """The loaded files, shortest first, that have been seen under each name."""
-    columns, known = "names.name, size, file_hash, rows_read, state", "names JOIN loads USING (file_hash)"
+    columns, known = "names.name, size, file_hash, rows_read, state, loads.name", "names JOIN loads USING (file_hash)"
     found: dict[str, list[Earlier]] = {}
     for name, *row in sorted(
         audit.among(f"SELECT {columns} FROM {known} WHERE {LATEST} AND names.name IN (...)", names)
@@ -180,6 +194,8 @@ def hand_over(audit: Audit, load: Load) -> None:
     """`load` has taken the place of others, or of an earlier load of its own bytes."""
     before = [*load.supersedes, load.file_hash]
     audit.among("UPDATE loads SET corrects = ? WHERE state = 'committed' AND corrects IN (...)", before, load.file_hash)
+    if load.notes.get("corrections_owed"):
+        owe_reloads(audit, corrections_of(audit, [load.file_hash]))
     heirs = [load.file_hash, *load.notes.get("extends", ())] if load.notes.get("same_keys") else []
     for creditors in (load.supersedes, [load.file_hash]):  # apart, since it may be in debt to a correction of its own
         owe_reloads(audit, debtors(audit, [each for each in creditors if each not in heirs]))
@@ -189,10 +205,8 @@ def hand_over(audit: Audit, load: Load) -> None:
 def debtors(audit: Audit, creditors: Sequence[str]) -> list[Filed]:
     """The delivered files that dropped rows as duplicates of these files' rows."""
     debts = "debts JOIN loads USING (commit_id, number) WHERE state = 'committed'"
-    hashes = {hash for (hash,) in audit.among(f"SELECT file_hash FROM {debts} AND creditor IN (...)", creditors)}
-    if places := audit.among("SELECT place FROM loads WHERE file_hash IN (...)", creditors):
-        unknown = audit.query(f"SELECT file_hash FROM {debts} AND creditor = ? AND place > ?", ANYONE, min(places)[0])
-        hashes |= {hash for (hash,) in unknown}
+    anyone = [*creditors, ANYONE] if creditors else []
+    hashes = {hash for (hash,) in audit.among(f"SELECT file_hash FROM {debts} AND creditor IN (...)", anyone)}
     return sorted(by_hash(audit, hashes - set(creditors)).values(), key=lambda each: each.load.place)
 
 

@@ -72,9 +72,18 @@ class Load:
         return sum(self.items.values(), Counts())
 
     @property
+    def title(self) -> str:
+        return f"A correction of {self.name}" if self.corrects else self.name
+
+    @property
     def supersedes(self) -> Sequence[str]:
         """The hashes of the files whose place it takes."""
         return list(self.notes.get("supersedes", ()))
+
+    @property
+    def forebears(self) -> Sequence[str]:
+        """The same, with those that it had superseded when it was first loaded."""
+        return [*self.supersedes, *self.notes.get("succeeded", ())]
 
     def written(self, source: str) -> int:
         """The rows that an item delivered, or the assertions that a step made."""
@@ -124,6 +133,7 @@ class Earlier:
     file_hash: str
     rows: int
     state: str
+    name: str  # that it was loaded under
     torn: bool = False  # the longer one goes on in the middle of its last line
 
 

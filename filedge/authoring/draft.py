@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -178,7 +179,8 @@ class Draft:
         folder = folder if len(self.get("items", default={})) == 1 else f"{folder}/{slug(item)}"
         if "url" in fields:
             variable = Entry.usual(self.entry.id).audit_db.removesuffix("AUDIT_DB_URL")
-            subject = {"subject": f"filedge.{slug(item) or 'rows'}"} if "subject" in fields else {}
+            word = re.sub(r"[^a-z0-9-]", "_", slug(item)) or "rows"
+            subject = {"subject": f"filedge.{word}", "stream": word} if "subject" in fields else {}
             return {"url": f"{variable}{kind.upper()}_URL", **subject}
         return {"path": f"{place}.{kind}"} if "path" in fields else {"dir": folder} if "dir" in fields else {}
 

@@ -152,6 +152,9 @@ def _report(draft: Draft, changes: list[Change], as_json: bool) -> None:
     watched = draft.entry.watched_directory
     landing = watched if "://" in watched else resolve(draft.root, watched)
     say("\nNext:")
+    for id in draft.section("exporters"):
+        if (url := str(draft.get("exporters", id, "url"))).startswith("env:"):
+            say(f"  export {url[4:]}=...    # the URL of {id}")
     if draft.sample and draft.sample.is_file():
         sample = shlex.quote(("./" if shown(draft.sample).startswith("-") else "") + shown(draft.sample))
         say(f"  filedge validate {naming} {sample}")

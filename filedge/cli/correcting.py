@@ -49,7 +49,7 @@ def _confirm(question: str, yes: bool) -> None:
 
 def _described(plan: Undoing) -> Iterator[str]:
     load = plan.file.load
-    yield f"{load.name} ({load.file_hash[:12]}), delivered on {plan.file.at[:10]}, is to be taken out of:"
+    yield f"{load.title} ({load.file_hash[:12]}), delivered on {plan.file.at[:10]}, is to be taken out of:"
     yield table([(id, counted(rows, "row")) for id, rows in plan.tables.items()] or [("no destination", "")], [1], "  ")
     if plan.corrections:
         yield f"Its {counted(len(plan.corrections), 'correction')} of dead letters will go with it."
@@ -104,7 +104,7 @@ def undo(
             }
         )
     else:
-        say("This was a dry run." if dry_run else f"{plan.file.load.name} is undone.")
+        say("This was a dry run." if dry_run else f"{plan.file.load.title} is undone.")
     sys.exit(1 if report.failed else 0)
 
 
@@ -245,4 +245,6 @@ def rebuild_audit(choice: options.Choice, reason: str, dry_run: bool, audit_db_u
         say(f"No table gives dedupe's keys, so the next run reads {counted(done.to_reload, 'file')} again for them.")
     if done.rejected:
         say(f"The dead letters of {counted(done.rejected, 'row')} are lost. `filedge reload FILE` makes them again.")
+    if done.corrections:
+        say(f"{counted(done.corrections, 'correction')} of dead letters will go on counting, but cannot be reloaded.")
     say("Failures, dismissals and the text of earlier definitions are not in the markers.")

@@ -114,6 +114,8 @@ def export(choice: options.Choice, file: str | None, out: Path, audit_db_url: st
     pipeline = choice.load(bind=False)
     with options.audit_of(pipeline, audit_db_url) as audit:
         rows = list(_open(audit, file)[0])
+    if out.suffix.lower() not in (".csv", ".txt"):
+        raise UsageError(f"{out}: the export is CSV, so its name should end in .csv.")
     if out.exists():
         raise UsageError(f"{out} is there already, and may hold your corrections. Give another name.")
     with surroundings(out), open(out, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as sheet:
@@ -149,9 +151,9 @@ def replay(
     said, dry_run, tell = decision(reason), given["dry_run"], warn if given["as_json"] else say
     outcomes: dict[str, str | None] = {}
     with session_of(choice, given["audit_db_url"], dry_run) as session:
-        for fix, why in replay_rows(session, _fixes(session, sheet), said) if sheet or rows else ():
-            changes = "".join(f"; {name}: {_cell(old)} is now {_cell(new)}" for name, (old, new) in fix.changes.items())
-            tell(f"{fix.letter.file_name}:{fix.letter.line}: {f'still rejected: {why}' if why else 'passes' + changes}")
+        for fix, why in replay_rows(session, _fixes(session, sheet, outcomes), said) if sheet or rows else ():
+            outcome = f"still rejected: {why}" if why else "; ".join(["passes", *_changes(fix)])
+            tell(f"{fix.letter.file_name}:{fix.letter.line}: {outcome}")
             outcomes[fix.letter.id] = why
         missed = letters.missed(session.audit) if observations else []
         for each, why in ((each, None) for each in missed) if dry_run else replay_observations(session, missed, said):
@@ -169,25 +171,37 @@ def replay(
     sys.exit(1 if left else 0)
 
 
-def _cell(cell: str | None) -> str:
-    return "null" if cell is None else quoted(cell)
+def _changes(fix: Fix) -> Iterator[str]:
+    for name, cells in fix.changes.items():
+        old, new = ("null" if cell is None else quoted(cell) for cell in cells)
+        value = fix.values.get(name, cells[1])
+        yield f"{name}: {old} is now {new}" + ("" if value == cells[1] else f", delivered as {value}")
 
 
-def _fixes(session: Session, sheet: Path | None) -> list[Fix]:
-    from filedge.audit import letters
-    from filedge.engine import letter_sheet
+def _fixes(session: Session, sheet: Path | None, outcomes: dict[str, str | None]) -> list[Fix]:
+    """It adds to `outcomes` the rows of the sheet that are out of date."""
+    from filedge.audit import letters, loads
+    from filedge.engine.letter_sheet import Row, fixes_of, read_sheet
 
     rows = {each.id: each for each in letters.still_open(session.audit)}
-    if sheet is None:
-        cells = {id: each.original for id, each in rows.items() if not isinstance(each.original, str)}
-        return list(letter_sheet.fixes_of(session.definition, rows, cells))
-    corrected = letter_sheet.read_sheet(session.definition, sheet)
-    if closed := [id for id in corrected if id not in rows]:
+    as_they_are = {id: Row(each.original) for id, each in rows.items() if not isinstance(each.original, str)}
+    corrected = read_sheet(session.definition, sheet) if sheet else as_they_are
+    closed = [id for id in corrected if id not in rows]
+    live = {
+        start
+        for start in {id[:12] for id in closed}
+        if any(f.state == "committed" for f in loads.named(session.audit, start))
+    }
+    if stale := [id for id in closed if id[:12] not in live]:
+        outcomes |= dict.fromkeys(stale, "its file has grown or been undone")
         session.notice(
-            f"Passed over {counted(len(closed), 'row')} of {sheet.name}, such as {quoted(closed[0])}, with no open "
-            "dead letter: it was replayed before, or its file has been undone or has grown."
+            f"{counted(len(stale), 'row')}, such as {quoted(stale[0])}: the file has grown or gone. Export again."
         )
-    return list(letter_sheet.fixes_of(session.definition, rows, corrected))
+    if done := len(closed) - len(stale):
+        session.notice(
+            f"Passed over {counted(done, 'row')} with no open dead letter: replayed before, or no longer rejected."
+        )
+    return list(fixes_of(session.definition, rows, corrected))
 
 
 @dead_letters.command()

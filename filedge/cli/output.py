@@ -66,7 +66,7 @@ def table(rows: Sequence[Sequence[object]], right: Collection[int] = (), indent:
 def remarks(load: Load, *, new_columns: bool = True) -> Iterator[str]:
     """What happened to a file besides its rows being delivered."""
     notes = load.notes
-    if notes.get("extends"):
+    if notes.get("extends") and load.supersedes:
         yield "it extends the file loaded before under this name, and no row is there twice"
     elif len(load.supersedes) > notes.get("corrections_withdrawn", 0):
         yield "it takes the place of the file loaded before under this name"
@@ -74,6 +74,12 @@ def remarks(load: Load, *, new_columns: bool = True) -> Iterator[str]:
         yield "a correction of rejected rows" if load.corrects else "loaded again"
     if count := notes.get("corrections_withdrawn"):
         yield f"{counted(count, 'correction')} of its dead letters no longer applied, and went with the old rows"
+        yield "lines of it that are still rejected are open dead letters again"
+    if notes.get("beside"):
+        yield (
+            "its rows are added to those of an earlier file of this name. If it was meant to replace that one, undo "
+            "that, and set source.on_resend"
+        )
     for fate in ("rejected", "dropped"):
         yield from (f"{count:,} {fate} by {step}" for step, count in notes.get(f"{fate}_by", {}).items())
     if new_columns and (names := notes.get("new_columns")):

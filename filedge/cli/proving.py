@@ -40,8 +40,8 @@ def verify(choice: options.Choice, audit_db_url: str | None, as_json: bool) -> N
     say(f"{chain}: {counted(found.events, 'event')}, the last with the digest {found.digest or 'of none'}.")
     for id, how in found.checked.items():
         wrong = len({each.file_hash for each in found.discrepancies if each.table == id})
-        say(f"{id}: {f'differs for {wrong:,} of' if wrong else 'agrees for'} {counted(found.files, 'file')}, by {how}.")
-    if any(each.file_hash and not each.name.startswith("hash ") for each in found.discrepancies):
+        say(f"{id}: {'differs' if wrong else 'agrees'} for {counted(wrong or found.files, 'file')}, by {how}.")
+    if any(each.name != verifying.UNKNOWN for each in found.discrepancies):
         say(f"To deliver those files again where they differ: filedge reload {pipeline.naming} --missing --reason TEXT")
     sys.exit(bool(problems))
 

@@ -53,7 +53,7 @@ def status(choice: options.Choice, every: bool, audit_db_url: str | None, as_jso
             + ["late"] * own.late
             + ["unfinished"] * bool(own.unfinished)
         )
-        state = ", ".join(flags) or ("ok" if audit else "not run yet")
+        state = ", ".join(flags) or ("ok" if audit else "no audit yet")
         rows.append(
             (own.pipeline, own.files, own.rows.delivered, own.rows.rejected, _time(own.last_arrival or ""), state)
         )

@@ -140,6 +140,8 @@ def examine(
             flaws.extend(_unknown("item", [(key, item_of(id, options.item))], section("items"), not options.item))
     flaws.extend(_delivery_flaws(section("items"), items, section("exporters"), exporters, root))
 
+    flaws.extend(_nesting_flaws(exporters, aspects, root))
+
     planned = plan(items, _plannable(steps, section("steps"), items, flaws), kinds.steps["validate"](), flaws)
     targets = outline.targets if outline else {}
     named = [(("targets", name, at), id) for name, ids in targets.items() for at, id in enumerate(ids)]
@@ -240,6 +242,19 @@ def _aspect_flaws(aspects: Mapping[str, AspectOptions], steps: list[str]) -> Ite
         if bool(aspect.target_steps) != (aspect.scope == "steps"):
             yield Flaw(key, "`scope: steps` and `target_steps` go together.", at_name=True)
         yield from (flaw.under("aspects", id) for flaw in aspect.flaws())
+
+
+def _nesting_flaws(
+    exporters: Mapping[str, Exporter], aspects: Mapping[str, AspectOptions], root: Path
+) -> Iterator[Flaw]:
+    """Whoever reads an exporter's folder would take what else is in it for its rows."""
+    folders = {
+        ("exporters", id): each.options.location(root) for id, each in exporters.items() if not each.options.holds_many
+    }
+    inner = {**folders, **{("aspects", id): f"{each.location(root)}/" for id, each in aspects.items()}}
+    for (_, outer), folder in folders.items():
+        for key in (key for key, location in inner.items() if location.startswith(f"{folder}/")):
+            yield Flaw(key, f"{key[1]} would write inside the folder of {outer}. Give it one of its own.")
 
 
 def _exporter_flaws(

@@ -173,6 +173,10 @@ class AspectOptions(Fallible):
     def flaws(self) -> Iterator[Flaw]:
         yield from ()
 
+    def location(self, root: Path) -> str | None:
+        """The folder that it writes to, if any."""
+        return None
+
 
 class ExporterOptions(Model):
     # Whether one destination has room for several items.

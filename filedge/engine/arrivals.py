@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, BinaryIO, cast
 
-from filedge.audit.records import Earlier, Filed, Load
+from filedge.audit.records import Counts, Earlier, Filed
 from filedge.engine.sightings import Sighting, of_file, sighting
 from filedge.errors import surroundings
 from filedge.workspace.buckets import is_uri, located
@@ -24,6 +24,15 @@ AHEAD = 16  # small objects that are downloaded at once
 
 class Changed(Exception):
     """The bytes that were read are not the bytes that were hashed."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    """An exporter keeps what it has of a file as far as this line, so those lines must come out as they did."""
+
+    line: int
+    counts: Counts
+    exporter: str
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class Arrival:
     before: Filed | None = None  # the last load of these same bytes
     notes: Mapping[str, Any] = field(default_factory=dict)  # for its load
     objection: str | None = None  # why it must fail
-    must_equal: Load | None = None
+    kept: Sequence[Kept] = ()
     requeued: bool = False
     known_as: str | None = None  # the name that it was first loaded under
     # Of a correction: the file that it corrects, and that file's spellings by item and column.

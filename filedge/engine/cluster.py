@@ -80,6 +80,7 @@ class Cluster:
                 audit.query("DELETE FROM turn")
             with suppress(*self.lost):
                 client.close(timeout=2)
+        self.session.forget()
         for _, destination in self.session.opened:
             destination.settle(self.session.pipeline.id)  # what dead workers had staged
 

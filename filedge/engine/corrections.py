@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
@@ -14,10 +14,12 @@ from filedge.audit import letters, loads
 from filedge.audit.records import DeadLetter, Filed, Missed
 from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival
-from filedge.engine.rehearsal import rehearse_arrival
+from filedge.engine.rehearsal import LINE, rehearse_arrival
 from filedge.engine.session import Session
 from filedge.engine.sightings import Sighting
 from filedge.errors import FiledgeError, UsageError
+from filedge.rows.arrays import as_text, whole
+from filedge.rows.libraries import pa
 
 Cells = Mapping[str, str | None]
 
@@ -26,6 +28,7 @@ Cells = Mapping[str, str | None]
 class Fix:
     letter: DeadLetter
     cells: Cells
+    values: Cells = field(default_factory=dict)  # as they are delivered
 
     @property
     def changes(self) -> dict[str, tuple[str | None, str | None]]:
@@ -91,15 +94,15 @@ def replay_rows(
         listed = list(own)
         # For the trial each has a line to itself, since the children of a JSON record share one.
         apart = [replace(fix, letter=replace(fix.letter, line=at)) for at, fix in enumerate(listed)]
-        trial = rehearse_arrival(
-            session.definition, _correction(session.definition, files[hash], apart, decision), every_fault=True
+        correction = _correction(session.definition, files[hash], apart, decision)
+        trial = rehearse_arrival(session.definition, correction, rows=len(listed), every_fault=True)
+        reasons = {each.line: each.text for each in reversed(trial.rejections)}
+        empty = "its cells are empty. Fill them in; _record is not read"
+        reasons |= {at: empty for at, fix in enumerate(listed) if not any(fix.cells.values())}
+        texts = (
+            pa.table({name: as_text(whole(rows[name])) for name in rows.column_names}) for rows in trial.rows.values()
         )
-        reasons = {
-            at: "it is of an item that the pipeline no longer has"
-            for at, fix in enumerate(listed)
-            if fix.letter.item not in session.definition.items
-        }
-        reasons |= {each.line: each.text for each in reversed(trial.rejections)}
+        values = {int(row[LINE]): row for rows in texts for row in rows.to_pylist()}
         if passing := [fix for at, fix in enumerate(listed) if at not in reasons]:
             failed = len(session.report.failed)
             session.load([_correction(session.definition, files[hash], passing, decision)], keep_failures=False)
@@ -107,7 +110,7 @@ def replay_rows(
                 reasons = (
                     dict.fromkeys(range(len(listed)), "it failed with the other corrections of its file") | reasons
                 )
-        yield from ((fix, reasons.get(at)) for at, fix in enumerate(listed))
+        yield from ((replace(fix, values=values.get(at, {})), reasons.get(at)) for at, fix in enumerate(listed))
 
 
 def replay_observations(

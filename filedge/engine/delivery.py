@@ -64,7 +64,8 @@ class Delivery:
         """Each hash and state comes after the number of the file that takes its place."""
         for table in self.place.tables:
             states = {hash: state for number, hash, state in gone if not self.already[table.id][number]}
-            if states and table.options.retracts:
+            # A merge that has a file for good is not asked. One that had it undone still has its marker.
+            if states and (table.options.retracts or (table.options.atomic and "reloaded" in states.values())):
                 self.destination.retract(table, states)
 
     def _clear(self, numbers: Iterable[int]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from filedge.audit import commits
+from filedge.audit import commits, loads
 from filedge.audit.store import Audit
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, counted
@@ -88,11 +88,18 @@ def vouch(pipeline: Pipeline, audit: Audit | None, place: Place, markers: Sequen
             f"state/{pipeline.id}/ if it was the embedded one. {way_out}"
         )
     known = commits.states(audit) if audit and own else {}
-    if unknown := {marker.file_hash for marker in own if marker.commit_id not in known}:
+    if unknown := {each.file_hash for each in own if each.commit_id not in known} | undone_unknown(audit, own):
         raise UsageError(
-            f"{place.where} holds {counted(len(unknown), 'file')} that the Audit DB has no record of, so it may be "
-            f"an older copy. Nothing was loaded. Restore the latest Audit DB. {way_out}"
+            f"{place.where} holds {counted(len(unknown), 'file')} whose delivery or undoing the Audit DB lacks, "
+            f"so it may be an older copy. Nothing was loaded. Restore the latest Audit DB. {way_out}"
         )
+
+
+def undone_unknown(audit: Audit | None, markers: Iterable[Marker]) -> set[str]:
+    """The files that the markers have as undone, and the audit as still delivered."""
+    undone = {marker.file_hash: marker.commit_id for marker in markers if marker.state == "undone"}
+    known = loads.by_hash(audit, undone) if audit else {}
+    return {hash for hash, each in known.items() if each.state == "committed" and each.commit_id == undone[hash]}
 
 
 @dataclass(frozen=True)

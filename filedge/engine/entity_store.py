@@ -14,7 +14,7 @@ from filedge.definition.items import Column
 from filedge.errors import UsageError, quoted
 from filedge.exporters.database import MARKERS, Database
 from filedge.exporters.postgres import Server
-from filedge.exporters.protocol import Exporter, Table, provenance
+from filedge.exporters.protocol import Exporter, Marker, Table, provenance
 from filedge.exporters.sqlite import Sqlite
 from filedge.steps.protocol import Assertions
 from filedge.workspace.placeholders import required
@@ -77,6 +77,8 @@ class Entities:
         with database.guard():
             marked = database.columns_of(MARKERS)
         names = [name for (name,) in self._rows(f"SELECT DISTINCT table_name FROM {MARKERS}")] if marked else []
+        if marked:
+            self._carry_retractions()
         parts = [
             f"SELECT a.*, m.pipeline, m.file_name, m.definition_id FROM {name} a JOIN {MARKERS} m"
             f" ON m.table_name = '{name}' AND m.file_hash = a._source_file_hash"
@@ -90,6 +92,18 @@ class Entities:
             " LEFT JOIN merges g ON g.entity_type = a.entity_type AND g.entity_key = a.entity_key"
             f" WHERE NOT EXISTS (SELECT 1 FROM retractions r WHERE {retracted})) live"
         )
+
+    def _carry_retractions(self) -> None:
+        """What was retracted of a file stays so when the file grows."""
+        retracted = set(self._rows("SELECT pipeline, file_hash FROM retractions"))
+        markers = [Marker(*row) for row in self._rows(f"SELECT * FROM {MARKERS}")] if retracted else []
+        for marker in sorted(markers, key=lambda each: each.age):
+            for hash in marker.record["load"].get("extends", ()):
+                if (marker.pipeline, hash) in retracted and (marker.pipeline, marker.file_hash) not in retracted:
+                    copy = "SELECT pipeline, ?, line, who, why, decided_at FROM retractions"
+                    copy += " WHERE pipeline = ? AND file_hash = ?"
+                    self._run(f"INSERT INTO retractions {copy}", marker.file_hash, marker.pipeline, hash)
+                    retracted.add((marker.pipeline, marker.file_hash))
 
     def _run(self, sql: str, *values: Any) -> Any:
         return self.database.run(sql, *values)

@@ -77,6 +77,8 @@ def _destination(pipeline: Pipeline, place: Place, url: str | None) -> str:
     with pipeline.audit_place(url).reading() as audit, opened([place], pipeline.root) as [(_, destination)]:
         vouch(pipeline, audit, place, destination.markers())
         refuse_differences(pipeline, place, destination)
+        for table in place.tables:
+            destination.check_rights(table, to_retract=False)
     return f"{place.where} fits the pipeline"
 
 

@@ -62,6 +62,11 @@ def judge(
                     watch.finish(ledger)
                 sink.finish(ledger)
                 return ledger, sink
+        except DataError as error:  # a destination has refused a row
+            if len(arrivals) > 1:
+                raise Regroup from error
+            ledger.accounts[0].fail(error)
+            return ledger, sink
         except Disputed:
             with _opened(arrivals) as files:
                 spellings.survey(files[0])

@@ -54,6 +54,8 @@ class Account:
     switches: dict[str, str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)  # of the file as a whole
     overrun: list[str] = field(default_factory=list)  # the rejections that are more than its steps allow
+    # By a line that an exporter has, the rows up to it that were delivered, and rejected.
+    up_to: dict[int, tuple[int, int]] = field(default_factory=lambda: defaultdict(lambda: (0, 0)))
     last_line: int = 0
     closed: bool = False
 
@@ -70,6 +72,7 @@ class Ledger:
     def __init__(self, definition: Definition, arrivals: Sequence[Arrival], files: Sequence[SourceFile]) -> None:
         self.definition = definition
         self.accounts = [Account(*pair) for pair in zip(arrivals, files, strict=True)]
+        self.keeps = any(arrival.kept for arrival in arrivals)
         for account in self.accounts:
             if objection := account.arrival.objection:
                 account.fail(DataError(objection))
@@ -109,6 +112,22 @@ class Ledger:
             for file, count in counts_by_file(batch.files):
                 self.accounts[file].asserted[step] += count
         self._add_sums(result)
+        if self.keeps:
+            self._add_kept(result)
+
+    def _add_kept(self, result: Result) -> None:
+        batch, faults = result.work.batch, result.work.faults
+        rows = np.concatenate([np.arange(0), *(rows for cut, rows in fates(result) if cut.removal.rejected)])
+        rejected = [
+            np.append(batch.files[rows], [f.file for f in faults]),
+            np.append(batch.lines[rows], [f.line for f in faults]),
+        ]
+        for number in {*np.unique(batch.files).tolist(), *(fault.file for fault in faults)}:
+            account = self.accounts[number]
+            for line in {kept.line for kept in account.arrival.kept}:
+                fates_of = ((result.delivered.files, result.delivered.lines), rejected)
+                more = [int(((files == number) & (lines <= line)).sum()) for files, lines in fates_of]
+                account.up_to[line] = account.up_to[line][0] + more[0], account.up_to[line][1] + more[1]
 
     def _add_sums(self, result: Result) -> None:
         work, batch, item = result.work, result.work.batch, result.work.item
@@ -155,6 +174,10 @@ class Ledger:
                 if tally.bare_row:
                     check_bare_row(name, findings.bare_last_lines[name], tally.read, tally.read_sums, tally.bare_row)
             except DataError as error:
+                # A value that cannot be read is missing from the sum, and may be all that is wrong.
+                summed = item.totals.sums if item.totals else {}
+                for each in (r for own in account.first_rejections.values() for r in own if r.column in summed):
+                    account.fail(DataError(f"{each.text}, so the totals cannot be checked.", each.line))
                 account.fail(error)
         if complete and not account.failure:
             for reason in self._objections(account):
@@ -167,9 +190,16 @@ class Ledger:
         ):
             if cast(Exporter, exporter.options).refuses_empty and not account.items[exporter.item].delivered:
                 yield f"it has no rows for {id}, and would empty that table. If that is right, set allow_empty."
-        if (before := account.arrival.must_equal) and not same_rows(before, self.load(account)):
-            kept = ", ".join(account.arrival.notes["already"])
-            yield f"it now gives other rows than {kept} holds of it. Nothing was changed."
+        before = account.arrival.before
+        for kept in account.arrival.kept:
+            same = account.up_to[kept.line] == (kept.counts.delivered, kept.counts.rejected)
+            if not same or (
+                before and kept.line > account.last_line and not same_rows(before.load, self.load(account))
+            ):
+                yield (
+                    f"it now gives other rows than those that {kept.exporter} has of it, and must keep. Load it under "
+                    "the steps that it had, or take that exporter out of the pipeline."
+                )
 
     def _absent(self, account: Account, item: str) -> list[str]:
         """The keys that no record of a file with no header has."""

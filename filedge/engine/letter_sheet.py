@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filedge.audit.records import DeadLetter
@@ -15,9 +16,16 @@ from filedge.engine.kinds import KINDS
 from filedge.errors import DataError, UsageError, surroundings
 from filedge.readers.protocol import Format, SourceFile, read_columns
 from filedge.rows import sheets
+from filedge.rows.arrays import as_text, is_text
 from filedge.rows.libraries import pa
 
 ID = "_dead_letter"
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Mapping[str, str | None]
+    typed: Sequence[str] = ()
 
 
 def _names(definition: Definition) -> list[str]:
@@ -39,13 +47,13 @@ def sheet_of(definition: Definition, letters: Sequence[DeadLetter]) -> bytes:
     return file.getvalue()
 
 
-def read_sheet(definition: Definition, path: Path) -> dict[str, dict[str, str | None]]:
-    """By id, each row's cells."""
+def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
+    """By the dead letters' ids."""
     item = Item(columns={name: Column() for name in (ID, *_names(definition))})
     format = "excel" if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods") else "csv"
     source = KINDS.sources[format].model_validate({"format": format, "detect_totals": False})
     assert isinstance(source, Format)
-    reader, found = source.reader({"rows": item}), dict[str, dict[str, str | None]]()
+    reader, found = source.reader({"rows": item}), dict[str, Row]()
     if not path.is_file():
         raise UsageError(f"{path}: there is no such file.")
     try:
@@ -55,24 +63,28 @@ def read_sheet(definition: Definition, path: Path) -> dict[str, dict[str, str | 
         for fault in (fault for each in parsed for fault in each.faults):
             raise DataError(f"{fault.cause}.", fault.line)
         batch = batch_of("rows", item, parsed, [file])
-        rows = pa.table({name: sheets.unguarded(values.cast(pa.string())) for name, values in batch.columns.items()})
-        for line, row in zip(batch.lines.tolist(), rows.to_pylist(), strict=True):
+        rows = pa.table({name: sheets.unguarded(as_text(values)) for name, values in batch.columns.items()})
+        for at, (line, row) in enumerate(zip(batch.lines.tolist(), rows.to_pylist(), strict=True)):
             if not (id := (row.pop(ID) or "").strip()) or id in found:
                 raise DataError(
                     f"{ID} is empty, or the same as on an earlier line. A row corrects one dead letter.", line
                 )
-            found[id] = row
+            # A number or a date of the spreadsheet's own is not in the partner's spelling.
+            typed = [
+                name
+                for name in row
+                if not is_text(batch.columns[name]) or (name in batch.plain and batch.plain[name][at])
+            ]
+            found[id] = Row(row, typed)
     except DataError as error:
-        raise DataError(error.about(path.name)) from None
+        said = error.about(path.name).partition(" Correct the column")[0]
+        raise DataError(f"{said} It needs the columns that `filedge dead-letters export` writes today.") from None
     return found
 
 
-def fixes_of(
-    definition: Definition, letters: Mapping[str, DeadLetter], sheet: Mapping[str, Mapping[str, str | None]]
-) -> Iterator[Fix]:
-    """In the order of the letters. A record that was no row, and was left blank, is not corrected."""
+def fixes_of(definition: Definition, letters: Mapping[str, DeadLetter], sheet: Mapping[str, Row]) -> Iterator[Fix]:
+    """In the order of the letters."""
     for id, letter in letters.items():
-        item = definition.items.get(letter.item)
-        cells = {name: sheet[id].get(name) for name in read_columns(item)} if item and id in sheet else {}
-        if any(cells.values()):
-            yield Fix(letter, cells)
+        if row := sheet.get(id):
+            names = read_columns(definition.items[letter.item]) if letter.item in definition.items else ()
+            yield Fix(replace(letter, plain=[*letter.plain, *row.typed]), {name: row.cells.get(name) for name in names})

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import datetime as dt
-import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from filedge.audit import commits, loads
 from filedge.audit.records import Intent, Load
+from filedge.audit.store import Audit
+from filedge.engine.destinations import undone_unknown
 from filedge.engine.learning import learn
 from filedge.engine.session import Session
 from filedge.errors import UsageError
-from filedge.exporters.protocol import Marker, Table
+from filedge.exporters.protocol import Marker
 
 
 @dataclass(frozen=True)
@@ -21,84 +22,98 @@ class Rebuilt:
     files: Mapping[str, int]  # by their state
     keys: int
     rejected: int  # rows whose dead letters are lost
+    corrections: int  # whose rows count, but cannot be loaded again
     to_reload: int  # files that the next run reads again, for their keys
 
 
+class _Memory:
+    """What the markers say of each file, by its hash."""
+
+    def __init__(self, session: Session) -> None:
+        self.markers, self.tables = list[Marker](), defaultdict[str, set[str]](set)
+        for place, destination in session.opened:
+            markers = [each for each in destination.markers(detailed=True) if each.pipeline == session.pipeline.id]
+            for table, marker in ((one, each) for one in place.tables for each in place.own(one, markers)):
+                self.markers.append(marker)
+                self.tables[marker.file_hash].add(table.id)
+        # A table that cannot give rows back still has them as delivered, so the other states count for more.
+        self.latest = {m.file_hash: m for m in sorted(self.markers, key=lambda m: (m.age, m.state != "delivered"))}
+        files = {hash: Load.of(m.record["number"], hash, m.record["load"]) for hash, m in self.latest.items()}
+        self.heirs = {
+            hash: load.file_hash
+            for load in files.values()
+            for hash in load.forebears
+            if hash in files and files[hash].place < load.place
+        }
+        self.states = {hash: m.state.replace("delivered", "committed") for hash, m in self.latest.items()}
+        self.states |= {
+            hash: "superseded" for hash, heir in self.heirs.items() if self.latest[hash].age <= self.latest[heir].age
+        }
+        self.files = sorted(map(self._with_heir, files.values()), key=lambda load: load.place)
+
+    def _with_heir(self, load: Load) -> Load:
+        while load.corrects in self.heirs and self.states[str(load.corrects)] == "superseded":
+            load = replace(load, corrects=self.heirs[str(load.corrects)])
+        return load
+
+
 def rebuild(session: Session, decision: Mapping[str, str]) -> Rebuilt:
-    audit, found = session.audit, defaultdict[str, list[tuple[Table, Marker]]](list)
-    for place, destination in session.opened:
-        markers = [each for each in destination.markers(detailed=True) if each.pipeline == session.pipeline.id]
-        for table in place.tables:
-            for marker in place.own(table, markers):
-                found[marker.file_hash].append((table, marker))
-    markers = [marker for own in found.values() for _, marker in own]
-    known, ids = commits.states(audit), {marker.audit_id for marker in markers}
+    audit, found = session.audit, _Memory(session)
+    known, ids = commits.states(audit), {marker.audit_id for marker in found.markers}
     if len(ids | ({audit.id} if known else set())) > 1:
         raise UsageError(
             f"the destinations and {audit.where} belong to different audits, which cannot be joined. "
             "Give the pipeline an empty Audit DB, and only the destinations of one audit."
         )
-    if not (new := {marker.commit_id: marker for marker in markers if marker.commit_id not in known}):
-        raise UsageError(f"{audit.where} knows every commit that the destinations have. There is nothing to rebuild.")
-
-    latest = {hash: max((marker for _, marker in own), key=_age) for hash, own in found.items()}
-    files = {hash: Load.of((d := json.loads(each.detail))["number"], hash, d["load"]) for hash, each in latest.items()}
-    states = {
-        hash: next((m.state for _, m in own if m.state != "delivered" and _age(m) == _age(latest[hash])), "committed")
-        for hash, own in found.items()
-    }
-    heirs = {
-        hash: load.file_hash
-        for load in files.values()
-        for hash in load.supersedes
-        if hash in latest and _age(latest[hash]) <= _age(latest[load.file_hash])
-    }
-    states |= dict.fromkeys(heirs, "superseded")
-    by_commit = defaultdict[str, list[Load]](list)
-    for hash, load in sorted(files.items(), key=lambda each: each[1].place):
-        while load.corrects in heirs:
-            load = replace(load, corrects=heirs[load.corrects])
-        by_commit[latest[hash].commit_id].append(load)
-
+    new = {each.commit_id: each for each in sorted(found.markers, key=lambda m: m.age) if each.commit_id not in known}
+    if not new and not undone_unknown(audit, found.markers):
+        raise UsageError(f"{audit.where} knows all that the destinations' markers say. There is nothing to rebuild.")
+    restored = [load for load in found.files if found.latest[load.file_hash].commit_id in new]
     with audit.transaction():
-        audit.query("UPDATE stamp SET audit_id = ?", ids.pop())
+        audit.id = ids.pop()
+        audit.query("UPDATE stamp SET audit_id = ?", audit.id)
         audit.record([("rebuilt", None, {**decision, "commits": len(new)})])
-        # What an older copy has of these files is out of date.
-        restored = [load for id in new for load in by_commit[id]]
-        audit.among(
-            "UPDATE loads SET state = 'reloaded', owed = NULL WHERE file_hash IN (...)",
-            (each.file_hash for each in restored),
-        )
-        for hash, state in loads.states(audit).items():
-            if state == "committed" and states.get(hash) == "undone":
-                loads.undo(audit, [files[hash]], decision)
-            elif state == "committed" and states.get(hash) == "superseded":
-                loads.supersede(audit, [hash], heirs.get(hash, ""), "retraction")
-        for id, marker in sorted(new.items(), key=lambda each: _age(each[1])):
-            own, at = by_commit[id], dt.datetime.fromisoformat(marker.loaded_at)
-            tables = sorted({table.id for load in own for table, _ in found[load.file_hash]})
-            commits.adopt(
-                audit, Intent(id, marker.definition_id, at, tables, own), [states[each.file_hash] for each in own]
-            )
-            live = [load for load in own if states[load.file_hash] == "committed"]
-            audit.insert("debts", ((id, load.number, loads.ANYONE) for load in live if load.counts.dropped))
-    audit.id = audit.query("SELECT audit_id FROM stamp")[0][0]
+        _bring_up_to_date(audit, found, restored, decision)
+        _adopt(audit, found, new, restored)
     learnt = list(learn(audit, session.definition, session.holdings()))
-    keys, unknown = (
-        sum(each.keys or 0 for each in learnt),
-        {h for each in learnt if each.keys is None for h in each.files},
-    )
+    unknown = {hash for each in learnt if each.keys is None for hash in each.files}
     with audit.transaction():
-        loads.owe_reloads(audit, owed := loads.by_hash(audit, unknown).values())
-    tally = {
-        state: sum(states[each.file_hash] == state for each in restored)
-        for state in ("committed", "superseded", "undone")
-    }
+        loads.owe_reloads(audit, loads.by_hash(audit, unknown).values())
+    states = [found.states[load.file_hash] for load in restored]
+    live = [load for load in restored if found.states[load.file_hash] == "committed"]
     return Rebuilt(
-        tally, keys, sum(each.counts.rejected for each in restored if states[each.file_hash] == "committed"), len(owed)
+        files={state: states.count(state) for state in ("committed", "superseded", "undone")},
+        keys=sum(each.keys or 0 for each in learnt),
+        rejected=sum(load.counts.rejected for load in live),
+        corrections=sum(bool(load.corrects) for load in live),
+        to_reload=len(unknown),
     )
 
 
-def _age(marker: Marker) -> int:
-    """Commits' times can be equal, but the chain grows with each."""
-    return int(json.loads(marker.detail)["head"][0])
+def _bring_up_to_date(audit: Audit, found: _Memory, restored: Sequence[Load], decision: Mapping[str, str]) -> None:
+    """What an older copy has of the files."""
+    hashes = (load.file_hash for load in restored)
+    audit.among("UPDATE loads SET state = 'reloaded', owed = NULL WHERE file_hash IN (...)", hashes)
+    states = loads.states(audit)
+    for load in (load for load in found.files if states.get(load.file_hash) == "committed"):
+        if found.states[load.file_hash] == "undone":
+            loads.undo(audit, [load], decision)
+        elif found.states[load.file_hash] == "superseded":
+            loads.supersede(audit, [load.file_hash], found.heirs.get(load.file_hash, ""), "retraction")
+        elif load.corrects:
+            audit.query("UPDATE loads SET corrects = ? WHERE file_hash = ?", load.corrects, load.file_hash)
+    for hash, heir in found.heirs.items():
+        audit.query("UPDATE debts SET creditor = ? WHERE creditor = ?", heir, hash)
+
+
+def _adopt(audit: Audit, found: _Memory, new: Mapping[str, Marker], restored: Sequence[Load]) -> None:
+    by_commit = defaultdict[str, list[Load]](list)
+    for load in restored:
+        by_commit[found.latest[load.file_hash].commit_id].append(load)
+    for id, marker in new.items():
+        own, at = by_commit[id], dt.datetime.fromisoformat(marker.loaded_at)
+        tables = sorted(set[str]().union(*(found.tables[load.file_hash] for load in own)))
+        commits.adopt(
+            audit, Intent(id, marker.definition_id, at, tables, own), [found.states[f.file_hash] for f in own]
+        )
+        audit.insert("debts", ((id, load.number, loads.ANYONE) for load in own if load.counts.dropped))

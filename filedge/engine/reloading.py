@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
 from filedge.audit import failures, letters, loads
-from filedge.audit.records import Failure, Filed, now
+from filedge.audit.records import Failure, Filed, Load, now
 from filedge.engine import arrivals, sightings
 from filedge.engine.arrivals import Arrival
 from filedge.engine.corrections import arrival_of
@@ -42,26 +42,37 @@ class Sources:
         yield from self._sighted.get(load.file_hash, ())
 
     def find(self, filed: Filed) -> Arrival | None:
-        load = filed.load
+        load, audit = filed.load, self.session.audit
         if load.corrects:
-            content = letters.correction(self.session.audit, load.file_hash)
+            content = letters.correction(audit, load.file_hash)
             return replace(arrival_of(content), corrects=load.corrects) if content else None
+        versions = loads.namesakes(audit, [load.name]).get(load.name, []) if load.forebears else []
+        shorter = [each for each in versions if each.size < load.size and each.state == "superseded"]
         for path in self._candidates(filed):
             with suppress(UsageError, OSError, arrivals.Changed):
-                if (seen := sightings.named(path)).size == load.size and (
-                    found := arrivals.hashed(seen)
-                ).hash == load.file_hash:
+                seen = sightings.named(path)
+                if seen.size == load.size and (found := arrivals.hashed(seen, shorter)).hash == load.file_hash:
                     return replace(found, known_as=load.name)  # its columns may come from its name
         return None
 
     def require(self, files: Sequence[Filed], why: str) -> None:
-        """`why` goes on from the files' names."""
-        if gone := [each.load.name for each in files if not self.find(each)]:
-            names = ", ".join(gone[:5]) + (f" and {len(gone) - 5:,} more" if gone[5:] else "")
-            raise UsageError(
-                f"{names} {why}, and cannot be found with the bytes that were loaded. Nothing was changed. "
-                "Put that right, or name the folder where files are archived with --dir."
-            )
+        """`why` goes on from each file's name."""
+        if gone := [each.load for each in files if not self.find(each)]:
+            more = [f"So do {len(gone) - 5:,} more files."] if gone[5:] else []
+            raise UsageError("\n".join([*(_missing(load, why) for load in gone[:5]), *more, "Nothing was changed."]))
+
+
+def _missing(load: Load, why: str) -> str:
+    hash = load.file_hash[:12]
+    if load.corrects:
+        return (
+            f"A correction of {load.name} {why}, and was lost with an Audit DB. Undo it by its hash, {hash}; then "
+            f"reload {load.name}, and replay its dead letters again."
+        )
+    return (
+        f"{load.name} {why}, and {load.notes['path']} no longer has the bytes that were loaded ({hash}). Put them "
+        "back, or name the folder where files are archived with --dir. If it should not count, undo it by that hash."
+    )
 
 
 def _load(
@@ -83,12 +94,22 @@ def _load(
             if loads.by_hash(session.audit, [hash])[hash].state != filed.state:
                 continue
         if arrival := sources.find(filed):
-            already = {"already": dict.fromkeys(kept[hash], ALL_LINES)} if kept.get(hash) else {}
-            group.add(replace(arrival, before=filed, notes={**arrival.notes, "again": dict(decision), **already}))
+            notes: dict[str, object] = {
+                "already": dict.fromkeys(kept.get(hash, ()), ALL_LINES),
+                "succeeded": filed.load.forebears,
+            }
+            notes["extends"] = filed.load.notes.get("extends")
+            notes = {**arrival.notes, "again": dict(decision), **{key: each for key, each in notes.items() if each}}
+            group.add(replace(arrival, before=filed, notes=notes))
         else:
             gone.append(filed)
     group.flush()
     return gone
+
+
+def _failures(session: Session, gone: Iterable[Filed], why: str) -> list[Failure]:
+    common = session.definition.id, now().isoformat(), "failed"
+    return [Failure(f.load.file_hash, f.load.name, f.load.notes["path"], *common, _missing(f.load, why)) for f in gone]
 
 
 def reload(
@@ -99,14 +120,21 @@ def reload(
     kept: Mapping[str, Collection[str]] | None = None,
 ) -> None:
     """Each file's new rows take the place of its old ones in one commit. One that fails stays as it was."""
-    for each in (each.load for each in files if each.state == "superseded"):
-        raise UsageError(f"{each.name} ({each.file_hash[:12]}) was superseded, and its rows would be there twice.")
-    for each in (each.load for each in files if each.load.corrects and each.state != "committed"):
-        raise UsageError(f"{each.file_hash[:12]} is a correction that was undone. Replay its dead letters again.")
+    for file in (each for each in files if each.state != "committed"):
+        load, versions = file.load, loads.versions(session.audit, file.load)
+        if load.corrects:
+            raise UsageError(
+                f"{load.file_hash[:12]} is a correction that no longer counts. Replay its dead letters again."
+            )
+        rival = next((each.load for each in versions if each.state == "committed" or each in files), None)
+        if rival or (file.state == "superseded" and not versions):
+            advice = f" Undo {rival.file_hash[:12]} first." if rival else ""
+            raise UsageError(f"another version of {load.name} counts, and rows would be there twice.{advice}")
     files, session.reloads = sorted(files, key=lambda each: each.load.place), True
-    sources.require(files, "must be read again")
-    for gone in _load(session, sources, files, decision, kept or {}, keep_failures=False):
-        session.leave(gone.load.name)
+    if any(table.options.needs_order for place in session.places for table in place.tables):
+        sources.require(files, "must be read again")  # it could not be merged in later
+    gone = _load(session, sources, files, decision, kept or {}, keep_failures=False)
+    session.fail(_failures(session, gone, "must be read again"), keep=False)
     pay_debts(session, sources.dir, last_chance=True)
 
 
@@ -137,22 +165,5 @@ def pay_debts(session: Session, dir: PathLike | None, *, last_chance: bool) -> N
         tried |= {each.load.file_hash for each in due}
         gone = _load(session, sources, due, decision, {}, keep_failures=True)
         known = {failure.file_hash for failure in failures.unresolved(audit)}
-        reason = (
-            "{}: its rows or keys depended on what has gone, so it must be read again, and it is no longer at {}. "
-            "Put it back."
-        )
-        session.fail(
-            [
-                Failure(
-                    load.file_hash,
-                    load.name,
-                    path,
-                    session.definition.id,
-                    now().isoformat(),
-                    "failed",
-                    reason.format(load.name, path),
-                )
-                for load in (each.load for each in gone if last_chance and each.load.file_hash not in known)
-                for path in [load.notes["path"]]
-            ]
-        )
+        unknown = (each for each in gone if last_chance and each.load.file_hash not in known)
+        session.fail(_failures(session, unknown, "depended on what has gone, so it must be read again"))

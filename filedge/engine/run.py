@@ -31,7 +31,8 @@ def execute(
         cluster = Cluster(session, scheduler)
     with session:
         _ = session.watch  # an aspect that cannot start stops the run, whether or not there is work
-        if loads.owed(session.audit, "retraction"):
+        if owed := loads.owed(session.audit, "retraction"):
+            session.notice(f"{owed[0].load.title} is {owed[0].state}, and its rows are still to be taken out.")
             session.sweep()
         pay_debts(session, dir, last_chance=False)
         selection = Selection(session)

@@ -8,12 +8,13 @@ from dataclasses import replace
 from typing import BinaryIO, cast
 
 from filedge.audit import failures, loads
-from filedge.audit.records import Earlier, Load
+from filedge.audit.records import Earlier, Filed, Load
 from filedge.engine import arrivals, sightings
 from filedge.engine.arrivals import Arrival, Changed
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.engine.session import Session
 from filedge.engine.sightings import Sighting
+from filedge.engine.succession import to_restore
 from filedge.errors import UsageError, counted
 from filedge.readers.protocol import Format
 
@@ -29,7 +30,11 @@ def find(
         raise UsageError("Name files or pass --dir, not both.")
     if not files:
         source = cast(Format, pipeline.definition.source)
-        found, others = sightings.watched(pipeline.watched_directory(dir), source)
+        folder = pipeline.watched_directory(dir)
+        for id, exporter in pipeline.definition.exporters.items():
+            if exporter.options.location(pipeline.root) == str(folder).rstrip("/"):
+                raise UsageError(f"{id} writes into the watched directory, and would be loaded again. Give it another.")
+        found, others = sightings.watched(folder, source)
         if others:
             names = ", ".join(others[:3]) + (", …" if len(others) > 3 else "")
             notice(f"Passed over {counted(len(others), 'file')} not named like {' or '.join(source.patterns)}: {names}")
@@ -132,43 +137,71 @@ class Selection:
             earlier = namesakes.get(name, [])
             if (arrival := self._hashed(file, [each for each in earlier if each.size < file.size], download)) is None:
                 continue
-            if arrival.hash in group.taken:
+            if arrival.hash in group.taken or arrival.starts:
                 group.flush()
+            if earlier and handled:  # an earlier file of this run may have taken the place of one of them
+                earlier = loads.namesakes(self.audit, [name])[name]
+                states = {each.file_hash: each.state for each in earlier}
+                arrival = replace(
+                    arrival, starts=[replace(each, state=states[each.file_hash]) for each in arrival.starts]
+                )
             known = self.states is None or arrival.hash in self.states or arrival.hash in handled
             handled |= {name, arrival.hash}
             before = loads.by_hash(self.audit, [arrival.hash]).get(arrival.hash) if known else None
-            live = [each.file_hash for each in earlier if each.state == "committed" and each.file_hash != arrival.hash]
             replaces = self.session.definition.source.on_resend == "supersede"
-            if before and not (replaces and before.state == "superseded" and before.load.name == name and live):
-                self.repeats[file] = before.load
-                if arrival.starts and before.state == "committed":
-                    group.flush()
-                    self._whole_again(arrival, before.load)
-                self._dealt_with(file, arrival.hash, before.state)
+            if before and not (replaces and before.state == "superseded" and before.load.name == name):
+                self._repeat(arrival, before, group)
             elif not self._dealt_with(file, arrival.hash, None):
-                notes = {"supersedes": live if replaces else arrival.extends, "extends": arrival.extends}
-                kept: dict[str, object] = {key: value for key, value in notes.items() if value}
-                kept |= {"again": {"why": "it was sent again"}} if before else {}
-                failure = self.failures.get((arrival.hash, name))
-                requeued = bool(failure and failure.state == "requeued")
-                group.add(
-                    replace(arrival, notes=kept, before=before, requeued=requeued) if kept or requeued else arrival
-                )
+                group.add(self._placed(arrival, before, [each for each in earlier if each.name == name], replaces))
                 continue
             self.session.done += file.size
         group.flush()
 
+    def _placed(self, arrival: Arrival, before: Filed | None, namesakes: Sequence[Earlier], replaces: bool) -> Arrival:
+        """With what it does to the files that were loaded under its name."""
+        others = [
+            each.file_hash for each in namesakes if each.state == "committed" and each.file_hash not in arrival.extends
+        ]
+        notes: dict[str, object] = {"supersedes": [*arrival.extends, *others * replaces], "extends": arrival.extends}
+        notes |= {
+            "again": before and {"why": "it was sent again"},
+            "beside": not (replaces or arrival.extends) and len(others),
+        }
+        failure = self.failures.get((arrival.hash, arrival.name))
+        if not (failure or any(notes.values())):
+            return arrival
+        requeued = bool(failure and failure.state == "requeued")
+        return replace(
+            arrival, notes={key: each for key, each in notes.items() if each}, before=before, requeued=requeued
+        )
+
+    def _repeat(self, arrival: Arrival, before: Filed, group: Group) -> None:
+        self.repeats[arrival.seen], load = before.load, before.load
+        if before.state == "committed" and arrival.extends:
+            group.flush()
+            self._whole_again(arrival, load)
+        elif before.state != "committed" and not any(
+            each.state == "committed" for each in loads.versions(self.audit, load)
+        ):
+            advice = f"filedge reload {self.session.pipeline.naming} --reason TEXT {load.file_hash[:12]}"
+            self.session.notice(
+                f"{arrival.name} has the bytes of a file that is {before.state}, and stays out. To load it: {advice}"
+            )
+        self._dealt_with(arrival.seen, arrival.hash, before.state)
+
     def _whole_again(self, arrival: Arrival, whole: Load) -> None:
         """A loaded file is whole again, after a stalled upload had its start loaded as a file of its own."""
+        audit, session = self.audit, self.session
         # Unless the whole file can have given up rows to it as duplicates.
-        earlier = (each.load for each in loads.by_hash(self.audit, arrival.extends).values())
+        earlier = (each.load for each in loads.by_hash(audit, arrival.extends).values())
         if stubs := [each.file_hash for each in earlier if each.place > whole.place or not whole.counts.dropped]:
-            self.session.await_turn()
-            with self.audit.transaction():
-                loads.supersede(self.audit, stubs, arrival.hash, "retraction")
-                loads.owe_reloads(self.audit, loads.debtors(self.audit, stubs))
-            self.session.sweep()
-            self.session.notice(f"{arrival.name} is whole again, so the rows of its unfinished copy are taken out.")
+            session.await_turn()
+            stubs += [each.load.file_hash for each in loads.corrections_of(audit, stubs)]
+            with audit.transaction():
+                loads.owe_reloads(audit, [*loads.debtors(audit, stubs), *to_restore(audit, session.definition, stubs)])
+                loads.supersede(audit, stubs, arrival.hash, "retraction")
+            session.sweep()
+            session.notice(f"{arrival.name} is whole again, so the rows of its unfinished copy are taken out.")
 
     def _hashed(
         self, file: Sighting, shorter: Sequence[Earlier], download: Callable[[], BinaryIO] | None

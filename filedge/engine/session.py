@@ -90,7 +90,7 @@ class Session:
                 compact(self.audit)
             if watch := vars(self).get("watch"):
                 self.report.steps = watch.summarised()
-                watch.end(self.report.rows, bool(kind or self.report.exit_code))
+                watch.end(self.report.rows, failed=bool(kind or self.report.exit_code), hurried=bool(kind))
                 self._keep_missed()
             self.report.missed = self.audit.query("SELECT count(*) FROM observations")[0][0]
 
@@ -138,11 +138,11 @@ class Session:
     @cached_property
     def destinations(self) -> Destinations:
         """Opened when the first file is to be loaded, and checked before anything is written."""
-        for (place, destination), (_, tables) in zip(self.opened, self.holdings(), strict=True):
-            refuse_differences(self.pipeline, place, destination)
+        for (place, _), (_, tables) in zip(self.opened, self.holdings(), strict=True):
             self.note_gap(place.where, [own.keys() for _, own in tables])
+        self.check_columns()
         self.audit.keep_definition(self.definition.id, self.definition.document.text, self.definition.attachments)
-        self.sweep()
+        self.sweep(checked=True)
         for each in learn(self.audit, self.definition, self.holdings()):
             files = counted(len(each.files), "earlier file")
             if each.keys is not None:
@@ -168,8 +168,18 @@ class Session:
                 f"deleted. To fill it: filedge reload {self.pipeline.naming} --missing --reason TEXT"
             )
 
-    def sweep(self) -> None:
+    def check_columns(self) -> None:
+        for place, destination in self.opened:
+            refuse_differences(self.pipeline, place, destination)
+
+    def forget(self) -> None:
+        """Others have committed."""
+        self._held = self.memory = None
+
+    def sweep(self, *, checked: bool = False) -> None:
         """Files have stopped counting."""
+        if not checked:
+            self.check_columns()
         self.memory = None
         if not self.dry_run and sweep(self.pipeline.id, self.audit, self.holdings()):
             self._held = None
@@ -182,7 +192,7 @@ class Session:
                 f"{file.name} was already delivered to {self.theirs[file.hash]}, and would be there twice. "
                 f"If {self.pipeline.id} is that pipeline renamed, give it back its id; else give it another table."
             )
-        held = self.held if self.any_for_good and any(file.displaces for file in files) else []
+        held = self.held if self.any_for_good and any(file.displaces or file.starts for file in files) else []
         waiting = deque([[prepared(self.audit, self.definition, held, file) for file in files]])
         while waiting:
             group = waiting.popleft()
@@ -233,6 +243,7 @@ class Session:
 
     def fail(self, failed: Sequence[Failure], *, keep: bool = True) -> None:
         if failed and keep:
+            self.await_turn()
             with self.audit.transaction():
                 failures.add(self.audit, failed)
         for failure in failed:

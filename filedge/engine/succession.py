@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from filedge.audit import letters, loads
-from filedge.audit.records import Load
+from filedge.audit.records import Counts, Filed, Load
 from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition
-from filedge.engine.arrivals import Arrival
+from filedge.engine.arrivals import Arrival, Kept
 from filedge.engine.delivery import ALL_LINES
 from filedge.engine.ledger import same_rows
+from filedge.errors import DataError
 from filedge.exporters.protocol import Marker, Table
 
 Held = Sequence[tuple[Table, Mapping[str, Marker]]]  # each table, with its markers by the hashes that it holds
@@ -32,45 +33,86 @@ def why_for_good(table: Table) -> str:
 def prepared(audit: Audit, definition: Definition, held: Held, arrival: Arrival) -> Arrival:
     """With the lines that tables have already, or with an objection."""
     already: dict[str, int] = dict(arrival.notes.get("already", {}))
-    if objection := next(_objections(audit, definition, held, arrival, already), None):
-        return replace(arrival, objection=objection)
-    keeps = arrival.before.load if arrival.before and ALL_LINES in already.values() else None
-    return replace(arrival, notes={**arrival.notes, "already": already}, must_equal=keeps) if already else arrival
+    kept = [Kept(ALL_LINES, arrival.before.load.counts, id) for id in already] if arrival.before else []
+    try:
+        _refuse_a_fork(definition, arrival)
+        for table, own in (each for each in held if each[0].id not in already):
+            if found := _kept(audit, definition, table, own, arrival):
+                already[table.id] = found.line
+                kept.append(found)
+            if table.options.needs_order and arrival.before and already.get(table.id) != ALL_LINES:
+                _refuse_disorder(audit, table, own, arrival.before)
+    except DataError as error:
+        return replace(arrival, objection=str(error))
+    return replace(arrival, notes={**arrival.notes, "already": already}, kept=kept) if already else arrival
 
 
-def _objections(
-    audit: Audit, definition: Definition, held: Held, arrival: Arrival, already: dict[str, int]
-) -> Iterator[str]:
-    """It fills in `already` as it goes."""
+def _refuse_a_fork(definition: Definition, arrival: Arrival) -> None:
     shared = [each for each in arrival.starts if each.rows]
-    if shared and not any(each.state == "committed" for each in shared) and definition.source.on_resend == "append":
-        if shared[-1].state == "undone":
-            yield "it starts with a file that was undone, whose rows would come back. To load all of it, rename it."
-        yield (
+    if not shared or arrival.before or definition.source.on_resend != "append":
+        return
+    if shared[-1].state == "undone":
+        raise DataError(
+            "it starts with a file that was undone, whose rows would come back. To load all of it, rename it."
+        )
+    if not any(each.state == "committed" for each in shared):
+        raise DataError(
             "it starts like the file delivered under this name, and then differs, so some rows would be there twice. "
             "To load all of it as new rows, rename it."
         )
-    for hash in arrival.displaces:
-        for table in for_good(held, hash):
-            before = loads.by_hash(audit, [hash])[hash].load
-            start = next((each for each in arrival.starts if each.file_hash == hash), None)
-            if hash == arrival.hash and before.notes["rows_id"] == definition.rows_id:
-                already[table.id] = ALL_LINES
-            elif hash == arrival.hash:
-                yield f"{why_for_good(table)}, so it cannot be loaded under other columns or steps."
-            elif start and not (start.torn and start.rows):
-                already[table.id] = before.notes.get("last_line", 0)
-            else:
-                how = "cuts through a line of" if start else "is to replace"
-                yield f"it {how} the file loaded under this name. {why_for_good(table)}. To load all of it, rename it."
-    for table, own in held if arrival.before else ():
-        if table.options.needs_order and table.id not in already and arrival.before:
-            later = audit.query("SELECT file_hash FROM loads WHERE place > ?", arrival.before.load.place)
-            if any(hash in own for (hash,) in later):
-                yield (
-                    f"{table.id} has merged later files, whose changes it would overwrite. Set its sequence_by; or "
-                    "drop that table, and fill it again with `filedge reload --missing`."
-                )
+
+
+def _kept(
+    audit: Audit, definition: Definition, table: Table, own: Mapping[str, Marker], arrival: Arrival
+) -> Kept | None:
+    """What the table has of this file for good: all of it, or the lines of a shorter version."""
+    starts = {each.file_hash: each for each in arrival.starts}
+    others = (hash for hash in arrival.displaces if hash != arrival.hash and hash not in starts)
+    candidates = (*[arrival.hash] * bool(arrival.before), *others, *reversed(starts))
+    if (hash := next((each for each in candidates if for_good([(table, own)], each)), None)) is None:
+        return None
+    filed, why = loads.by_hash(audit, [hash])[hash], why_for_good(table)
+    before, start = filed.load, starts.get(hash)
+    if hash == arrival.hash:
+        if before.notes["rows_id"] != definition.rows_id:
+            raise DataError(f"{why}, so it cannot be loaded under other columns or steps.")
+        return Kept(ALL_LINES, before.counts, table.id)
+    last = before.notes.get("last_line", 0)
+    if start and not (start.torn and start.rows):
+        return Kept(last, before.counts, table.id)
+    if start and [each.line for each in letters.still_open(audit, [filed])].count(last) == len(before.items) == 1:
+        return Kept(last - 1, before.counts + Counts(-1, 0, -1, 0), table.id)  # the line that was cut never got there
+    how = "cuts through a line of" if start else "is to replace"
+    raise DataError(f"it {how} the file loaded under this name. {why}. To load all of it, rename it.")
+
+
+def overtakers(audit: Audit, files: Sequence[Filed]) -> bool:
+    """Whether one of these has grown since another file came, so that its lines are no longer in one place in time."""
+    for load in (each.load for each in files if each.load.forebears):
+        first = min((each.load.place for each in loads.versions(audit, load)), default=load.place)
+        if audit.query("SELECT 1 FROM loads WHERE state = 'committed' AND place > ? AND place < ?", first, load.place):
+            return True
+    return False
+
+
+def _refuse_disorder(audit: Audit, table: Table, own: Mapping[str, Marker], before: Filed) -> None:
+    if any(hash in own for (hash,) in audit.query("SELECT file_hash FROM loads WHERE place > ?", before.load.place)):
+        raise DataError(
+            f"{table.id} has merged later files, whose changes it would overwrite. Set its sequence_by; or "
+            "drop that table, and fill it again with `filedge reload --missing`."
+        )
+    if overtakers(audit, [before]):
+        raise DataError(
+            f"it grew after other files came, which its first lines would overwrite. Give {table.id} a sequence_by."
+        )
+
+
+def to_restore(audit: Audit, definition: Definition, gone: Sequence[str]) -> list[Filed]:
+    """If these files go: the one that a table in `replace` mode must then hold again, with its corrections."""
+    last, previous = loads.last_file(audit), loads.last_file(audit, gone)
+    if previous and last != previous and any(each.options.replaces for each in definition.exporters.values()):
+        return [previous, *loads.corrections_of(audit, [previous.load.file_hash])]
+    return []
 
 
 def concluded(
@@ -95,6 +137,13 @@ def _legacy(audit: Audit, definition: Definition, commit_id: str, arrival: Arriv
         rejected = {(each.item, each.spot) for each in letters.of(audit, commit_id, load)}
         stale = [each.file_hash for each in fixes if each.corrects not in kin or letters.spots(each) - rejected]
         notes |= {"supersedes": [*load.supersedes, *stale], "corrections_withdrawn": len(stale)} if stale else {}
+        last = loads.last_file(audit)
+        if (
+            any(each.options.replaces for each in definition.exporters.values())
+            and last
+            and last.load.file_hash not in kin
+        ):
+            notes["corrections_owed"] = True  # a later file has replaced their rows, and this one may replace it
     before = [each.load for each in loads.by_hash(audit, kin).values()]
     alike = all(each.notes["rows_id"] == definition.rows_id for each in before) and not any(
         each.torn for each in arrival.starts if each.state == "committed"

@@ -168,7 +168,7 @@ class _Task(Session):
         except _Stale:
             recover(self.pipeline, self.audit)  # an earlier try of this task may have died in mid-commit
             self.report.left, self.report.unreadable, self.report.notices = [], [], []
-            self.memory = self._held = None
+            self.forget()
             if self.watch:
                 self.watch.totals.clear()
             self._attempt()

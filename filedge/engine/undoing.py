@@ -10,7 +10,7 @@ from filedge.audit import failures, loads
 from filedge.audit.records import Failure, Filed
 from filedge.engine.reloading import Sources, pay_debts
 from filedge.engine.session import Session
-from filedge.engine.succession import for_good, why_for_good
+from filedge.engine.succession import for_good, overtakers, to_restore, why_for_good
 from filedge.errors import UsageError, quoted, suggestion
 
 
@@ -33,22 +33,28 @@ def plan_undo(session: Session, name: str, sources: Sources) -> Undoing:
     corrections = loads.corrections_of(audit, [load.file_hash])
     hashes = [each.load.file_hash for each in (file, *corrections)]
     for table in (table for hash in hashes for table in for_good(session.held, hash)):
-        way = "Drop that table, undo, and fill it again with `filedge reload --missing`"
-        way = way if table.options.readable else "To undo it elsewhere, first take that exporter out of the pipeline"
+        way = "To undo it elsewhere, first take that exporter out of the pipeline"
+        if table.options.readable:
+            others = [each for each in loads.live(audit) if each.load.file_hash not in hashes]
+            sources.require(others, f"would be needed to fill {table.id} again, which has merged {load.name}")
+            way = "Drop that table, undo, and fill it again with `filedge reload --missing`"
+            way = (
+                f"Give it a sequence_by. Then: {way}"
+                if table.options.needs_order and overtakers(audit, others)
+                else way
+            )
         raise UsageError(f"{load.name} cannot be undone: {why_for_good(table)}. {way}.")
-    debtors, restored = loads.debtors(audit, hashes), list[Filed]()
+    debtors, restored = loads.debtors(audit, hashes), to_restore(audit, session.definition, hashes)
     for each in debtors:
         for table in for_good(session.held, each.load.file_hash):
             raise UsageError(
                 f"{load.name} cannot be undone: {each.load.name} must get back rows, but {why_for_good(table)}."
             )
     sources.require(debtors, f"dropped rows as duplicates of {load.name}'s, must be read again to get them back")
-    replacing = any(table.options.replaces and load.file_hash in own for table, own in session.held)
-    if replacing and loads.last_file(audit) == file and (previous := loads.last_file(audit, hashes)):
-        restored = [previous, *loads.corrections_of(audit, [previous.load.file_hash])]
-        sources.require(restored, f"was replaced by {load.name}, must be read again to take its place")
-    if debtors or restored:
-        _ = session.destinations  # so that a table whose columns differ is found out first
+    sources.require(restored, f"was replaced by {load.name}, must be read again to take its place")
+    session.check_columns()
+    for destination, table in [(each, one) for each, held in session.holdings() for one, _ in held]:
+        destination.check_rights(table, to_retract=True)
     tables = {
         t.id: sum(own[hash].row_count for hash in hashes if hash in own)
         for t, own in session.held
@@ -74,7 +80,7 @@ def requeue(session: Session, names: Sequence[str], decision: Mapping[str, str],
     failed, chosen = failures.every(session.audit), []
     for name in names:
         own = [
-            f for f in failed if f.name == os.path.basename(name) or (len(name) >= 8 and f.file_hash.startswith(name))
+            f for f in failed if f.name == os.path.basename(name) or (len(name) >= 6 and f.file_hash.startswith(name))
         ]
         if not own:
             hint = " It is loaded; `filedge reload` loads it again." if loads.named(session.audit, name) else ""

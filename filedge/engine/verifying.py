@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +20,8 @@ from filedge.exporters.protocol import HASH, Destination, Marker, Table
 from filedge.rows.arrays import as_text, from_units, mask, sums_by_file, try_cast, whole
 from filedge.rows.libraries import np, pa, pc
 
+UNKNOWN = "An unknown file"
+
 
 @dataclass(frozen=True)
 class Discrepancy:
@@ -31,7 +32,7 @@ class Discrepancy:
     text: str
 
     def __str__(self) -> str:
-        return f"{self.name} at {self.where} ({self.table}): {self.text}."
+        return f"{self.name} ({self.file_hash[:12] or 'no hash'}) at {self.where} ({self.table}): {self.text}."
 
 
 @dataclass
@@ -94,22 +95,26 @@ def _of_table(
     own = {each.file_hash: each for each in delivered if each.pipeline == pipeline}
     theirs = {each.file_hash for each in delivered} - own.keys()
     found = _tallied(destination, table) if table.options.readable else {}
-    # Later changes overwrite a merged file's rows, so those can only be fewer.
-    modes = {table.options.mode, *(each.mode for each in own.values())}
+    # A merge or a replace takes rows from the files before it, so those can only have fewer.
+    last = {mode: max((m.age for m in own.values() if m.mode == mode), default=-1) for mode in ("merge", "replace")}
     for hash, filed in files.items():
-        there = found.get(hash, _Found())
+        there, marker = found.get(hash, _Found()), own.get(hash)
         if filed.state != "committed":
-            if there.rows and hash not in theirs and "merge" not in modes:
+            if there.rows and hash not in theirs and table.options.retracts and not (marker and marker.mode == "merge"):
                 yield hash, f"it was {filed.state}, and still has {counted(there.rows, 'row')} there"
-        elif hash not in own and (hash in current or not table.options.replaces):
-            yield hash, "it is not there" if not there.rows else "it has rows there, but no marker"
+        elif marker is None:
+            if hash in current or not table.options.replaces:
+                yield hash, "it is not there" if not there.rows else "it has rows there, but no marker"
+        elif marker.commit_id != filed.commit_id and marker.record["load"]["rows_id"] != filed.load.notes["rows_id"]:
+            yield hash, "its rows there are those of earlier columns or steps"
         elif table.options.readable:
-            exact = "merge" not in modes and ("replace" not in modes or hash in current)
-            if modes == {"replace"} and not exact and there.rows:
+            held = hash in current if table.options.replaces else marker.age > last["replace"]
+            if table.options.replaces and not held and there.rows and marker.age <= last["replace"]:
                 yield hash, f"it was replaced, and still has {counted(there.rows, 'row')} there"
+            exact = held and marker.age > last["merge"]
             yield from ((hash, text) for text in _differences(table, filed, there, exact=exact))
     for hash in sorted(found.keys() - files.keys() - theirs):
-        yield hash, f"the audit knows no such file, and it has {counted(found[hash].rows, 'row')} there"
+        yield hash, f"it has {counted(found[hash].rows, 'row')} there"
 
 
 def discrepancies(session: Session) -> Iterator[Discrepancy]:
@@ -118,14 +123,14 @@ def discrepancies(session: Session) -> Iterator[Discrepancy]:
     current, opened = set(standing(session.audit, []).current), {id(place): each for place, each in session.opened}
     for place in session.places:
         destination = opened.get(id(place))
-        markers = destination.markers() if destination else []
+        markers = destination.markers(detailed=True) if destination else []
         for table in place.tables:
             if destination:
                 wrong = _of_table(place, destination, table, markers, files, session.pipeline.id, current)
             else:
                 wrong = ((hash, "it is not there") for hash, each in files.items() if each.state == "committed")
             for hash, text in wrong:
-                name = files[hash].load.name if hash in files else f"hash {hash[:12] or 'null'}"
+                name = files[hash].load.title if hash in files else UNKNOWN
                 yield Discrepancy(table.id, place.where, hash, name, text)
 
 
@@ -136,7 +141,7 @@ def misfits(session: Session, digests: Mapping[int, str]) -> Iterator[str]:
         for marker in {each.commit_id: each for each in destination.markers(detailed=True)}.values():
             if marker.pipeline != session.pipeline.id:
                 continue
-            number, digest = json.loads(marker.detail)["head"]
+            number, digest = marker.record["head"]
             if marker.audit_id != session.audit.id or marker.commit_id not in known:
                 yield f"{marker.file_name} at {place.where}: it has a marker there, from a commit that the audit lacks."
             elif known[marker.commit_id] != "rebuilt" and digests.get(number) != digest:

@@ -14,6 +14,7 @@ from typing import cast
 from filedge.aspects.protocol import Aspect, Observation, Observer, Setting, Span
 from filedge.audit.records import Counts, Missed
 from filedge.definition.aspects import chains
+from filedge.definition.options import Retry
 from filedge.definition.pipeline import Step
 from filedge.engine.arrivals import Arrival
 from filedge.engine.ledger import Ledger
@@ -100,7 +101,9 @@ class Watch:
         )
         for number, own in rows.by_file():
             file, part = self.files[number], work.number if len(self.files) == 1 else 0
-            seen = Observation(step, position, rows.item, file.name, file.hash, part, table[own])
+            seen = Observation(
+                step, position, rows.item, file.name, file.hash, part, table[own], rows.children.cancelled
+            )
             try:
                 for id in self.looks(step, position) if number not in work.refused else ():
                     if reason := self._tried(id, partial(self.observers[id].observe, seen), rows.children.cancelled):
@@ -178,7 +181,10 @@ class Watch:
         shown = {step for id, aspect in self.aspects.items() if aspect.summarises for step in self.steps[id]}
         return [span for span in self.summary() if span.step in shown]
 
-    def end(self, rows: Counts, failed: bool) -> None:
+    def end(self, rows: Counts, *, failed: bool, hurried: bool) -> None:
+        """If `hurried`, nothing is tried twice."""
+        if hurried:
+            self.aspects = {id: each.model_copy(update={"retry": Retry()}) for id, each in self.aspects.items()}
         self._record([self._span("", "", self.start, time.time_ns(), rows, failed), *self.summary()])
 
     def replay(self, letter: Missed, payload: bytes) -> None:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, ClassVar
 
 from filedge.definition.items import Column, Columns
-from filedge.errors import surroundings
+from filedge.errors import DataError, SurroundingsError, surroundings
 from filedge.exporters.modes import Merge, TableExporter
 from filedge.exporters.protocol import HASH, Commit, Destination, Marker, Table, readable
 from filedge.rows.libraries import pa
@@ -52,7 +52,7 @@ class Database(Destination, ABC):
 
     BEGIN: ClassVar = "BEGIN"
     OF_TABLE: ClassVar = "lower(table_name) = lower(?)"  # the condition for a table's markers
-    NEEDS_INDEX: ClassVar = True  # to find a few keys among many
+    IN_PLACE: ClassVar = True  # whether a merge updates rows, which it finds by an index
 
     def __init__(self, where: str, tables: Sequence[Table], connection: Any, error: type[Exception]) -> None:
         self.where, self.tables, self.connection, self.error = where, tables, connection, error
@@ -135,17 +135,49 @@ class Database(Destination, ABC):
             own = f"{self.OF_TABLE} AND pipeline = ? AND file_hash IN ({hashes})"
             self.run(f"{change} WHERE {own}", table.name, self.pipeline)
 
+    def is_rows_fault(self, error: BaseException | None) -> bool:
+        return isinstance(error, self.connection.IntegrityError)
+
+    @contextmanager
+    def _taking_rows(self) -> Iterator[None]:
+        """A row that breaks one of the user's constraints fails its file, and holds up no other."""
+        try:
+            with self.guard():
+                yield
+        except SurroundingsError as error:
+            if self.is_rows_fault(error.__cause__):
+                reason = str(error).partition(". Put that right")[0]
+                raise DataError(
+                    f"a row of it is refused by {reason}. Fix the file, or the table and requeue it."
+                ) from error
+            raise
+
     def write(self, table: Table, rows: pa.Table) -> None:
-        with self.guard():
+        with self._taking_rows():
             if merge := self.merges.get(table.name):
                 self.insert(merge.changes, merge.numbered(rows))
             else:
                 self.insert(table.name, rows)
 
+    def _merge(self, merge: Merge) -> None:
+        name = merge.table.name
+        modes = {
+            mode for (mode,) in self.run(f"SELECT DISTINCT mode FROM {MARKERS} WHERE {self.OF_TABLE}", name).fetchall()
+        }
+        # An index is made several times faster after an empty table's first rows than before them.
+        filled = self.IN_PLACE and bool(self.run(f"SELECT 1 FROM {identifier(name)} LIMIT 1").fetchall())
+        indexes = list(merge.indexes()) if self.IN_PLACE else []
+        with self._taking_rows():
+            for statement in (
+                *indexes * filled,
+                *merge.statements(in_place=filled, appended=modes != {"merge"}),
+                *indexes,
+            ):
+                self.run(statement)
+
     def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
         for merge in self.merges.values():
-            for statement in merge.statements(indexed=self.NEEDS_INDEX):
-                self.run(statement)
+            self._merge(merge)
         for table in self.tables:
             if table.options.replaces and current is not None:
                 self.run(

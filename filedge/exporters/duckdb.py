@@ -64,7 +64,10 @@ def _create(path: Path) -> None:
 
 
 class DuckDbFile(Database):
-    NEEDS_INDEX: ClassVar = False
+    IN_PLACE: ClassVar = False
+
+    def is_rows_fault(self, error: BaseException | None) -> bool:
+        return isinstance(error, duckdb.ConstraintException)
 
     def type_of(self, column: Column) -> str:
         return _TYPES.get(column.type) or f"DECIMAL({column.precision},{column.scale})"

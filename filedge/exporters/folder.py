@@ -28,6 +28,7 @@ from filedge.workspace.buckets import is_remote, is_uri
 from filedge.workspace.files import (
     Address,
     files_under,
+    location,
     make_data_folder,
     make_folder,
     move,
@@ -57,7 +58,7 @@ class FileExporter(Exporter):
     """A column by whose values the files are sorted into folders, named `by_<column>=<value>`."""
 
     def location(self, root: Path) -> str:
-        return self.dir.rstrip("/") if is_uri(self.dir) else str(self.file(root))
+        return location(root, self.dir)
 
     def file(self, root: Path) -> Path:
         return resolve(root, self.dir)
@@ -196,7 +197,10 @@ class Folder(Destination):
     def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
         with self.guard():
             for name in self._data_files():
-                with surroundings(f"{self.where}/{name}", pa.ArrowException), (self.folder / name).open("rb") as file:
+                with (
+                    surroundings(f"{self.where}/{name}", pa.ArrowException, ValueError),
+                    (self.folder / name).open("rb") as file,
+                ):
                     yield from self.options.read(file, {name: table.columns[name] for name in names})
 
     # A commit

@@ -61,8 +61,10 @@ class TableExporter(Exporter):
         yield from unknown_columns(((("keys", at), name) for at, name in enumerate(self.keys)), columns)
         yield from unknown_columns([(("sequence_by",), self.sequence_by)] if self.sequence_by else [], columns)
         for at, name in enumerate(self.keys):
-            if name in self.keys[:at] or (name in columns and columns[name].type == "json"):
-                yield Flaw(("keys", at), f"{name} is there twice, or is json, which cannot be a key.")
+            if name in self.keys[:at]:
+                yield Flaw(("keys", at), f"{name} is there twice.")
+            elif name in columns and columns[name].type == "json":
+                yield Flaw(("keys", at), f"{name} is json, which cannot be a key.")
         if (sequence := columns.get(self.sequence_by or "")) and sequence.type not in _SEQUENCES:
             yield Flaw(
                 ("sequence_by",), f"sequence_by is {sequence.type}, and must be one of: {', '.join(_SEQUENCES)}."
@@ -126,23 +128,46 @@ class Merge:
         order, self.count = np.arange(self.count, self.count + len(rows)), self.count + len(rows)
         return rows.append_column(_ORDER, pa.array(order)).append_column(_DELETE, pa.array(deletes.astype(np.int64)))
 
-    def statements(self, *, indexed: bool) -> Iterator[str]:
+    def statements(self, *, in_place: bool, appended: bool) -> Iterator[str]:
+        """If rows were ever `appended`, a key may be there twice."""
         new, keys = self.changes, ", ".join(map(identifier, self.options.keys))
         sequence = identifier(self.options.sequence_by) if self.options.sequence_by else None
         # Each table with its columns, and the changes that end up in it.
         targets = [(self.table.name, self.table.columns, 0), *[(self.graves, self.grave_columns, 1)] * bool(sequence)]
+
+        def among(rows: str) -> str:
+            return f"({keys}) IN (SELECT {keys} FROM {rows})"
+
+        repeated = f"GROUP BY {keys} HAVING count(*) > 1"
         newest = f"PARTITION BY {keys} ORDER BY {f'{sequence} DESC, ' if sequence else ''}{_ORDER} DESC"
-        repeated = f"({keys}) IN (SELECT {keys} FROM {new} GROUP BY {keys} HAVING count(*) > 1)"
-        ranked = f"SELECT {_ORDER}, row_number() OVER ({newest}) AS place FROM {new} WHERE {repeated}"
+        ranked = f"SELECT {_ORDER}, row_number() OVER ({newest}) AS place FROM {new} WHERE {among(f'{new} {repeated}')}"
         yield f"DELETE FROM {new} WHERE {_ORDER} IN (SELECT {_ORDER} FROM ({ranked}) ranked WHERE place > 1)"
-        same = " AND ".join(f"old.{key} = {new}.{key}" for key in map(identifier, self.options.keys))
+        same = " AND ".join(f"was.{key} = {new}.{key}" for key in map(identifier, self.options.keys))
         for name, _, _ in targets if sequence else ():
-            newer = f"SELECT 1 FROM {identifier(name)} old WHERE {same} AND old.{sequence} > {new}.{sequence}"
+            newer = f"SELECT 1 FROM {identifier(name)} was WHERE {same} AND was.{sequence} > {new}.{sequence}"
             yield f"DELETE FROM {new} WHERE EXISTS ({newer})"
-        for at, (name, columns, deletes) in enumerate(targets):
-            listed = ", ".join(map(identifier, columns))
-            yield f"DELETE FROM {identifier(name)} WHERE ({keys}) IN (SELECT {keys} FROM {new})"
-            yield f"INSERT INTO {identifier(name)} ({listed}) SELECT {listed} FROM {new} WHERE {_DELETE} = {deletes}"
-            if indexed:  # after the first rows, which is several times faster than before them
-                yield f"CREATE INDEX IF NOT EXISTS {self._own(f'keys{at}')} ON {identifier(name)} ({keys})"
+        for name, columns, deletes in targets:
+            target, listed, own = identifier(name), ", ".join(map(identifier, columns)), f"{_DELETE} = {deletes}"
+            if not in_place:
+                yield f"DELETE FROM {target} WHERE {among(new)}"
+                yield f"INSERT INTO {target} ({listed}) SELECT {listed} FROM {new} WHERE {own}"
+                continue
+            # To delete a row and insert it again would set off the user's cascades and triggers.
+            if appended:
+                yield f"DELETE FROM {target} WHERE {among(f'{target} WHERE {among(new)} {repeated}')}"
+            if self.options.delete_when:
+                yield f"DELETE FROM {target} WHERE {among(f'{new} WHERE NOT {own}')}"
+            changed = (
+                identifier(name)
+                for name in columns
+                if name not in self.options.keys or name == self.options.sequence_by
+            )
+            yield f"UPDATE {target} AS was SET {', '.join(f'{each} = {new}.{each}' for each in changed)} FROM {new} WHERE {same}"
+            missing = f"NOT EXISTS (SELECT 1 FROM {target} was WHERE {same})"
+            yield f"INSERT INTO {target} ({listed}) SELECT {listed} FROM {new} WHERE {own} AND {missing}"
         yield f"DROP TABLE {new}"
+
+    def indexes(self) -> Iterator[str]:
+        keys = ", ".join(map(identifier, self.options.keys))
+        for at, name in enumerate([self.table.name, *[self.graves] * bool(self.grave_columns)]):
+            yield f"CREATE INDEX IF NOT EXISTS {self._own(f'keys{at}')} ON {identifier(name)} ({keys})"

@@ -9,7 +9,7 @@ import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO, Annotated, Any, ClassVar
 
@@ -197,7 +197,7 @@ class Subject(Destination):
         windows = ((each["subject"].to_pylist(), each["body"].view(pa.binary()).to_pylist()) for each in batches)
         self.stream.publish(f"progress.{self.key}.{self.id}", f"{self.id}.{self.key}.", windows)
         blob, size = (
-            zlib.compress(json.dumps([vars(each) for each in self.staged]).encode()),
+            zlib.compress(json.dumps([asdict(each) for each in self.staged]).encode()),
             self.stream.client.max_payload // 2,
         )
         starts = range(0, len(blob), size)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from json import loads
 from typing import IO, ClassVar
 
 from filedge.definition.items import Columns
 from filedge.exporters.folder import FileExporter, Writer
 from filedge.exporters.protocol import HASH
 from filedge.rows import json
-from filedge.rows.arrays import arrow_type, slices, text_bytes, whole
+from filedge.rows.arrays import arrow_type, as_text, slices, text_bytes, whole
 from filedge.rows.libraries import pa, pjson
 
 _HASH = f'"{HASH}":"'.encode()
@@ -28,7 +29,12 @@ class Ndjson(FileExporter):
         types = {name: pa.string() if column.type == "date" else arrow_type(column) for name, column in columns.items()}
         options = pjson.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="ignore")
         while block := file.read(8 << 20) + file.readline():
-            yield pjson.read_json(pa.py_buffer(block), pjson.ReadOptions(block_size=len(block) + 1), options)
+            try:
+                layout = pjson.ReadOptions(use_threads=False, block_size=len(block) + 1)
+                yield pjson.read_json(pa.py_buffer(block), layout, options)
+            except pa.ArrowInvalid:  # a json column may hold what Arrow cannot parse, such as 1e400
+                rows = [loads(line, parse_float=str, parse_int=str) for line in block.splitlines() if line.strip()]
+                yield pa.table({name: as_text(pa.array([row.get(name) for row in rows])) for name in columns})
 
     def rewrite(self, old: IO[bytes], new: IO[bytes], columns: Columns, without: Collection[str]) -> None:
         # A key that is absent reads as null, so a new column needs no writing.

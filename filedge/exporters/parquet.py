@@ -24,7 +24,10 @@ class Parquet(FileExporter):
         return cast(Writer, pq.ParquetWriter(file, sample.schema, **options))
 
     def read(self, file: IO[bytes], columns: Columns) -> Iterator[pa.Table]:
-        source = pq.ParquetFile(file)
+        # With no threads: Arrow's could still hold the file as the interpreter ends, and would abort it.
+        source = pq.ParquetFile(file, pre_buffer=False)
         # By their places, since a name with a point in it would be taken for a path.
         places = [at for at, name in enumerate(source.schema_arrow.names) if name in columns]
-        return (source.reader.read_row_group(group, places) for group in range(source.num_row_groups))
+        return (
+            source.reader.read_row_group(group, places, use_threads=False) for group in range(source.num_row_groups)
+        )

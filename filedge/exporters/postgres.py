@@ -12,7 +12,7 @@ from filedge.audit.postgres import connect
 from filedge.definition.document import Flaw
 from filedge.definition.items import Column, Columns
 from filedge.errors import SurroundingsError, UsageError, extra, quoted, surroundings
-from filedge.exporters.database import Database, fetched
+from filedge.exporters.database import MARKERS, Database, fetched
 from filedge.exporters.modes import TableExporter
 from filedge.exporters.protocol import Commit, Marker, Table
 from filedge.rows.arrays import is_text, mask, slices, text_bytes
@@ -86,6 +86,18 @@ class Server(Database):
         with self.guard():
             return self.connection.execute(sql.replace("?", "%s") if values else sql, values or None)
 
+    def is_rows_fault(self, error: BaseException | None) -> bool:
+        # Bad data, a constraint, or a row or key that is too large.
+        return (getattr(error, "sqlstate", None) or "").startswith(("22", "23", "54000"))
+
+    def check_rights(self, table: Table, *, to_retract: bool) -> None:
+        changes = to_retract or table.options.mode != "append"
+        for name, more in ((table.name, changes), (MARKERS, to_retract)):
+            rights = ("SELECT", "INSERT", *("UPDATE", "DELETE") * more) if self.columns_of(name) else ()
+            query = "SELECT has_table_privilege(quote_ident(?), ?)"
+            if lacking := [right for right in rights if not self.run(query, name, right).fetchone()[0]]:
+                raise SurroundingsError(f"{self.where}: the user lacks {', '.join(lacking)} on {name}. Grant that.")
+
     def folded(self, name: str) -> str:
         return name
 
@@ -143,7 +155,8 @@ class Server(Database):
         for name in sorted(table.name for table in self.tables if table.options.mode != "append"):
             self._lock(f"table {name}")
         super().stage(markers, current)
-        self.run("SET CONSTRAINTS ALL IMMEDIATE")
+        with self._taking_rows():
+            self.run("SET CONSTRAINTS ALL IMMEDIATE")
         self._lock(f"commit {self.pipeline}")
 
     def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import datetime as dt
+import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from filedge.definition.items import Column, Columns
 from filedge.definition.options import ExporterOptions
@@ -53,6 +55,15 @@ class Marker:
     state: str  # delivered; or superseded or undone, once its rows have been taken out
     detail: str = ""  # JSON: the audit's record of the file, from which a lost Audit DB is rebuilt
 
+    @cached_property
+    def record(self) -> Mapping[str, Any]:
+        return dict(json.loads(self.detail))
+
+    @property
+    def age(self) -> int:
+        """Commits' times can be equal, but the audit's chain grows with each."""
+        return int(self.record["head"][0])
+
 
 @dataclass(frozen=True)
 class Commit:
@@ -83,6 +94,9 @@ class Destination:
     def columns(self, table: Table) -> Mapping[str, str]:
         """The columns that are there, with their types. None at all if there is no such table yet."""
         return {}
+
+    def check_rights(self, table: Table, *, to_retract: bool) -> None:
+        """Raise if it can be told that a commit would be refused."""
 
     def is_there(self, table: Table) -> bool:
         return bool(self.columns(table))

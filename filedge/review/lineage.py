@@ -35,7 +35,7 @@ def _wanted(table: Table, name: str, text: str) -> pa.Scalar:
 
 
 def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
-    """Of the delivered rows with these values. Each item is looked for in one table, best one that keeps all rows."""
+    """Of the delivered rows with these values. They are looked for in every table that can be read."""
     tables = [
         (place, table)
         for place in places_of(pipeline)
@@ -50,18 +50,17 @@ def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
             if unknown
             else "no item has all those columns."
         )
-    found, searched = list[Origin](), set[str]()
+    found: dict[tuple[str, int, str], Origin] = {}
     for place, table in sorted(tables, key=lambda each: each[1].options.mode != "append"):
         usable = (
             table.options.readable and values.keys() <= table.columns.keys() and place.options.exists(pipeline.root)
         )
-        if table.item in searched or not usable:
+        if not usable:
             continue
         wanted = {name: _wanted(table, name, text) for name, text in values.items()}
         with opened([place], pipeline.root) as [(_, destination)]:
             if not values.keys() <= destination.columns(table).keys():
                 continue
-            searched.add(table.item)
             for rows in destination.read(table, list(dict.fromkeys([*values, HASH, "_source_row"]))):
                 same = np.ones(len(rows), bool)
                 for name, value in wanted.items():
@@ -70,10 +69,9 @@ def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
                 hashes, lines = (
                     as_text(whole(rows[name])).filter(same)[:MOST_ROWS].to_pylist() for name in (HASH, "_source_row")
                 )
-                found += [
-                    Origin(table.id, hash or "", int(line or 0)) for hash, line in zip(hashes, lines, strict=True)
-                ]
-    return found[:MOST_ROWS]
+                for hash, line in zip(hashes, lines, strict=True):
+                    found.setdefault((hash, line, table.item), Origin(table.id, hash or "", int(line or 0)))
+    return list(found.values())[:MOST_ROWS]
 
 
 def _within(line: int, ranges: str) -> bool:

@@ -106,11 +106,11 @@ class Children:
             while idle:
                 idle.pop().close()
 
-    def _patience(self, timeout: float) -> Iterator[float]:
+    def _patience(self, timeout: float, cancelled: threading.Event | None = None) -> Iterator[float]:
         """Short waits that add up to `timeout`."""
         deadline = time.monotonic() + timeout
         while time.monotonic() < deadline:
-            if self.cancelled.is_set():
+            if (cancelled or self.cancelled).is_set():
                 raise CancelledError
             yield 0.02
 
@@ -130,7 +130,12 @@ class Children:
             return Ended(code, out.read(), _tail(errors))
 
     def python(
-        self, script: Scripted, function: str, table: pa.Table, about: Mapping[str, Any] | None = None
+        self,
+        script: Scripted,
+        function: str,
+        table: pa.Table,
+        about: Mapping[str, Any] | None = None,
+        cancelled: threading.Event | None = None,
     ) -> pa.Table:
         """What `function(table)` returns. `function(table, about)` is only called, and None is returned."""
         with surroundings(sys.executable), ExitStack() as stack:
@@ -144,7 +149,9 @@ class Children:
             python.errors.truncate(0)
             python.child.stdin.write(json.dumps([function, about]).encode() + b"\n")
             output = python.child.stdout
-            answered = any(select.select([output], [], [], wait)[0] for wait in self._patience(script.timeout))
+            answered = any(
+                select.select([output], [], [], wait)[0] for wait in self._patience(script.timeout, cancelled)
+            )
             if not (answered and output.read(1)):
                 code = python.child.wait() if answered else None
                 ended = Ended(code, b"", _tail(python.errors).replace(str(python.folder / "script"), script.name))

@@ -71,6 +71,6 @@ def read(file: IO[bytes]) -> Iterator[pa.Table]:
         column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
     )
     while block := _records(file, 8 << 20):
-        layout = pcsv.ReadOptions(column_names=names, block_size=len(block) + 1)
+        layout = pcsv.ReadOptions(use_threads=False, column_names=names, block_size=len(block) + 1)
         rows = pcsv.read_csv(pa.py_buffer(b"\n" + block), layout, pcsv.ParseOptions(newlines_in_values=True), as_read)
         yield pa.table([unguarded(whole(column)) for column in rows.columns], names)

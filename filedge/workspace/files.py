@@ -132,6 +132,11 @@ def resolve(root: Path, path: str) -> Path:
     return bucket_path(path) if is_uri(path) else (root / os.path.expanduser(path)).resolve()
 
 
+def location(root: Path, path: str) -> str:
+    """The same as text, which needs no way to a bucket."""
+    return path.rstrip("/") if is_uri(path) else str(resolve(root, path))
+
+
 def given(path: str | os.PathLike[str]) -> Path:
     """A path from a command line or a caller."""
     return bucket_path(str(path)) if is_uri(str(path)) else Path(os.path.abspath(path))

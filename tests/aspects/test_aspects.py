@@ -263,3 +263,14 @@ def test_a_pipeline_without_aspects_imports_none_of_their_libraries(space):
         "fsspec",
         "distributed",
     }
+
+
+def test_an_interrupt_does_not_wait_for_an_observer(space):
+    script = "import time\ndef observe(table, about):\n    open('begun', 'w').close()\n    time.sleep(600)\n"
+    space.define({"k": "integer"}, aspects={"python.slow": {"script": script}}).land("a.csv", "k\n1\n")
+    run = space.process("run")
+    while not (space.root / "begun").exists():
+        assert run.poll() is None
+    run.terminate()
+    run.communicate(timeout=60)
+    assert run.returncode == 130

@@ -96,3 +96,23 @@ def test_many_manifests_are_read_through_an_index(space, monkeypatch):
     space.filedge("undo", "1.csv", "--reason", "test", "--yes", expect=0)
     assert len(json.loads((space.root / "warehouse/t/_filedge/index.json").read_text())) > 4
     assert (space.keys("parquet"), space.json("verify")["ok"]) == ([0, 2, 3, 4, 5, 6, 7], True)
+
+
+def test_ndjson_is_read_back_whatever_its_json_columns_hold(space):
+    space.define({"j": "json", "n": "decimal"}, to=["ndjson"]).run(
+        space.land("a.csv", 'j,n\n[1e400],1.10\n"""\\ud800""",2\n')
+    )
+    assert space.json("verify")["ok"]
+
+
+@pytest.mark.parametrize(
+    ("sections", "message"),
+    [
+        ({"aspects": {"persistence.all": {"dir": "warehouse/t"}}}, "would write inside the folder of parquet.t"),
+        ({"to": {"parquet": {}, "csv": {"dir": "warehouse/t/csv"}}}, "would write inside the folder of parquet.t"),
+        ({"to": {"csv": {"dir": "landing/"}}}, "writes into the watched directory"),
+        ({"aspects": {"metrics.all": {"file": "warehouse/t.sqlite"}}}, "must end in .prom"),
+    ],
+)
+def test_nothing_writes_where_it_would_be_taken_for_rows_or_destroy_them(space, sections, message):
+    assert message in space.define({"k": "integer"}, **sections).filedge("run", expect=2).output

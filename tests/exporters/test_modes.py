@@ -132,3 +132,33 @@ def test_dedupe_within_a_file_goes_with_replace(space):
 )
 def test_options_that_cannot_work_are_refused(space, options, rest, message):
     assert message in space.define(CHANGES, to={"sqlite": options}, **rest).filedge("plan", expect=2).output
+
+
+def test_a_merge_updates_in_place_and_sets_off_no_cascade(space):
+    space.define(CHANGES, to={"postgres": MERGE}).run(space.land("a.csv", "k,at,op\n1,1,a\n2,1,a\n"))
+    space.alter(
+        "postgres", "CREATE UNIQUE INDEX ON t (k); CREATE TABLE child (k bigint REFERENCES t (k) ON DELETE CASCADE)"
+    )
+    space.alter("postgres", "INSERT INTO child VALUES (1), (2)")
+    space.run(space.land("b.csv", "k,at,op\n1,2,b\n2,2,D\n"))
+    assert (space.rows("postgres"), space.rows("postgres", "child")) == ([["1", "2", "b"]], [["1"]])
+
+
+@every_table
+def test_a_merge_leaves_one_row_of_a_key_that_was_appended_twice(space, kind):
+    space.define(CHANGES, to=[kind]).run(space.land("a.csv", "k,at,op\n1,1,a\n1,2,a\n"))
+    space.define(CHANGES, to={kind: MERGE}).run(space.land("b.csv", "k,at,op\n1,3,b\n"))
+    assert space.rows(kind) == [["1", "3", "b"]]
+
+
+@every_table
+def test_a_row_that_breaks_the_users_index_fails_its_file_alone(space, kind):
+    space.define({"k": "integer"}, to=[kind, "parquet"]).run(space.land("a.csv", "k\n1\n"))
+    space.alter(kind, "CREATE UNIQUE INDEX own ON t (k)")
+    for name, text in (("b.csv", "2"), ("c.csv", "3\n1"), ("d.csv", "4")):
+        space.land(name, f"k\n{text}\n")
+    [failure] = space.run(expect=1)["unresolved"]
+    assert (failure["reason"].startswith("c.csv: a row of it is refused by"), space.keys(kind, "parquet")) == (
+        True,
+        [1, 2, 4],
+    )

@@ -149,3 +149,20 @@ def test_a_literal_url_with_a_password_is_refused(space):
             .output
         )
         assert ("placeholder" in said, PASSWORD in said) == (True, False)
+
+
+def test_undo_looks_at_columns_and_rights_before_it_takes_anything_out(space):
+    space.define({"k": "integer"}, to=["postgres", "sqlite"]).run(space.land("a.csv", "k\n1\n"))
+    undo, schema = ("undo", "a.csv", "--reason", "x", "--yes"), space.schema_url.rpartition("=")[2]
+    space.alter("postgres", "ALTER TABLE t ADD note text")
+    assert "it has note" in space.filedge(*undo, expect=2).output
+    space.alter("postgres", f"ALTER TABLE t DROP note; CREATE USER {schema} PASSWORD '{PASSWORD}'")
+    space.alter(
+        "postgres", f"GRANT USAGE ON SCHEMA {schema} TO {schema}; GRANT SELECT ON t, _filedge_markers TO {schema}"
+    )
+    os.environ["T_POSTGRES_URL"] = space.schema_url.replace("filedge:", f"{schema}:")
+    assert "lacks INSERT on t" in space.filedge("healthcheck", expect=3).output
+    space.alter("postgres", f"GRANT INSERT ON t, _filedge_markers TO {schema}")
+    assert "lacks UPDATE, DELETE on t" in space.filedge(*undo, expect=3).output
+    space.run(space.land("b.csv", "k\n2\n"))
+    assert space.keys("postgres", "sqlite") == [1, 2]

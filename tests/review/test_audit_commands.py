@@ -70,7 +70,7 @@ def test_history_has_failures_and_decisions_with_who_and_why(space, any_audit):
 def test_verify_names_the_file_and_the_destination(space, kind, change, message):
     loaded(space, [kind, "parquet"]).alter(kind, change)
     [line] = [line for line in space.filedge("verify", expect=1).stdout.splitlines() if " at " in line]
-    assert (line.startswith("a.csv at "), f"({kind}.t): {message}" in line) == (True, True)
+    assert (line.startswith(f"a.csv ({HASH[:12]}) at "), f"({kind}.t): {message}" in line) == (True, True)
     space.filedge("reload", "--missing", "--reason", "repair", expect=0)
     space.filedge("verify", expect=0)
 
@@ -83,11 +83,11 @@ def test_verify_finds_text_in_a_decimal_foreign_rows_and_a_copied_file(space):
     found = sorted(
         (each["table"], each["name"], each["text"][:20]) for each in space.json("verify", expect=1)["discrepancies"]
     )
-    assert found == [
+    assert set(found) == {
         ("csv.t", "b.csv", "it has 2 rows there,"),
         ("sqlite.t", "a.csv", "n has a value there "),
-        ("sqlite.t", "hash null", "the audit knows no s"),
-    ]
+        ("sqlite.t", "An unknown file", "it has 1 row there"),
+    }
 
 
 def unguarded(space):

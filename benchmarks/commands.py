@@ -1,0 +1,103 @@
+"""Every command, on a pipeline that has loaded one small file, one large file, and 100,000 small ones."""
+
+import shutil
+import subprocess
+
+import compare
+import timing
+from inputs import COLUMNS, LARGE, ONE, Input
+from timing import ARGUMENTS, FILEDGE, HERE, WORK
+
+from filedge.definition.writing import written
+from filedge.workspace.registry import Entry
+
+HISTORY = Input("history", 2, 100_000)
+WHY = "--reason=timing"
+# In an order in which each finds what it needs.
+COMMANDS = {
+    "run, with nothing new": "run --dir FOLDER",
+    "validate": "validate FILE",
+    "preview": "preview FILE",
+    "healthcheck": "healthcheck --dir FOLDER",
+    "status": "status",
+    "history": "history",
+    "lineage FILE": "lineage orders_0000.csv",
+    "lineage --row": "lineage --row order_id=ORD-000000001",
+    "dead-letters": "dead-letters",
+    "migrate": "migrate",
+    "verify": "verify",
+    "export-audit": "export-audit --out site",
+    "reload FILE": f"reload orders_0000.csv {WHY}",
+    "undo": f"undo orders_0000.csv {WHY} --yes",
+    "rebuild-audit": f"rebuild-audit {WHY}",
+}
+
+
+def column(source: Input) -> dict[str, timing.Time]:
+    timing.fresh()
+    found = {
+        "run": timing.once(
+            [*timing.define(COLUMNS, exporter={"sqlite.orders": {"path": "out/rows.sqlite"}}), "--dir", source.folder()]
+        )
+    }
+    for name, line in COMMANDS.items():
+        words = [{"FOLDER": source.folder(), "FILE": source.file()}.get(word, word) for word in line.split()]
+        if name == "rebuild-audit":
+            shutil.rmtree(WORK / "state")
+        if timing.wanted(name):
+            found[name] = timing.timed(lambda words=words: [FILEDGE, *words], 1 if WHY in line else 3)
+    return found
+
+
+def definitions() -> None:
+    def time(*words):
+        return timing.timed(lambda: [FILEDGE, *words])
+
+    timing.fresh()
+    for name in ("pipelines", "samples"):
+        shutil.copytree(HERE.parent / name, WORK / name)
+    shutil.copy(HERE.parent / "pipeline-registry.yaml", WORK)
+    for words in ("init -q", "add .", "-c user.name=x -c user.email=x@example.org commit -qm x"):
+        subprocess.run(["git", *words.split()], cwd=WORK, check=True)
+    timing.header("Command", "Seconds")
+    for line in (
+        "--help",
+        "schema",
+        "check",
+        "diff",
+        *(f"{each} --pipeline orders" for each in ("plan", "inspect", "graph", "proto")),
+    ):
+        timing.row(f"`{line.split()[0]}`", time(*line.split()))
+    entries = [Entry.usual(f"p{at}") for at in range(200)]
+    for entry in entries:
+        shutil.copytree(HERE.parent / "pipelines/orders", WORK / entry.folder)
+    for name in ("orders", "settlements"):
+        shutil.rmtree(WORK / "pipelines" / name)
+    (WORK / "pipeline-registry.yaml").write_text(
+        written({"version": 1, "pipelines": [each.model_dump() for each in entries]})
+    )
+    timing.once([FILEDGE, "check", "--fix"])
+    timing.row("`check` on 200 pipelines", time("check"))
+    timing.fresh()
+    needs = [[f"dedupe.s{at - 10}"] if at >= 10 else [] for at in range(1000)]
+    timing.define(COLUMNS, {f"dedupe.s{at}": {"item": "orders", "requires": each} for at, each in enumerate(needs)})
+    timing.row("`plan` on 1,000 steps", time("plan"))
+
+
+def main() -> None:
+    columns = [column(source) for source in (ONE, LARGE, HISTORY)]
+    timing.header("Command, in seconds", "One small file", "One large file", "100,000 files")
+    for name in columns[0]:
+        timing.row(name, *(each[name] for each in columns))
+    if not ARGUMENTS.alone and timing.wanted("run, with nothing new"):
+        idle = []
+        for source in (ONE, LARGE, HISTORY):
+            timing.once(command := compare.prepare(compare.namesake, compare.Case(source, "sqlite")))
+            idle.append(timing.timed(lambda command=command: command))
+        timing.row("PyPI's filedge, with nothing new", *idle)
+    if timing.wanted("definitions"):
+        definitions()
+
+
+if __name__ == "__main__":
+    timing.run(main, __doc__)
