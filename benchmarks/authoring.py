@@ -12,7 +12,8 @@ import termios
 import time
 from pathlib import Path
 
-from inputs import LARGE
+import timing
+from inputs import FORMATS, LARGE, ONE, TENFOLD, WIDE
 from timing import FILEDGE
 
 

@@ -33,7 +33,7 @@ def verify(choice: options.Choice, audit_db_url: str | None, as_json: bool) -> N
     problems = [*found.faults, *map(str, found.discrepancies)]
     if as_json:
         emit({**vars(found), "ok": not problems, "discrepancies": [vars(each) for each in found.discrepancies]})
-        sys.exit(bool(problems))
+        sys.exit(1 if problems else 0)
     if problems:
         say("\n".join(problems[:SHOWN]) + "\n")
     chain = "The audit has been tampered with, or is not the destinations'" if found.faults else "The chain is whole"
@@ -43,7 +43,7 @@ def verify(choice: options.Choice, audit_db_url: str | None, as_json: bool) -> N
         say(f"{id}: {'differs' if wrong else 'agrees'} for {counted(wrong or found.files, 'file')}, by {how}.")
     if any(each.name != verifying.UNKNOWN for each in found.discrepancies):
         say(f"To deliver those files again where they differ: filedge reload {pipeline.naming} --missing --reason TEXT")
-    sys.exit(bool(problems))
+    sys.exit(1 if problems else 0)
 
 
 @click.command("export-audit")

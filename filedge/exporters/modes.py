@@ -162,7 +162,8 @@ class Merge:
                 for name in columns
                 if name not in self.options.keys or name == self.options.sequence_by
             )
-            yield f"UPDATE {target} AS was SET {', '.join(f'{each} = {new}.{each}' for each in changed)} FROM {new} WHERE {same}"
+            assignments = ", ".join(f"{each} = {new}.{each}" for each in changed)
+            yield f"UPDATE {target} AS was SET {assignments} FROM {new} WHERE {same}"
             missing = f"NOT EXISTS (SELECT 1 FROM {target} was WHERE {same})"
             yield f"INSERT INTO {target} ({listed}) SELECT {listed} FROM {new} WHERE {own} AND {missing}"
         yield f"DROP TABLE {new}"

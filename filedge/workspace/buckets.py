@@ -45,8 +45,26 @@ def bucket_path(uri: str) -> Path:
 def located(uri: str) -> tuple[Any, str]:
     """The file system, and the object's name in it. The name is taken as it is: it may hold a `?` or a `#`."""
     scheme, _, rest = uri.partition("://")
-    return _store(scheme.lower(), rest.partition("/")[0]), rest
+    return store_of(bucket_path(f"{scheme}://{rest.partition('/')[0]}/")), rest
 
 
-def _store(scheme: str, bucket: str) -> Any:
-    return bucket_path(f"{scheme}://{bucket}/").fs  # type: ignore[attr-defined]
+def store_of(path: Any) -> Any:
+    return path.fs
+
+
+def key_of(path: Any) -> str:
+    return str(path.path).rstrip("/")
+
+
+def copy(source: Path, target: Path) -> None:
+    """`target` is whole as it appears, and by the time that this returns."""
+    store = store_of(source)
+    if not str(source).startswith("az:"):
+        store.cp_file(key_of(source), key_of(target))
+        return
+    import tempfile
+
+    # Azure copies in the background, behind an empty blob, and adlfs does not wait for it. An upload is atomic.
+    with tempfile.TemporaryDirectory() as folder:
+        store.get_file(key_of(source), f"{folder}/copy")
+        store.put_file(f"{folder}/copy", key_of(target), overwrite=True)

@@ -16,7 +16,7 @@ from pydantic import AfterValidator
 
 from filedge.definition.model import Name
 from filedge.errors import SurroundingsError, surroundings
-from filedge.workspace.buckets import bucket_path, is_remote, is_uri, uri_fault
+from filedge.workspace.buckets import bucket_path, copy, is_remote, is_uri, key_of, store_of, uri_fault
 
 
 def sync(path: Path) -> None:
@@ -41,7 +41,7 @@ def make_folder(folder: Path) -> None:
 def write_atomically(path: Path, content: Any, *, parents: bool = False) -> None:
     """Readers see the old bytes or the new. The caller holds a lock, so the scratch name is its own."""
     if is_remote(path):
-        path.fs.pipe_file(path.path, bytes(content))  # type: ignore[attr-defined]
+        store_of(path).pipe_file(key_of(path), bytes(content))
         return
     path = path.resolve()
     scratch = path.with_name(f".{path.name}.tmp")
@@ -61,8 +61,8 @@ def write_atomically(path: Path, content: Any, *, parents: bool = False) -> None
 def move(source: Path, target: Path) -> None:
     """`target` appears whole. The caller syncs its folder. After a crash an object may be in both places."""
     if is_remote(source):
-        source.fs.cp_file(source.path, target.path)  # type: ignore[attr-defined]
-        source.fs.rm_file(source.path)  # type: ignore[attr-defined]
+        copy(source, target)
+        store_of(source).rm_file(key_of(source))
     else:
         make_folder(target.parent)
         source.replace(target)
@@ -71,8 +71,8 @@ def move(source: Path, target: Path) -> None:
 def files_under(folder: Path) -> list[str]:
     """At any depth, by their paths from `folder`, in order."""
     if is_remote(folder):
-        top = folder.path.rstrip("/")  # type: ignore[attr-defined]
-        return sorted(path[len(top) + 1 :] for path in folder.fs.find(top) if not path.endswith("/"))  # type: ignore[attr-defined]
+        keys = store_of(folder).find(top := key_of(folder))
+        return sorted(key[len(top) + 1 :] for key in keys if not key.endswith("/"))
     return sorted(os.path.join(at, name)[len(str(folder)) + 1 :] for at, _, names in os.walk(folder) for name in names)
 
 
@@ -99,7 +99,7 @@ def check_writable(path: Path) -> None:
     """As far as can be told without writing."""
     if is_remote(path):
         with surroundings(path):
-            path.fs.ls(path.drive)  # type: ignore[attr-defined]
+            store_of(path).ls(key_of(path).partition("/")[0])
         return
     nearest = next(each for each in (path, *path.parents) if each.exists())
     if nearest != path and not nearest.is_dir():

@@ -62,7 +62,7 @@ def test_the_runbook_has_what_an_operator_needs_and_no_sample_value(space):
         "verify",
         "export-audit",
     ]
-    assert [space.filedge(*command).exit_code for command in commands] == [0] * 5
+    assert [space.filedge(*command).exit_code for command in commands] == [0] * 6
 
 
 def test_the_runbooks_notes_are_never_rewritten(space):
