@@ -64,7 +64,8 @@ def ours(case: Case, folder: Path) -> list:
 
 def dlt(case: Case, folder: Path) -> list | None:
     unread = case.source in (EUROPEAN, SPOILT, TENFOLD) or case.source.format in ("json", "fixed_width")
-    if unread or case.to in ("nats", "ndjson"):
+    too_slow = (case.to, case.mode) == ("sqlite", "merge")  # it had not ended after seven minutes
+    if unread or too_slow or case.to in ("nats", "ndjson"):
         return None
     (WORK / "types.json").write_text(json.dumps(case.types))
     return [environment("dlt") / "python", HERE / "with_dlt.py", case.source.format, folder, case.to, case.mode]

@@ -1,9 +1,5 @@
 """The `filedge` command: its list of commands, and errors as exit codes."""
 
-import gc
-import os
-import signal
-import sys
 from typing import Any, NoReturn
 
 import click
@@ -16,6 +12,7 @@ from filedge.cli import (
     discovering,
     entities,
     letters,
+    process,
     proving,
     reading,
     reviewing,
@@ -99,16 +96,8 @@ for _command in (
 
 
 def main() -> NoReturn:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # NumPy would start a thread a core for algebra that is never used
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
-    sys.setswitchinterval(0.0005)  # a thread that has finished in C should not wait 5 ms for the interpreter
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as clean as Ctrl-C
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    process.tune()
     try:
-        cli(prog_name="filedge")
-    finally:
-        gc.freeze()  # spares a last collection of all that is about to go
-    raise AssertionError("click always exits")
+        cli.main(prog_name="filedge")
+    except SystemExit as end:
+        process.leave(int(end.code or 0))

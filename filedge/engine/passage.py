@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import Any, Generic, TypeVar, cast
 
 from filedge.definition.pipeline import Definition
@@ -84,7 +85,7 @@ def passage(
         return reader.cut(file)
 
     def work(number: int, parcel: Parcel) -> Passed[T]:
-        if len(files) == 1 and len(parcel.pieces) > 1:
+        if len(files) == 1 and len(parcel.pieces) > 4:
             with ThreadPoolExecutor(threads) as parsers:
                 parsed = list(parsers.map(lambda piece: reader.parse([piece]), parcel.pieces))
         else:
@@ -113,11 +114,15 @@ def passage(
         if len(files) > 1:
             parcels = _of_many(files, pieces_of)
         elif not schedule.needs_whole_files:
-            parcels = _of_one(files[0], pieces_of(files[0]))
+            parcels = _of_one(files[0], pieces_of(files[0]), definition)
         else:
             cuts = spilling.spillable(definition) if len(steps) == len(definition.graph.order) else []
             head, rest = _as_far_as(pieces_of(files[0]), spilling.MOST_BYTES_WHOLE if cuts else math.inf)
-            parcels = _of_one(files[0], _chained(head, rest)) if rest else iter([Parcel(head, {}, [0], files[0].size)])
+            parcels = (
+                _of_one(files[0], _chained(head, rest), definition)
+                if rest
+                else iter([Parcel(head, {}, [0], files[0].size)])
+            )
             spills = {
                 definition.steps[id].item: stack.enter_context(closing(Spill(definition, id))) for id in cuts if rest
             }
@@ -170,8 +175,11 @@ def _chained(head: list[Piece], rest: Iterator[Piece]) -> Iterator[Piece]:
     yield from rest
 
 
-def _of_one(file: SourceFile, pieces: Iterator[Piece]) -> Iterator[Parcel]:
-    return (Parcel([piece], {}, [0], min(file.size, file.stream.tell())) for piece in pieces)
+def _of_one(file: SourceFile, pieces: Iterator[Piece], definition: Definition) -> Iterator[Parcel]:
+    # A batch costs a little for each column, so one of a wide file has several pieces.
+    together = min(4, 1 + sum(len(item.columns) for item in definition.items.values()) // 100)
+    while own := list(islice(pieces, together)):
+        yield Parcel(own, {}, [0], min(file.size, file.stream.tell()))
 
 
 def _of_many(files: Sequence[SourceFile], pieces_of: Callable[[SourceFile], Iterator[Piece]]) -> Iterator[Parcel]:

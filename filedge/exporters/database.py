@@ -11,7 +11,8 @@ from typing import Any, ClassVar
 
 from filedge.definition.items import Column, Columns
 from filedge.errors import DataError, SurroundingsError, surroundings
-from filedge.exporters.modes import Merge, TableExporter
+from filedge.exporters.merging import Merge
+from filedge.exporters.modes import TableExporter
 from filedge.exporters.protocol import HASH, Commit, Destination, Marker, Table, readable
 from filedge.rows.libraries import pa
 from filedge.rows.sql import identifier
@@ -52,11 +53,11 @@ class Database(Destination, ABC):
 
     BEGIN: ClassVar = "BEGIN"
     OF_TABLE: ClassVar = "lower(table_name) = lower(?)"  # the condition for a table's markers
-    IN_PLACE: ClassVar = True  # whether a merge updates rows, which it finds by an index
+    INDEXES: ClassVar = True  # whether it needs an index to find a few keys among many
 
     def __init__(self, where: str, tables: Sequence[Table], connection: Any, error: type[Exception]) -> None:
         self.where, self.tables, self.connection, self.error = where, tables, connection, error
-        self.in_transaction = False
+        self.in_transaction, self.merges = False, dict[str, Merge]()
 
     @abstractmethod
     def columns_of(self, table: str) -> dict[str, str]:
@@ -94,10 +95,10 @@ class Database(Destination, ABC):
     def add_columns(self, table: Table, names: Sequence[str]) -> None:
         self._begin()
         for name in names:
-            self.run(f"ALTER TABLE {identifier(table.name)} ADD {self._declared({name: table.columns[name]})}")
+            self.run(f"ALTER TABLE {identifier(table.name)} ADD {self.declared({name: table.columns[name]})}")
         self.commit()
 
-    def _declared(self, columns: Columns) -> str:
+    def declared(self, columns: Columns) -> str:
         return ", ".join(f"{identifier(name)} {self.type_of(column)}" for name, column in columns.items())
 
     def _begin(self) -> None:
@@ -107,7 +108,7 @@ class Database(Destination, ABC):
     def _created(self, name: str, columns: Columns, rest: str = "") -> bool:
         with self.guard():
             if missing := not self.columns_of(name):
-                self.run(f"CREATE TABLE {identifier(name)} ({self._declared(columns)}{rest})")
+                self.run(f"CREATE TABLE {identifier(name)} ({self.declared(columns)}{rest})")
         return missing
 
     def _create_markers(self) -> None:
@@ -115,16 +116,15 @@ class Database(Destination, ABC):
         self._created(MARKERS, _FIELDS, ", PRIMARY KEY (table_name, file_hash, item, pipeline)")
 
     def begin(self, commit: Commit) -> None:
-        self.pipeline, self.merges = commit.pipeline, dict[str, Merge]()
+        self.pipeline = commit.pipeline
         self._begin()
         self._create_markers()
         for table in self.tables:
             if is_new := self._created(table.name, table.columns):
                 self.run(f"DELETE FROM {MARKERS} WHERE {self.OF_TABLE}", table.name)
             if isinstance(table.options, TableExporter) and table.options.mode == "merge":
-                merge = self.merges[table.name] = Merge(table, table.options)
-                self.run(f"CREATE TEMPORARY TABLE {merge.changes} ({self._declared(merge.change_columns)})")
-                if merge.grave_columns and not self._created(merge.graves, merge.grave_columns) and is_new:
+                merge = self.merges[table.name] = Merge(self, table, table.options)
+                if merge.sequence and not self._created(merge.graves, merge.columns) and is_new:
                     self.run(f"DELETE FROM {merge.graves}")
 
     def retract(self, table: Table, states: Mapping[str, str]) -> None:
@@ -155,29 +155,32 @@ class Database(Destination, ABC):
     def write(self, table: Table, rows: pa.Table) -> None:
         with self._taking_rows():
             if merge := self.merges.get(table.name):
-                self.insert(merge.changes, merge.numbered(rows))
+                merge.add(rows)
             else:
-                self.insert(table.name, rows)
+                self.append(table, rows)
 
-    def _merge(self, merge: Merge) -> None:
-        name = merge.table.name
-        modes = {
-            mode for (mode,) in self.run(f"SELECT DISTINCT mode FROM {MARKERS} WHERE {self.OF_TABLE}", name).fetchall()
-        }
-        # An index is made several times faster after an empty table's first rows than before them.
-        filled = self.IN_PLACE and bool(self.run(f"SELECT 1 FROM {identifier(name)} LIMIT 1").fetchall())
-        indexes = list(merge.indexes()) if self.IN_PLACE else []
+    def append(self, table: Table, rows: pa.Table) -> None:
+        self.insert(table.name, rows)
+
+    def insert_all(self, table: str, parts: Iterator[pa.Table]) -> None:
+        for rows in parts:
+            self.insert(table, rows)
+
+    def drain(self) -> None:
+        """Insert the rows that `append` has held back."""
+
+    def flush(self) -> None:
         with self._taking_rows():
-            for statement in (
-                *indexes * filled,
-                *merge.statements(in_place=filled, appended=modes != {"merge"}),
-                *indexes,
-            ):
-                self.run(statement)
+            self.drain()
+
+    def is_watched(self, table: Table) -> bool:
+        """Whether the user has triggers or foreign keys on it."""
+        return False
 
     def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
         for merge in self.merges.values():
-            self._merge(merge)
+            with self._taking_rows():
+                merge.apply(indexes=self.INDEXES, in_place=self.is_watched(merge.table))
         for table in self.tables:
             if table.options.replaces and current is not None:
                 self.run(
@@ -192,6 +195,8 @@ class Database(Destination, ABC):
         self.in_transaction = False
 
     def abort(self) -> None:
+        while self.merges:
+            self.merges.popitem()[1].close()
         if self.in_transaction:
             self.in_transaction = False
             with suppress(self.error):  # after a full disk the database has rolled back by itself

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
@@ -64,7 +65,7 @@ def _create(path: Path) -> None:
 
 
 class DuckDbFile(Database):
-    IN_PLACE: ClassVar = False
+    INDEXES: ClassVar = False
 
     def is_rows_fault(self, error: BaseException | None) -> bool:
         return isinstance(error, duckdb.ConstraintException)
@@ -88,25 +89,28 @@ class DuckDbFile(Database):
                 megabytes = 160 + 2 * sum(len(table.columns) for table in self.tables)
                 self.connection.execute(f"SET memory_limit = '{megabytes}MB'")
 
-    def write(self, table: Table, rows: pa.Table) -> None:
+    def append(self, table: Table, rows: pa.Table) -> None:
         held = pa.concat_tables([self.held[table.name], rows]) if table.name in self.held else rows
-        ready = (
-            len(held) if held.nbytes > MOST_BYTES_HELD and len(held) < ROW_GROUP else len(held) // ROW_GROUP * ROW_GROUP
-        )
-        if ready:
-            super().write(table, held.slice(0, ready))
+        too_bulky = len(held) < ROW_GROUP and held.nbytes > MOST_BYTES_HELD
+        if ready := len(held) if too_bulky else len(held) // ROW_GROUP * ROW_GROUP:
+            self.insert(table.name, held.slice(0, ready))
         self.held[table.name] = held.slice(ready)
 
-    def flush(self) -> None:
-        for table in self.tables:
-            if table.name in self.held:
-                super().write(table, self.held.pop(table.name))
+    def drain(self) -> None:
+        while self.held:
+            self.insert(*self.held.popitem())
         self.run("RESET memory_limit; RESET threads")
 
     def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
         with self.guard():
             rows = self.connection.sql(f"SELECT {', '.join(map(identifier, names))} FROM {identifier(table.name)}")
             yield from (pa.table(batch).rename_columns(names) for batch in rows.to_arrow_reader(ROW_GROUP))
+
+    def insert_all(self, table: str, parts: Iterator[pa.Table]) -> None:
+        # As one stream, which DuckDB compresses on all its threads.
+        if (first := next(parts, None)) is not None:
+            batches = (batch for rows in chain([first], parts) for batch in rows.to_batches())
+            self.insert(table, pa.RecordBatchReader.from_batches(first.schema, batches))
 
     def insert(self, table: str, rows: pa.Table) -> None:
         self.connection.register("_filedge_rows", stream := Stream(rows))

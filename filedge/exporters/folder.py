@@ -208,6 +208,7 @@ class Folder(Destination):
     def begin(self, commit: Commit) -> None:
         self.id, self.pipeline, self.moves, self.partitions = commit.id, commit.pipeline, [], set[str]()
         self.held: list[pa.Table] = []
+        self.bytes_held = 0
         self.retracted: dict[str, str] = {}
         # The folder keeps its order of columns, since some readers go by that.
         self.is_new = not (found := self.columns(self.table))
@@ -236,11 +237,12 @@ class Folder(Destination):
     def write(self, table: Table, rows: pa.Table) -> None:
         self.held.append(rows.select(list(self.order)))
         many = ROWS_HELD * (10 if self.options.partition_by else 1)
-        if sum(map(len, self.held)) >= many or sum(rows.nbytes for rows in self.held) > BYTES_HELD:
+        self.bytes_held += rows.nbytes
+        if sum(map(len, self.held)) >= many or self.bytes_held > BYTES_HELD:
             self._write_held()
 
     def _write_held(self) -> None:
-        held, self.held = self.held, []
+        held, self.held, self.bytes_held = self.held, [], 0
         with self.guard():
             for partition, rows in self._partitioned(pa.concat_tables(held)) if held else ():
                 if partition not in self.open:

@@ -50,7 +50,7 @@ class _Lines:
     json_columns: Collection[str]
 
     def write_table(self, rows: pa.Table) -> None:
-        for part in slices(rows):
+        for part in slices(rows, 2 << 20):
             columns = {name: whole(part[name]) for name in part.column_names}
             self.file.write(text_bytes(json.joined([*json.members(columns, self.json_columns), "\n"]))[0].data)
 

@@ -7,6 +7,7 @@ from typing import IO, ClassVar, cast
 
 from filedge.definition.items import Columns
 from filedge.exporters.folder import FileExporter, Writer
+from filedge.rows.arrays import is_text
 from filedge.rows.libraries import pa, pq
 
 
@@ -20,8 +21,17 @@ class Parquet(FileExporter):
         # Trying a dictionary on a column of distinct values would double the time that writing takes.
         top = sample.slice(0, 2000)
         repetitive = [name for name in top.column_names if len(top[name].unique()) * 2 <= len(top)]
-        options = {"use_dictionary": repetitive, "store_schema": False, "store_decimal_as_integer": True}
-        return cast(Writer, pq.ParquetWriter(file, sample.schema, **options))
+        # The least and greatest of a few words rule out no row group.
+        words = {name for name in repetitive if is_text(top[name])} - {self.partition_by}
+        writer = pq.ParquetWriter(
+            file,
+            sample.schema,
+            use_dictionary=repetitive,
+            write_statistics=[name for name in top.column_names if name not in words],
+            store_schema=False,
+            store_decimal_as_integer=True,
+        )
+        return cast(Writer, writer)
 
     def read(self, file: IO[bytes], columns: Columns) -> Iterator[pa.Table]:
         # With no threads: Arrow's could still hold the file as the interpreter ends, and would abort it.

@@ -21,7 +21,7 @@ from filedge.rows.sql import identifier
 from filedge.workspace.placeholders import Placeholder, required
 
 LOCK_SECONDS = 10
-MOST_NAME_BYTES, MOST_COLUMNS = 63, 1_595  # of 1,600, five go to provenance and to merging
+MOST_NAME_BYTES, MOST_COLUMNS = 63, 1_597  # of 1,600, three go to provenance
 _TYPES = {
     "string": "text",
     "integer": "bigint",
@@ -71,7 +71,7 @@ class Server(Database):
         self.encoder = extra("postgres", "pgpq", where).ArrowToPostgresBinaryEncoder
         connection, schema = connect(url, where)
         super().__init__(where, tables, connection, connection.Error)
-        self.run(f"SET lock_timeout = '{LOCK_SECONDS}s'; SET synchronous_commit = on; SET work_mem = '64MB'")
+        self.run(f"SET lock_timeout = '{LOCK_SECONDS}s'; SET synchronous_commit = on; SET work_mem = '128MB'")
         # One schema alone, so that a table further along the path is never taken for this pipeline's.
         found = schema or self.run("SELECT current_schema()").fetchone()[0] or "public"
         self.run(f"SET search_path = {identifier(found)}")
@@ -97,6 +97,12 @@ class Server(Database):
             query = "SELECT has_table_privilege(quote_ident(?), ?)"
             if lacking := [right for right in rights if not self.run(query, name, right).fetchone()[0]]:
                 raise SurroundingsError(f"{self.where}: the user lacks {', '.join(lacking)} on {name}. Grant that.")
+
+    def is_watched(self, table: Table) -> bool:
+        # A foreign key is a trigger too.
+        return bool(
+            self.run("SELECT 1 FROM pg_trigger WHERE tgrelid = quote_ident(?)::regclass", table.name).fetchall()
+        )
 
     def folded(self, name: str) -> str:
         return name

@@ -11,8 +11,8 @@ from filedge.definition.items import Column
 from filedge.errors import surroundings
 from filedge.exporters.database import Database, DatabaseFile, fetched
 from filedge.exporters.protocol import Table
-from filedge.rows.arrays import as_text, whole
-from filedge.rows.libraries import Array, Ints, np, pa, pc
+from filedge.rows.arrays import as_text, is_constant, whole
+from filedge.rows.libraries import Array, Ints, np, pa
 from filedge.rows.sql import identifier
 from filedge.workspace.files import make_data_folder, shown
 
@@ -43,6 +43,11 @@ class SqliteFile(Database):
     def columns_of(self, table: str) -> dict[str, str]:
         return dict(self.connection.execute("SELECT name, upper(type) FROM pragma_table_info(?)", [table]))
 
+    def is_watched(self, table: Table) -> bool:
+        # Foreign keys are off for this connection.
+        query = "SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND lower(tbl_name) = lower(?)"
+        return bool(self.run(query, table.name).fetchall())
+
     def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
         # A column takes values of any type, so it is made one. SQLite would write a float with too few digits.
         types = ("REAL" if table.columns[name].type == "float" else "TEXT" for name in names)
@@ -53,7 +58,7 @@ class SqliteFile(Database):
     def insert(self, table: str, rows: pa.Table) -> None:
         """Binding is most of the cost, so a statement takes many rows, and a value that they all share only once."""
         columns = {name: whole(rows[name]) for name in rows.column_names}
-        shared = {name: _values(column[:1])[0] for name, column in columns.items() if _is_constant(column)}
+        shared = {name: _values(column[:1])[0] for name, column in columns.items() if is_constant(column)}
         own = [name for name in columns if name not in shared] or [shared.popitem()[0]]
         cells = np.empty((len(rows), len(own)), object)
         for at, name in enumerate(own):
@@ -69,17 +74,6 @@ class SqliteFile(Database):
                 first = list(shared.values())
                 statement = f"INSERT INTO {identifier(table)} ({names}) VALUES {values}"
                 self.connection.executemany(statement, (first + each for each in bound))
-
-
-def _is_constant(column: Array) -> bool:
-    if pa.types.is_dictionary(column.type):
-        column = column.indices
-    return bool(
-        len(column)
-        and not column.null_count
-        and column[0] == column[-1]
-        and pc.all(pc.equal(column, column[0])).as_py()
-    )
 
 
 def _values(column: Array) -> Ints:

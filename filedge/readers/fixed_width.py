@@ -173,12 +173,15 @@ class FixedReader:
 class _Lines:
     def __init__(self, piece: FixedPiece, detect_totals: bool, parsed: Parsed) -> None:
         self.piece, self.detect_totals, self.parsed = piece, detect_totals, parsed
-        self.ascii = piece.data.isascii()
         self.lines = pc.split_pattern(pa.array([decoded(piece.data[:-1], piece.first_line)]), "\n").flatten()
         self.lengths = pc.utf8_length(self.lines).to_numpy()
+        # Cutting by characters walks each line from its start. Before the first wide one, bytes will do.
+        data, offsets = text_bytes(self.lines)
+        wide = np.flatnonzero(data > 127) if not piece.data.isascii() else np.arange(0)
+        self.narrow = (wide - offsets[np.searchsorted(offsets, wide, "right") - 1]).min(initial=1 << 31)
 
     def cell(self, span: slice) -> Array:
-        if self.ascii:
+        if span.stop <= self.narrow:
             text = pc.binary_slice(self.lines.view(pa.binary()), span.start, span.stop).view(pa.string())
         else:
             text = pc.utf8_slice_codeunits(self.lines, span.start, span.stop)

@@ -26,6 +26,13 @@ def is_text(array: Array) -> bool:
     return bool(array.type == pa.string())
 
 
+def is_constant(array: Array) -> bool:
+    array = array.indices if pa.types.is_dictionary(array.type) else array
+    return bool(
+        len(array) and not array.null_count and array[0] == array[-1] and pc.all(pc.equal(array, array[0])).as_py()
+    )
+
+
 def whole(array: pa.ChunkedArray) -> Array:
     """One array, without a copy where there is one chunk."""
     return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
@@ -77,7 +84,8 @@ def from_bytes(data: Ints, offsets: Ints) -> Array:
 def try_cast(array: Array, type: pa.DataType) -> Array | None:
     """Arrow's checked cast, or None if any value fails it."""
     try:
-        array[:16].cast(type)  # a cast that fails is slow for every value that fails
+        if len(array) > 4_000:
+            array[:16].cast(type)  # a cast that fails is slow for every value that fails
         return array.cast(type)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
@@ -91,6 +99,8 @@ def as_text(array: Array) -> Array:
         units = pc.abs(array).view(pa.decimal128(kind.precision, 0)).cast(pa.string())
         digits = pc.utf8_replace_slice(pc.utf8_lpad(units, kind.scale + 1, "0"), -kind.scale, -kind.scale, ".")
         return pc.binary_join_element_wise(pc.if_else(pc.less(pc.sign(array), 0), "-", ""), digits, "")
+    if pa.types.is_timestamp(kind) and len(array) > 100 and is_constant(array):
+        return pa.repeat(as_text(array[:1])[0], len(array))
     if pa.types.is_timestamp(kind):
         wall = array.cast(pa.timestamp(kind.unit))
         if (seconds := try_cast(wall, pa.timestamp("s"))) is not None:

@@ -6,8 +6,8 @@ import csv
 from collections.abc import Iterator, Sequence
 from typing import IO
 
-from filedge.rows.arrays import as_text, is_text, mask, slices, text_bytes, whole
-from filedge.rows.json import Part, joined
+from filedge.rows.arrays import as_text, is_text, mask, present, slices, text_bytes, whole
+from filedge.rows.json import joined
 from filedge.rows.libraries import Array, np, pa, pc, pcsv
 
 # With any apostrophes that the text starts with, so that taking one off again is never in doubt.
@@ -31,13 +31,17 @@ def unguarded(text: Array) -> Array:
 
 def _cells(values: Array) -> Array:
     if not is_text(values):
-        return as_text(values).fill_null("")
+        return as_text(values)
     text = guarded(values)
+    data, offsets = text_bytes(text)
     # Also for the separators of other countries' spreadsheets, which would start a new cell.
-    if np.isin(text_bytes(text)[0], list(b'",;\t\r\n'), kind="table").any():
-        quoted = joined(['"', pc.replace_substring(text, '"', '""'), '"'])
-        text = pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
-    return text.fill_null("")
+    special = np.flatnonzero((data < 14) | (data == ord('"')) | (data == ord(",")) | (data == ord(";")))
+    if not len(special):
+        return text
+    needs = np.zeros(len(text), bool)
+    needs[np.searchsorted(offsets, special, "right") - 1] = True
+    needs &= present(text)
+    return pc.replace_with_mask(text, needs, joined(['"', pc.replace_substring(text.filter(needs), '"', '""'), '"']))
 
 
 class Writer:
@@ -46,9 +50,12 @@ class Writer:
         file.write(",".join(_cells(pa.array(names)).to_pylist()).encode() + b"\n")
 
     def write_table(self, rows: pa.Table) -> None:
-        for part in slices(rows):
-            parts: list[Part] = [each for column in part.columns for each in (_cells(whole(column)), ",")]
-            self.file.write(text_bytes(joined([*parts[:-1], "\n"]))[0].data)
+        for part in slices(rows, 2 << 20):
+            *cells, last = (_cells(whole(column)) for column in part.columns)
+            lines = pc.binary_join_element_wise(
+                *cells, joined([last.fill_null(""), "\n"]), ",", null_handling="replace"
+            )
+            self.file.write(text_bytes(lines)[0].data)
 
     def close(self) -> None: ...
 

@@ -1,9 +1,12 @@
 """`replace` and `merge`, in every kind of table."""
 
+from unittest import mock
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from filedge.exporters import merging, postgres, sqlite
 from tests.space import TABLES, fresh_space, pieces_of
 
 every_table = pytest.mark.parametrize("kind", TABLES)
@@ -12,11 +15,15 @@ MERGE = {"mode": "merge", "keys": ["k"], "sequence_by": "at", "delete_when": "op
 change = st.tuples(st.integers(0, 3), st.integers(0, 4), st.sampled_from("abD"))
 
 
-@settings(max_examples=12)
+@pytest.mark.parametrize("in_place", [False, True])
+@settings(max_examples=10)
 @given(st.lists(st.tuples(st.lists(change, max_size=6), st.booleans()), min_size=1, max_size=5), st.booleans())
-def test_a_merge_equals_applying_the_changes_one_by_one(files, sequenced):
+def test_a_merge_equals_applying_the_changes_one_by_one(in_place, files, sequenced):
     options, model = MERGE if sequenced else {key: MERGE[key] for key in ("mode", "keys", "delete_when")}, {}
-    with fresh_space() as space, pieces_of(24):
+    watched = [
+        mock.patch.object(each, "is_watched", lambda *_: in_place) for each in (sqlite.SqliteFile, postgres.Server)
+    ]
+    with fresh_space() as space, pieces_of(24), watched[0], watched[1], mock.patch.object(merging, "FEW", 1):
         space.define(CHANGES, to=dict.fromkeys(TABLES, options), source={"on_new_columns": "ignore"})
         for number, (changes, runs) in enumerate(files):
             space.land(f"{number}.csv", f"k,at,op,n{number}\n" + "".join(f"{k},{at},{op},\n" for k, at, op in changes))

@@ -1,0 +1,37 @@
+"""Settings of the whole process, which a command may make and a library may not."""
+
+import gc
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads for algebra that is never used
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    sys.setswitchinterval(0.0005)  # a thread that has finished in C should not wait 5 ms for the interpreter
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as clean as Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # glibc would hand each batch's memory back to the system, and fault it in again for the next.
+    with suppress(ImportError, AttributeError, OSError):
+        import ctypes
+
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+def leave(code: int) -> NoReturn:
+    """At once. All that matters has been closed, and taking the libraries apart costs a tenth of a short run."""
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError as error:
+        code = code or (0 if isinstance(error, BrokenPipeError) else 3)
+    os._exit(code)
