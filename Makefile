@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench docs
+.PHONY: install demo test test-lowest lint bench docs
 
 install: .venv/installed
 
@@ -17,6 +17,14 @@ demo: install
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses auto
+
+# The tests again, with each dependency at the lowest version that pyproject.toml admits.
+test-lowest: install
+	$(PYTHON) -m venv .venv/lowest
+	grep -oE '[a-z][a-z0-9.-]*(\[[a-z]+\])?>=[0-9.]+' pyproject.toml | sed -E 's/(\[.*\])?>=/==/' > .venv/lowest/pins.txt
+	.venv/lowest/bin/python -m pip install --quiet --constraint .venv/lowest/pins.txt --editable ".[dev]"
+	ln -sfn ../node .venv/lowest/node
+	.venv/lowest/bin/pytest --quiet --numprocesses auto
 
 lint: install
 	$(BIN)/ruff check .

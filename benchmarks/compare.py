@@ -195,13 +195,17 @@ def own_cases(path: Path) -> list[Case]:
 def main() -> None:
     timing.header("Case", "Filedge, s", "Peak MB", "dlt, s", "PyPI's filedge, s", "Against the best", "Bare, s")
     for case in own_cases(ARGUMENTS.csv) if ARGUMENTS.csv else filter(lambda each: timing.wanted(str(each)), CASES):
-        times, right = dict.fromkeys((ours, dlt, namesake, bare)), expected(case.source.name, case.mode)
-        for tool in [ours] if ARGUMENTS.alone else times:
-            if time := timing.timed(partial(prepare, tool, case)):
-                times[tool], found = time, delivered(case)
+        tools, right = [ours] if ARGUMENTS.alone else [ours, dlt, namesake, bare], expected(case.source.name, case.mode)
+        runs = {tool: [] for tool in (ours, dlt, namesake, bare)}
+        # They take turns, so that a drift of the machine's speed hits all alike.
+        for tool in tools * ARGUMENTS.runs:
+            if sum(each.seconds for each in runs[tool]) < 8 and (time := timing.timed(partial(prepare, tool, case), 1)):
+                runs[tool].append(time)
+                found = delivered(case) if len(runs[tool]) == 1 else right
                 right = right or found
                 if found != right[: len(found)]:
                     sys.exit(f"{case}: {tool.__name__} delivered {found}, not {right}")
+        times = {tool: timing.median(own) if own else None for tool, own in runs.items()}
         best = min((times[each].seconds for each in (dlt, namesake) if times[each]), default=None)
         own = times[ours]
         timing.row(

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 from functools import partial
 
 import duckdb
@@ -71,10 +70,7 @@ def in_turn(name, prepare, source, runs):
     """Against the same load without it, run by run, so that a drift of the machine's speed hits both."""
     if timing.wanted(name):
         pairs = [(timing.timed(prepare, 1), timing.timed(partial(ours, source), 1)) for _ in range(runs)]
-        own, plain = (
-            timing.Time(statistics.median(t.seconds for t in each), max(t.megabytes for t in each))
-            for each in zip(*pairs, strict=True)
-        )
+        own, plain = map(timing.median, zip(*pairs, strict=True))
         beside(name, own, "the same without it", plain)
 
 

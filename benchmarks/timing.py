@@ -8,7 +8,7 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -105,9 +105,13 @@ def timed(prepare: Callable[[], list | None], runs: int | None = None) -> Time |
             return None
         os.sync()
         times.append(once(command))
-    return Time(
-        statistics.median(each.seconds for each in times), max(each.megabytes for each in times), times[-1].output
-    )
+    return median(times)
+
+
+def median(times: Sequence[Time]) -> Time:
+    """With the highest peak of memory."""
+    seconds, megabytes = statistics.median(each.seconds for each in times), max(each.megabytes for each in times)
+    return Time(seconds, megabytes, times[-1].output)
 
 
 def row(*cells: object) -> None:

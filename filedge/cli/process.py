@@ -13,7 +13,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 def tune() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads for algebra that is never used
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    gc.set_threshold(200_000, 50, 100)  # imports and long lists of files make many objects and no garbage
     sys.setswitchinterval(0.0005)  # a thread that has finished in C should not wait 5 ms for the interpreter
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as clean as Ctrl-C
     for stream in (sys.stdout, sys.stderr):

@@ -18,7 +18,7 @@ from filedge.workspace.files import given, shown
 QUIET_SECONDS = 0.5
 PATIENCE_SECONDS = 2.0
 
-_PARTIAL = re.compile(r"^(\.|~\$)|(\.(part|partial|filepart|tmp|temp|crdownload|swp)|~)$", re.IGNORECASE)
+_UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload", ".swp", "~")
 
 
 class Sighting(NamedTuple):
@@ -60,7 +60,7 @@ def sighting(path: str) -> Sighting:
 
 
 def is_partial(name: str) -> bool:
-    return bool(_PARTIAL.search(name))
+    return name.startswith((".", "~$")) or name.lower().endswith(_UNFINISHED)
 
 
 def _listed(folder: Path) -> Iterator[Sighting]:

@@ -7,7 +7,8 @@ from typing import ClassVar
 
 from filedge.rows.batch import Rows
 from filedge.rows.libraries import Array, pa
-from filedge.steps.script import Script, from_json_lines, json_lines
+from filedge.steps.json_lines import from_json_lines, to_json_lines
+from filedge.steps.script import Script
 
 _SHOW_LINE = """trap 'echo "line $LINENO: $BASH_COMMAND" >&2' ERR; """
 
@@ -19,6 +20,6 @@ class Bash(Script):
 
     def call(self, rows: Rows, table: pa.Table) -> Mapping[str, Array]:
         # A command that fails inside a pipeline must not pass for one that dropped every row.
-        lines = "".join(f"{line}\n" for line in json_lines(table)).encode()
+        lines = to_json_lines(table)
         ended = self.execute(rows, ["-e", "-o", "pipefail"], lines, _SHOW_LINE + self.text)
         return from_json_lines(ended.output.split(b"\n"))

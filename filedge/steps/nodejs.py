@@ -8,7 +8,8 @@ from typing import ClassVar
 from filedge.rows.batch import Rows
 from filedge.rows.child import ScriptFailed
 from filedge.rows.libraries import Array, pa
-from filedge.steps.script import Script, from_json_lines, json_lines
+from filedge.steps.json_lines import from_json_lines, to_json_lines
+from filedge.steps.script import Script
 
 _DRIVER = """
 const fs = require("fs"), path = process.argv[1], own = { exports: {} };
@@ -48,7 +49,7 @@ class Nodejs(Script):
     by_row: ClassVar = True
 
     def call(self, rows: Rows, table: pa.Table) -> Mapping[str, Array]:
-        ended = self.execute(rows, ["--eval", f"{{{_DRIVER}}}"], "\n".join(json_lines(table)).encode())
+        ended = self.execute(rows, ["--eval", f"{{{_DRIVER}}}"], to_json_lines(table).rstrip(b"\n"))
         *lines, last = ended.output.split(b"\n")
         if last != b"done":
             raise ScriptFailed(ended.told("ended before it had seen every row"))

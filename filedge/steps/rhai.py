@@ -9,7 +9,8 @@ from typing import ClassVar
 from filedge.rows.batch import Rows
 from filedge.rows.child import ScriptFailed
 from filedge.rows.libraries import Array, pa
-from filedge.steps.script import Script, from_json_lines, json_lines
+from filedge.steps.json_lines import from_json_lines, to_json_lines
+from filedge.steps.script import Script
 
 OURS, DONE = b"filedge: ", b"filedge is done"
 # It follows the user's text, whose line numbers therefore hold. rhai-run reads no input, so the rows are part of it.
@@ -33,7 +34,10 @@ class Rhai(Script):
     by_row: ClassVar = True
 
     def call(self, rows: Rows, table: pa.Table) -> Mapping[str, Array]:
-        lines = (re.sub(r"\\.", lambda found: _ESCAPES.get(found[0], found[0]), line) for line in json_lines(table))
+        lines = (
+            re.sub(r"\\.", lambda found: _ESCAPES.get(found[0], found[0]), line)
+            for line in to_json_lines(table).decode().split("\n")[:-1]
+        )
         calls = "".join('filedge_row("' + re.sub(r'["\\]', r"\\\g<0>", line) + '");\n' for line in lines)
         ended = self.execute(rows, [], b"", f'{self.text}\n{_DRIVER}{calls}print("{DONE.decode()}");\n')
         printed = ended.output.split(b"\n")

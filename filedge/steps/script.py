@@ -6,7 +6,7 @@ import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -16,16 +16,15 @@ from filedge.definition.model import MayBeEmpty, Name, Names
 from filedge.definition.options import Effect, unknown_columns
 from filedge.definition.scripts import Scripted
 from filedge.errors import DataError, quoted
-from filedge.rows.arrays import as_text, is_text, mask, present, spread, try_cast, whole
+from filedge.rows.arrays import as_text, is_text, mask, present, spread, try_cast
 from filedge.rows.batch import Rows
 from filedge.rows.child import Ended, ScriptFailed, interpreter
 from filedge.rows.libraries import Array, Ints, np, pa, pc
+from filedge.steps.json_lines import WAS_NUMBER
 from filedge.steps.protocol import Removal, Step, Verdict
 from filedge.steps.writing import conformed
 
 ROW, ERROR = "_row", "_error"
-_WAS_NUMBER = "\0"  # before a name: the column of flags that say which of its values came as JSON numbers
-LARGEST_EXACT = 2**53 - 1  # in JavaScript and jq
 
 
 class Script(Scripted, Step):
@@ -86,7 +85,7 @@ class Script(Scripted, Step):
                     removed.append(Removal(places[mask(pc.equal(errors, text))], str(text)))
                 sound = ~present(errors)
                 places, answer = places[sound], {name: values.filter(sound) for name, values in answer.items()}
-            numbers = {name[1:]: mask(answer.pop(name)) for name in list(answer) if name.startswith(_WAS_NUMBER)}
+            numbers = {name[1:]: mask(answer.pop(name)) for name in list(answer) if name.startswith(WAS_NUMBER)}
             for name in answer.keys() & plain.keys():
                 plain[name][places] = numbers.get(name, not is_text(answer[name]))
             if len(places):
@@ -143,42 +142,3 @@ def _places(answer: dict[str, Array], given: Ints) -> Ints:
     if places is None or not np.isin(places, given).all() or (np.diff(places) <= 0).any():
         raise DataError(f"the script added, repeated or reordered rows, or changed their {ROW}. It may only drop rows.")
     return np.asarray(places)
-
-
-def json_lines(table: pa.Table) -> Iterator[str]:
-    """Decimals, times and very large integers go as text, which no JSON library rounds."""
-
-    def plain(values: Array) -> list[Any]:
-        if pa.types.is_integer(values.type):
-            return [each if each is None or abs(each) <= LARGEST_EXACT else str(each) for each in values.to_pylist()]
-        native = pa.types.is_floating(values.type) or pa.types.is_boolean(values.type)
-        return list((values if native else as_text(values)).to_pylist())
-
-    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-    for row in zip(*(plain(whole(column)) for column in table.columns), strict=True):
-        yield encode(dict(zip(table.column_names, row, strict=True)))
-
-
-class _Number(str):
-    __slots__ = ()
-
-
-def from_json_lines(lines: Sequence[bytes]) -> dict[str, Array]:
-    """Every value as text, with numbers as they were written."""
-    decode, records = json.JSONDecoder(parse_int=_Number, parse_float=_Number).decode, []
-    for line in filter(bytes.strip, lines):
-        try:
-            records.append(decode(line.decode()))
-        except (ValueError, RecursionError):
-            records.append(None)
-        if not isinstance(records[-1], dict):
-            raise DataError(f"the script wrote {quoted(line.decode(errors='replace'))}, which is not a JSON object.")
-    columns = {}
-    for name in dict.fromkeys(name for record in records for name in record):
-        values = [record.get(name) for record in records]
-        if any(isinstance(value, dict | list) for value in values):
-            raise DataError(f"the script returned a nested value in {name}. Return it as JSON text.")
-        text = (value if value is None or isinstance(value, str) else json.dumps(value) for value in values)
-        columns[name] = pa.array([value.encode(errors="replace") if value else None for value in text], pa.string())
-        columns[_WAS_NUMBER + name] = pa.array([type(value) is _Number for value in values])
-    return columns
