@@ -21,7 +21,7 @@ test: install
 # The tests again, with each dependency at the lowest version that pyproject.toml admits.
 test-lowest: install
 	$(PYTHON) -m venv .venv/lowest
-	grep -oE '[a-z][a-z0-9.-]*(\[[a-z]+\])?>=[0-9.]+' pyproject.toml | sed -E 's/(\[.*\])?>=/==/' > .venv/lowest/pins.txt
+	grep -oE '[a-z][a-z0-9.-]*(\[[a-z]+\])?>=[0-9.]+' pyproject.toml | sed -E 's/(\[.*\])?>=/==/' | sort -u > .venv/lowest/pins.txt
 	.venv/lowest/bin/python -m pip install --quiet --constraint .venv/lowest/pins.txt --editable ".[dev]"
 	ln -sfn ../node .venv/lowest/node
 	.venv/lowest/bin/pytest --quiet --numprocesses auto

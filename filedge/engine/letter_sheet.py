@@ -77,8 +77,9 @@ def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
             ]
             found[id] = Row(row, typed)
     except DataError as error:
-        said = error.about(path.name).partition(" Correct the column")[0]
-        raise DataError(f"{said} It needs the columns that `filedge dead-letters export` writes today.") from None
+        said, lacks_one, _ = error.about(path.name).partition(" Correct the column")
+        advice = " It needs the columns that `filedge dead-letters export` writes today." if lacks_one else ""
+        raise DataError(said + advice) from None
     return found
 
 

@@ -1,4 +1,4 @@
-"""`crashing.py N ARGUMENT...` runs filedge, and kills it at the Nth entry to or exit from a commit function."""
+"""`crashing.py N ARGUMENT...` runs filedge, and kills it at the Nth call of a commit function."""
 
 import itertools
 import os
@@ -17,13 +17,14 @@ WATCHED = {
     "folder.py": {"stage", "commit"},
     "manifests.py": {"add"},
     "files.py": {"move"},
+    "selection.py": {"remember"},
     "jetstream.py": {"put"},
 }
 
 
 def is_point(frame, event):
     code = frame.f_code
-    watched = event in ("call", "return") and code.co_name in WATCHED.get(os.path.basename(code.co_filename), ())
+    watched = event == "call" and code.co_name in WATCHED.get(os.path.basename(code.co_filename), ())
     return watched and "filedge" in code.co_filename
 
 

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from tests.space import LOCAL, fresh_space
+from tests.space import BETWEEN, LOCAL, fresh_space
 
 pytestmark = pytest.mark.usefixtures("any_audit")
 COLUMNS = {"k": "integer", "v": "string"}
@@ -70,7 +70,7 @@ def test_undo_is_refused_while_a_file_that_needs_rows_back_is_gone(overlapping):
 
 
 def test_a_kill_at_each_point_of_an_undo_is_finished_by_the_next_run(space, any_audit):
-    for point in itertools.count(1, 3):
+    for point in itertools.count(1, 2):
         with fresh_space() as own:
             (own.audit_in_postgres() if any_audit == "postgres" else own).define(
                 COLUMNS, {"dedupe.t": {"by": "k"}}, to=["sqlite", "parquet"]
@@ -78,11 +78,11 @@ def test_a_kill_at_each_point_of_an_undo_is_finished_by_the_next_run(space, any_
             land(own, a="12", b="23").run()
             killed = own.crash(point, "undo", "a.csv", *WHY, "--yes")
             own.run()
-            assert owners(own) == owners(own, "sqlite") == ("aab" if point <= 4 else "bb")
+            assert owners(own) == owners(own, "sqlite") == ("aab" if point <= 2 else "bb")
             assert own.json("verify")["ok"]
         if not killed:
             break
-    assert point > 20
+    assert point > 10
 
 
 def test_a_file_that_is_owed_rows_and_has_gone_is_a_failure_until_it_is_back(space):
@@ -231,7 +231,7 @@ def test_rows_are_replayed_as_they_are_after_a_change_and_in_their_files_spellin
 def test_a_kill_in_a_replay_doubles_nothing(space):
     space.define(COLUMNS, LENIENT, to=LOCAL).run(space.land("a.csv", "k,v\nx,a\n"))
     replay = correct(space, lambda row: {"k": "1"})
-    assert space.crash(17, *replay)
+    assert space.crash(BETWEEN, *replay)
     space.filedge(*replay, expect=0)
     assert space.keys(*LOCAL) == [1]
 

@@ -10,7 +10,7 @@ import pytest
 
 import filedge
 from filedge.engine import arrivals
-from tests.space import LOCAL, fresh_space, pieces_of
+from tests.space import BETWEEN, LOCAL, fresh_space, pieces_of
 
 STEPS = {"validate.t": {"recover_on_failure": True, "max_rejected": 1}, "dedupe.t": {"by": ["k"]}}
 EXPECTED = [["1", "old"], ["2", "a"], ["3", "a"], ["4", "b"]]
@@ -48,16 +48,16 @@ def test_a_kill_at_each_point_of_the_commit(space, kinds):
             assert own.json("verify")["ok"]
         if not killed:
             break
-    assert point > 8
+    assert point > 5
 
 
 def crash_between_destinations(space):
     prepare(space)
-    space.crash(17, "run")
+    space.crash(BETWEEN, "run")
     assert len({len(space.rows(kind)) for kind in LOCAL}) == 2
 
 
-@pytest.mark.parametrize("point", range(1, 9, 2))
+@pytest.mark.parametrize("point", range(1, 5))
 def test_a_second_kill_while_recovering(space, point):
     crash_between_destinations(space)
     assert space.crash(point, "run")

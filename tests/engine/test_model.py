@@ -14,7 +14,7 @@ from tests.space import fresh_space
 
 KINDS = ("sqlite", "parquet")
 keys = st.lists(st.sampled_from("123456x"), max_size=4)
-points = st.none() | st.integers(1, 30)
+points = st.none() | st.integers(1, 15)
 
 
 class Killed(BaseException):

@@ -406,3 +406,10 @@ def test_mouse_palette_help_and_theme(space, sample):
 
     drive(space, click, palette, "question_mark", seeing("Light or dark"), "escape", "ctrl+t", sample=sample)
     assert drive(space)[0].theme == "filedge-light"
+
+
+def test_an_aspect_is_added_on_the_graph_and_marked_there(space, sample):
+    keys = ("3", "o", "down", "enter", "'t.prom'", "enter", seeing("◆1"), "o", "enter", seeing("t.prom"), "escape")
+    drive(space, *keys, "ctrl+s", "enter", sample=sample)
+    [(id, aspect)] = filedge.load().definition.aspects.items()
+    assert (id, aspect.target_steps, aspect.file) == ("metrics.clean", ("clean.t",), "t.prom")

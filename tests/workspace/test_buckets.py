@@ -165,15 +165,15 @@ def test_throttling_is_retried(s3, proxy):
 
 def test_a_kill_at_any_point_shows_no_half_upload_and_the_next_run_completes(s3):
     space = s3.define()
-    for point in itertools.count(3, 3):
+    for point in itertools.count(2, 2):
         s3.land(f"{point}.csv", point, -point)
         killed = space.crash(point, "run")
         assert sum(s3.keys()) == 0
         space.run()
-        assert s3.keys() == [k for k in range(-point, point + 1, 3) if k]
+        assert s3.keys() == [k for k in range(-point, point + 1, 2) if k]
         if not killed:
             break
-    assert (point > 15, s3.store.find(f"{s3.name}/parquet/_filedge/staged")) == (True, [])
+    assert (point > 7, s3.store.find(f"{s3.name}/parquet/_filedge/staged")) == (True, [])
 
 
 def test_a_file_that_fails_late_leaves_no_object_and_no_upload(s3):
