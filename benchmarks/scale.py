@@ -6,17 +6,18 @@ import shutil
 import sys
 
 import timing
-from inputs import COLUMNS, ONE, TENFOLD, Input
+from inputs import COLUMNS, MANY, ONE, TENFOLD, Input
 from steps import DIAMOND
 from timing import WORK, Postgres, server
 
 from tests.programs import Dask
 
-PARTS, HUGE = Input("parts", 500_000, 24), Input("huge", 54_000_000)
+PARTS, MORE_PARTS = Input("parts", 500_000, 24), Input("more-parts", 500_000, 72)
+HUGE = Input("huge", 54_000_000)
 DEDUPE = {"dedupe.orders": {"by": ["order_id"]}}
 
 
-def on_dask(steps, workers: int) -> timing.Time:
+def on_dask(files: Input, steps, workers: int) -> timing.Time:
     """Each worker is held to one core."""
     with Dask() as dask:
         for core in sorted(os.sched_getaffinity(0))[:workers]:
@@ -24,29 +25,25 @@ def on_dask(steps, workers: int) -> timing.Time:
             os.sched_setaffinity(dask.workers[-1].pid, [core])
         dask.await_workers()
 
-        def prepare(source=PARTS):
+        def prepare(source=files):
             timing.fresh()
             own = ["--audit-db-url", server(Postgres).new_schema(), "--scheduler", dask.address, "--json"]
             return [*timing.define(COLUMNS, steps), "--dir", source.folder(), *own]
 
-        timing.once(prepare())  # the workers import their libraries
-        return timing.timed(prepare, 3)
+        timing.once(prepare(MANY))  # the workers import their libraries
+        return timing.timed(prepare)
 
 
 def main() -> None:
-    if timing.wanted("dask"):
-        timing.header("24 files of 46 MB, to Parquet", "1 worker, s", "2 workers, s", "Gain", "In its turn, ms a file")
-        for name, steps in (("clean and validate", None), ("dedupe", DEDUPE)):
-            one, two = (on_dask(steps, count) for count in (1, 2))
-            report = json.loads(two.output)
-            assert report["rows"]["delivered"] == PARTS.rows * PARTS.files
-            timing.row(
-                name,
-                one,
-                two,
-                f"{one.seconds / two.seconds:.2f}x",
-                round(report["seconds_in_turn"] * 1000 / PARTS.files),
-            )
+    if any(map(timing.wanted, ("dask 24", "dask 72"))):
+        timing.header("Files of 46 MB, to Parquet", "1 worker, s", "2 workers, s", "Gain", "In its turn, ms a file")
+        for name, source, steps in (("24", PARTS, None), ("72", MORE_PARTS, None), ("24, with dedupe", PARTS, DEDUPE)):
+            if timing.wanted(f"dask {name}"):
+                one, two = (on_dask(source, steps, count) for count in (1, 2))
+                report = json.loads(two.output)
+                assert report["rows"]["delivered"] == source.rows * source.files
+                in_turn = round(report["seconds_in_turn"] * 1000 / source.files)
+                timing.row(name, one, two, f"{one.seconds / two.seconds:.2f}x", in_turn)
     timing.header("Case", "Seconds", "Peak MB")
     for source in (each for each in (TENFOLD, HUGE) if timing.wanted(f"diamond {each.name}")):
         timing.fresh()

@@ -95,26 +95,38 @@ def compact(audit: Audit) -> None:
 class _Space:
     unread: dict[str, tuple[int, Ints]] = field(default_factory=dict)  # by run: its size, and a flag for each page
     read: KeySet = field(default_factory=KeySet)
-    asked: KeySet = field(default_factory=KeySet)  # the keys that were not there
+
+
+@dataclass
+class Pages:
+    """What has been read. It holds for as long as no file is taken out, and can serve several tasks."""
+
+    spaces: dict[str, _Space] = field(default_factory=lambda: defaultdict(_Space))
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class KeyMemory:
     """The keys of the files that are delivered now. It reads only the pages that could hold a key it is asked about."""
 
-    def __init__(self, audit: Audit, forget: Collection[str] = (), *, keeps_questions: bool = False) -> None:
+    def __init__(
+        self, audit: Audit, forget: Collection[str] = (), pages: Pages | None = None, *, keeps_questions: bool = False
+    ) -> None:
         """`forget` has the hashes of files whose place is about to be taken."""
-        self.audit, self.forget, self.lock = audit, forget, threading.Lock()
-        self.spaces: dict[str, _Space] = defaultdict(_Space)
+        self.audit, self.forget, self.pages = audit, forget, pages or Pages()
+        self.runs: set[str] = set()
         self.gone: Ints | None = None
-        self.keeps_questions = keeps_questions
+        # By space, the keys that were asked about and were not there.
+        self.asked = defaultdict[str, KeySet](KeySet) if keeps_questions else None
 
     def refresh(self) -> list[tuple[str, str, int]]:
         """Take in the commits that have been completed since. Returns their runs."""
         unfinished = "SELECT id FROM commits WHERE state = 'intended'"
         runs = self.audit.query(f"SELECT space, id, size FROM key_runs WHERE commit_id NOT IN ({unfinished})")
-        new = [(space, id, size) for space, id, size in runs if id not in self.spaces[space].unread]
+        new = [(space, id, size) for space, id, size in runs if id not in self.runs]
         for space, id, size in new:
-            self.spaces[space].unread[id] = size, np.ones(1 << _bits(size), bool)
+            self.runs.add(id)
+            with self.pages.lock:
+                self.pages.spaces[space].unread.setdefault(id, (size, np.ones(1 << _bits(size), bool)))
         return new
 
     def _loads(self, where: str, choices: Collection[object]) -> dict[int, str]:
@@ -126,8 +138,8 @@ class KeyMemory:
 
     def owners(self, space: str, digests: Ints) -> Ints:
         """The load that delivered each key, or -1."""
-        with self.lock:
-            own = self.spaces[space]
+        with self.pages.lock:
+            own = self.pages.spaces[space]
             for records in self._unread(own, digests):
                 if self.gone is None:
                     out = self._loads("loads.state", ("superseded", "undone", "reloaded"))
@@ -135,8 +147,8 @@ class KeyMemory:
                 records = records[~np.isin(records[:, 2], self.gone)] if len(self.gone) else records
                 own.read.add(records[:, :2], records[:, 2].astype(np.int64))
             found = own.read.owners(digests)
-            if self.keeps_questions:
-                own.asked.add(digests[found < 0], np.zeros(int((found < 0).sum()), np.int64))
+            if self.asked is not None:
+                self.asked[space].add(digests[found < 0], np.zeros(int((found < 0).sum()), np.int64))
             return found
 
     def is_outdated(self) -> bool:
@@ -145,21 +157,23 @@ class KeyMemory:
             for start in range(0, 1 << _bits(size), PAGES_AT_ONCE):
                 query = "SELECT records FROM key_pages WHERE run = ? AND page BETWEEN ? AND ?"
                 records = _records(self.audit.query(query, id, start, start + PAGES_AT_ONCE - 1))
-                if (self.spaces[space].asked.owners(records[:, :2]) >= 0).any():
+                if self.asked is not None and (self.asked[space].owners(records[:, :2]) >= 0).any():
                     return True
         return False
 
     def _unread(self, space: _Space, digests: Ints) -> Iterator[Ints]:
-        rows: list[tuple[bytes]] = []
-        for id, (size, unread) in space.unread.items():
-            pages = np.unique(_pages_of(digests[:, 0], size)) if unread.any() else np.arange(0)
-            pages = pages[unread[pages]]
-            unread[pages] = False
-            rows += self.audit.among(
-                "SELECT records FROM key_pages WHERE run = ? AND page IN (...)", pages.tolist(), id
-            )
-            if len(rows) >= PAGES_AT_ONCE:
+        """Pages count as read once their records have been taken, so that an error in between loses none."""
+        rows, taken = list[tuple[bytes]](), list[tuple[Ints, Ints]]()
+        for at, (id, (size, unread)) in enumerate(space.unread.items(), 1):
+            if unread.any():
+                pages = np.flatnonzero(
+                    unread & (np.bincount(_pages_of(digests[:, 0], size), minlength=len(unread)) > 0)
+                )
+                query = "SELECT records FROM key_pages WHERE run = ? AND page IN (...)"
+                rows += self.audit.among(query, pages.tolist(), id)
+                taken.append((unread, pages))
+            if len(rows) >= PAGES_AT_ONCE or (rows and at == len(space.unread)):
                 yield _records(rows)
-                rows = []
-        if rows:
-            yield _records(rows)
+                for flags, pages in taken:
+                    flags[pages] = False
+                rows, taken = [], []

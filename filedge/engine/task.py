@@ -12,7 +12,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import cast
 
@@ -23,7 +23,7 @@ from filedge.audit.store import Audit
 from filedge.engine import sightings
 from filedge.engine.commit import recover
 from filedge.engine.destinations import Destinations, opened
-from filedge.engine.memory import KeyMemory
+from filedge.engine.memory import KeyMemory, Pages
 from filedge.engine.pipeline import Pipeline
 from filedge.engine.selection import Selection
 from filedge.engine.session import Session
@@ -80,6 +80,12 @@ class Outcome:
     seconds_in_turn: float = 0
 
 
+@lru_cache(1)
+def _pages(run: str, taken_out: int) -> Pages:
+    """So that a worker reads each remembered key once in a run, and not once in each task."""
+    return Pages()
+
+
 class _Stale(Exception):
     """An earlier slice has changed what this one went by."""
 
@@ -118,7 +124,8 @@ class _Task(Session):
         return self.opened  # the client has checked them
 
     def new_memory(self, forget: Sequence[str]) -> KeyMemory:
-        return KeyMemory(self.audit, forget, keeps_questions=self.turn_began is None)
+        pages = None if forget else _pages(self.job.run, self._taken_out())
+        return KeyMemory(self.audit, forget, pages, keeps_questions=self.turn_began is None)
 
     def turn(self) -> int:
         """The number of the slice that may commit."""
@@ -127,9 +134,11 @@ class _Task(Session):
             raise _Over
         return int(rows[0][0])
 
+    def _taken_out(self) -> int:
+        return int(self.audit.query("SELECT count(*) FROM loads WHERE state IN ('superseded', 'reloaded')")[0][0])
+
     def _world(self) -> object:
-        gone = self.audit.query("SELECT count(*) FROM loads WHERE state IN ('superseded', 'reloaded')")
-        return gone, loads.namesakes(self.audit, {file.name for file in self.files})
+        return self._taken_out(), loads.namesakes(self.audit, {file.name for file in self.files})
 
     def await_turn(self) -> None:
         if self.turn_began is not None:
