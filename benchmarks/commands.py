@@ -90,11 +90,8 @@ def main() -> None:
     for name in columns[0]:
         timing.row(name, *(each[name] for each in columns))
     if not ARGUMENTS.alone and timing.wanted("run, with nothing new"):
-        idle = []
-        for source in (ONE, LARGE, HISTORY):
-            timing.once(command := compare.prepare(compare.namesake, compare.Case(source, "sqlite")))
-            idle.append(timing.timed(lambda command=command: command))
-        timing.row("PyPI's filedge, with nothing new", *idle)
+        timing.once(command := compare.prepare(compare.namesake, compare.Case(HISTORY, "sqlite")))  # ten minutes
+        timing.row("PyPI's filedge, with nothing new", None, None, timing.timed(lambda: command))
     if timing.wanted("definitions"):
         definitions()
 

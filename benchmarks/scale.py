@@ -12,12 +12,11 @@ from timing import WORK, Postgres, server
 
 from tests.programs import Dask
 
-PARTS, MORE_PARTS = Input("parts", 500_000, 24), Input("more-parts", 500_000, 72)
-HUGE = Input("huge", 54_000_000)
+PARTS, HUGE = Input("parts", 500_000, 24), Input("huge", 54_000_000)
 DEDUPE = {"dedupe.orders": {"by": ["order_id"]}}
 
 
-def on_dask(files: Input, steps, workers: int) -> timing.Time:
+def on_dask(steps, workers: int) -> timing.Time:
     """Each worker is held to one core."""
     with Dask() as dask:
         for core in sorted(os.sched_getaffinity(0))[:workers]:
@@ -25,7 +24,7 @@ def on_dask(files: Input, steps, workers: int) -> timing.Time:
             os.sched_setaffinity(dask.workers[-1].pid, [core])
         dask.await_workers()
 
-        def prepare(source=files):
+        def prepare(source=PARTS):
             timing.fresh()
             own = ["--audit-db-url", server(Postgres).new_schema(), "--scheduler", dask.address, "--json"]
             return [*timing.define(COLUMNS, steps), "--dir", source.folder(), *own]
@@ -35,21 +34,25 @@ def on_dask(files: Input, steps, workers: int) -> timing.Time:
 
 
 def main() -> None:
-    if any(map(timing.wanted, ("dask 24", "dask 72"))):
-        timing.header("Files of 46 MB, to Parquet", "1 worker, s", "2 workers, s", "Gain", "In its turn, ms a file")
-        for name, source, steps in (("24", PARTS, None), ("72", MORE_PARTS, None), ("24, with dedupe", PARTS, DEDUPE)):
-            if timing.wanted(f"dask {name}"):
-                one, two = (on_dask(source, steps, count) for count in (1, 2))
-                report = json.loads(two.output)
-                assert report["rows"]["delivered"] == source.rows * source.files
-                in_turn = round(report["seconds_in_turn"] * 1000 / source.files)
-                timing.row(name, one, two, f"{one.seconds / two.seconds:.2f}x", in_turn)
+    if timing.wanted("dask"):
+        timing.header("24 files of 46 MB, to Parquet", "1 worker, s", "2 workers, s", "Gain", "In its turn, ms a file")
+        for name, steps in (("clean and validate", None), ("dedupe", DEDUPE)):
+            one, two = (on_dask(steps, count) for count in (1, 2))
+            report = json.loads(two.output)
+            assert report["rows"]["delivered"] == PARTS.rows * PARTS.files
+            timing.row(
+                name,
+                one,
+                two,
+                f"{one.seconds / two.seconds:.2f}x",
+                round(report["seconds_in_turn"] * 1000 / PARTS.files),
+            )
     timing.header("Case", "Seconds", "Peak MB")
-    for source in (each for each in (TENFOLD, HUGE) if timing.wanted(f"diamond {each.name}")):
+    if timing.wanted("huge"):
         timing.fresh()
-        time = timing.once([*timing.define(COLUMNS, DIAMOND), source.file(), "--json"])
-        assert json.loads(time.output)["rows"]["delivered"] == source.rows
-        timing.row(f"The diamond on {source.file().stat().st_size / 1e9:.1f} GB", time, time.megabytes)
+        time = timing.once([*timing.define(COLUMNS, DIAMOND), HUGE.file(), "--json"])
+        assert json.loads(time.output)["rows"]["delivered"] == HUGE.rows
+        timing.row(f"The diamond on {HUGE.file().stat().st_size / 1e9:.1f} GB", time, time.megabytes)
     if timing.wanted("keys"):
         numbers = iter(range(sys.maxsize))
 
