@@ -183,7 +183,7 @@ def own_cases(path: Path) -> list[Case]:
     [item] = filedge.load(workspace=WORK).definition.items.values()
     columns = {name: column.model_dump(exclude_defaults=True, by_alias=True) for name, column in item.columns.items()}
     first, _, rest = path.read_bytes().partition(b"\n")
-    rest, cases = rest.rstrip(b"\r\n") + b"\n", []
+    rest, cases = rest.rstrip(b"\r\n") + b"\r" * first.endswith(b"\r") + b"\n", []
     for times in (1, max(2, 200_000_000 // len(rest))):
         name = f"{path.stem} x{times}"
         shutil.rmtree(timing.CACHE / "inputs" / name, ignore_errors=True)

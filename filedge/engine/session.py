@@ -139,7 +139,8 @@ class Session:
     def destinations(self) -> Destinations:
         """Opened when the first file is to be loaded, and checked before anything is written."""
         for (place, _), (_, tables) in zip(self.opened, self.holdings(), strict=True):
-            self.note_gap(place.where, [own.keys() for _, own in tables])
+            # A table in `replace` mode needs the latest file alone, and is about to get one.
+            self.note_gap(place.where, [own.keys() for table, own in tables if not table.options.replaces])
         self.check_columns()
         self.audit.keep_definition(self.definition.id, self.definition.document.text, self.definition.attachments)
         self.sweep(checked=True)
