@@ -11,7 +11,7 @@ import base64
 import json
 import re
 import threading
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -87,14 +87,25 @@ class Stream:
         self.wait(self.bucket.put(key, value))
 
     def values(self, keys: str) -> dict[str, bytes]:
-        async def watched() -> dict[str, bytes]:
-            watcher, found = await self.bucket.watch(keys, ignore_deletes=True), {}
-            while entry := await watcher.updates(SECONDS):
-                found[entry.key] = entry.value
-            await watcher.stop()
-            return found
+        # Not by a watcher, which can report the end of the values before they have all come.
+        async def read() -> dict[str, bytes]:
+            start = f"$KV.{BUCKET}."
+            found = [each async for each in self._stored(f"KV_{BUCKET}", start + keys, 0) if each.get("data")]
+            return {each["subject"].removeprefix(start): base64.b64decode(each["data"]) for each in found}
 
-        return self.wait(watched())
+        return self.wait(read())
+
+    async def _stored(self, stream: str, subjects: str, sequence: int) -> AsyncIterator[dict[str, Any]]:
+        """The messages after that sequence number, as the server's API gives them."""
+        while True:
+            request = json.dumps({"seq": sequence + 1, "next_by_subj": subjects}).encode()
+            reply = await self.client.request(f"$JS.API.STREAM.MSG.GET.{stream}", request, SECONDS)
+            if error := (answer := json.loads(reply.data)).get("error"):
+                if error["code"] == 404:
+                    return
+                raise OSError(error["description"])
+            sequence = answer["message"]["seq"]
+            yield answer["message"]
 
     def publish(self, key: str, prefix: str, windows: Iterable[tuple[Sequence[str], Sequence[bytes]]]) -> None:
         """Each window has subjects and bodies. Progress is kept under `key`; ids are `prefix` and a number."""
@@ -117,15 +128,9 @@ class Stream:
             await self.bucket.put(key, json.dumps([0, await self._last()]).encode())
             return 0, set()
         sent, own = set[int](), re.compile(f"{ID}: {re.escape(prefix)}([0-9]+)".encode())
-        while True:
-            request = json.dumps({"seq": sequence + 1, "next_by_subj": self.subjects}).encode()
-            reply = await self.client.request(f"$JS.API.STREAM.MSG.GET.{self.config.name}", request, SECONDS)
-            if error := (answer := json.loads(reply.data)).get("error"):
-                if error["code"] == 404:
-                    return done, sent
-                raise OSError(error["description"])
-            sequence = answer["message"]["seq"]
-            sent |= {int(number) for number in own.findall(base64.b64decode(answer["message"].get("hdrs", "")))}
+        async for message in self._stored(self.config.name, self.subjects, sequence):
+            sent |= {int(number) for number in own.findall(base64.b64decode(message.get("hdrs", "")))}
+        return done, sent
 
     async def _last(self) -> int:
         return int((await self.js.stream_info(self.config.name)).state.last_seq)
