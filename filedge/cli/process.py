@@ -1,18 +1,33 @@
 """Settings of the whole process, which a command may make and a library may not."""
 
 import gc
+import importlib
 import os
 import signal
 import sys
 from contextlib import suppress
-from typing import NoReturn
+from types import ModuleType
+from typing import Any, NoReturn
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+class _Deferred(ModuleType):
+    """Stands for a module until it is first used."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__file__":
+            raise AttributeError(name)  # `inspect` asks every module for it
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
+        return getattr(importlib.import_module(self.__name__), name)
 
 
 def tune() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads for algebra that is never used
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
+    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")  # Arrow would have whole huge pages cleared for small arrays
+    sys.modules.setdefault("soupsieve", _Deferred("soupsieve"))  # bs4 imports it for CSS: a tenth of a short run
     gc.set_threshold(200_000, 50, 100)  # imports and long lists of files make many objects and no garbage
     sys.setswitchinterval(0.0005)  # a thread that has finished in C should not wait 5 ms for the interpreter
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as clean as Ctrl-C

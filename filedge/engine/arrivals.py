@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, BinaryIO, cast
+
+from xxhash import xxh3_128
 
 from filedge.audit.records import Counts, Earlier, Filed
 from filedge.engine.sightings import Sighting, of_file, sighting
@@ -20,6 +22,9 @@ from filedge.workspace.buckets import is_uri, located
 
 SMALL_BYTES = 4 << 20  # a file up to this size is read once, and shares a commit with others
 AHEAD = 16  # small objects that are downloaded at once
+# A large file is read twice. A checksum ties the second reading to the first, at a tenth of the cost of SHA-256.
+# Its seed is secret, so that no change can be made to fit it.
+_checksum = partial(xxh3_128, seed=int.from_bytes(os.urandom(8)))
 
 
 class Changed(Exception):
@@ -42,6 +47,7 @@ class Arrival:
     hash: str
     content: bytes | None  # of a small file
     starts: Sequence[Earlier] = ()  # the loaded files that this one starts with
+    checksum: bytes = b""  # of a large file
     copy: BinaryIO | None = None  # of a large object
     # How it stands to what is delivered. `succession.py` fills these in.
     before: Filed | None = None  # the last load of these same bytes
@@ -83,7 +89,7 @@ class Arrival:
                 yield copy
             return
         try:
-            file = _Rehashing(self.seen.path)
+            file = _Checking(self.seen.path)
         except FileNotFoundError:
             raise Changed from None
         with file:
@@ -93,31 +99,31 @@ class Arrival:
                 if not file.untouched(self.seen):
                     raise Changed from None
                 raise
-            if file.hexdigest() != self.hash or not file.untouched(self.seen):
+            if file.checksum() != self.checksum or not file.untouched(self.seen):
                 raise Changed
 
 
-class _Rehashing(io.FileIO):
-    """Hashes what is read for as long as it is read in order, which text formats do to the end."""
+class _Checking(io.FileIO):
+    """Sums what is read for as long as it is read in order, which text formats do to the end."""
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
-        self.digest, self.hashed = hashlib.sha256(), 0
+        self.sum, self.summed = _checksum(), 0
 
     def read(self, size: Any = -1) -> bytes:
         at, data = self.tell(), super().read(size)
         if at == 0:
-            self.digest, self.hashed = hashlib.sha256(), 0
-        if at == self.hashed:
-            self.digest.update(data)
-            self.hashed += len(data)
+            self.sum, self.summed = _checksum(), 0
+        if at == self.summed:
+            self.sum.update(data)
+            self.summed += len(data)
         return data
 
-    def hexdigest(self) -> str:
-        self.seek(self.hashed)
+    def checksum(self) -> bytes:
+        self.seek(self.summed)
         while self.read(1 << 20):
             pass
-        return self.digest.hexdigest()
+        return self.sum.digest()
 
     def untouched(self, seen: Sighting) -> bool:
         return of_file(seen.path, os.fstat(self.fileno())) == seen
@@ -169,17 +175,19 @@ def hashed(seen: Sighting, shorter: Sequence[Earlier] = (), download: Callable[[
 
 
 def _hashed(file: Any, seen: Sighting, shorter: Sequence[Earlier]) -> Arrival:
-    digest, size, starts = hashlib.sha256(), 0, []
+    digest, checksum, size, starts = hashlib.sha256(), _checksum(), 0, []
     small = seen.size <= SMALL_BYTES
-    # A small file is read into a buffer that holds it all. A large one passes through one that stays in the cache.
-    buffer = memoryview(bytearray(seen.size if small else 1 << 20))
+    # A small file is read into a buffer that holds it all. A large one passes through it in few turns, since
+    # each waits for the interpreter while the libraries load.
+    buffer = memoryview(bytearray(seen.size if small else 8 << 20))
     for end, earlier in (*((each.size, each) for each in shorter), (seen.size, None)):
         while count := file.readinto(room := buffer[size * small :][: end - size]):
             digest.update(room[:count])
+            checksum.update(room[:count])
             size += count
         starts += [earlier] if earlier and earlier.file_hash == digest.hexdigest() else []
     for at, earlier in enumerate(starts):
         file.seek(max(0, earlier.size - 2))
         seam = file.read(3)  # the line end of UTF-16 has two bytes
         starts[at] = replace(earlier, torn=not (set(seam[1:]) & set(b"\r\n") or seam[:2] == b"\n\0"))
-    return Arrival(seen, size, digest.hexdigest(), bytes(buffer[:size]) if small else None, starts)
+    return Arrival(seen, size, digest.hexdigest(), bytes(buffer[:size]) if small else None, starts, checksum.digest())

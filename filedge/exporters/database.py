@@ -157,17 +157,18 @@ class Database(Destination, ABC):
             if merge := self.merges.get(table.name):
                 merge.add(rows)
             else:
-                self.append(table, rows)
+                self.append(table.name, rows)
 
-    def append(self, table: Table, rows: pa.Table) -> None:
-        self.insert(table.name, rows)
+    def append(self, table: str, rows: pa.Table) -> None:
+        """Like `insert`, but the rows need not be there before `drain`."""
+        self.insert(table, rows)
 
     def insert_all(self, table: str, parts: Iterator[pa.Table]) -> None:
         for rows in parts:
-            self.insert(table, rows)
+            self.append(table, rows)
+        self.drain()
 
-    def drain(self) -> None:
-        """Insert the rows that `append` has held back."""
+    def drain(self) -> None: ...
 
     def flush(self) -> None:
         with self._taking_rows():

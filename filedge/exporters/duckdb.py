@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,9 +16,10 @@ from filedge.rows.libraries import duckdb, pa
 from filedge.rows.sql import OFFLINE, Stream, identifier
 from filedge.workspace.files import make_data_folder, shown, sync
 
-# DuckDB compresses a full row group as it is inserted, but rewrites one that is filled bit by bit.
+# A thread of DuckDB compresses a full row group as it is inserted. One that is filled bit by bit is written twice.
 ROW_GROUP = 122_880
-MOST_BYTES_HELD = 48 << 20
+MOST_BYTES_HELD, MOST_BYTES_CACHED = 48 << 20, 256 << 20
+THREADS = min(4, os.cpu_count() or 1)
 _TYPES = {
     "string": "VARCHAR",
     "integer": "BIGINT",
@@ -80,25 +80,23 @@ class DuckDbFile(Database):
 
     def begin(self, commit: Commit) -> None:
         self.held: dict[str, pa.Table] = {}
-        self.run("SET threads = 1")
         super().begin(commit)
-        # DuckDB would keep every block that it writes in its cache. Only an index really needs more room than this.
+        # An index, or a merge's keys, must stay in memory.
         indexed = "SELECT 1 FROM duckdb_tables() WHERE index_count > 0 AND table_name != ?"
-        with self.guard():
-            if not self.merges and not self.connection.execute(indexed, [MARKERS]).fetchall():
-                megabytes = 160 + 2 * sum(len(table.columns) for table in self.tables)
-                self.connection.execute(f"SET memory_limit = '{megabytes}MB'")
+        self.may_evict, self.cached = not (self.merges or self.run(indexed, MARKERS).fetchall()), 0
 
-    def append(self, table: Table, rows: pa.Table) -> None:
-        held = pa.concat_tables([self.held[table.name], rows]) if table.name in self.held else rows
-        too_bulky = len(held) < ROW_GROUP and held.nbytes > MOST_BYTES_HELD
-        if ready := len(held) if too_bulky else len(held) // ROW_GROUP * ROW_GROUP:
-            self.insert(table.name, held.slice(0, ready))
-        self.held[table.name] = held.slice(ready)
+    def append(self, table: str, rows: pa.Table) -> None:
+        held = pa.concat_tables([self.held[table], rows]) if table in self.held else rows
+        if len(held) >= THREADS * ROW_GROUP or held.nbytes > MOST_BYTES_HELD:
+            ready = len(held) // ROW_GROUP * ROW_GROUP or len(held)
+            self.insert(table, held.slice(0, ready))
+            held = held.slice(ready)
+        self.held[table] = held
 
     def drain(self) -> None:
         while self.held:
             self.insert(*self.held.popitem())
+        self.may_evict = False
         self.run("RESET memory_limit; RESET threads")
 
     def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
@@ -106,14 +104,18 @@ class DuckDbFile(Database):
             rows = self.connection.sql(f"SELECT {', '.join(map(identifier, names))} FROM {identifier(table.name)}")
             yield from (pa.table(batch).rename_columns(names) for batch in rows.to_arrow_reader(ROW_GROUP))
 
-    def insert_all(self, table: str, parts: Iterator[pa.Table]) -> None:
-        # As one stream, which DuckDB compresses on all its threads.
-        if (first := next(parts, None)) is not None:
-            batches = (batch for rows in chain([first], parts) for batch in rows.to_batches())
-            self.insert(table, pa.RecordBatchReader.from_batches(first.schema, batches))
-
     def insert(self, table: str, rows: pa.Table) -> None:
+        threads = max(1, min(THREADS, len(rows) // ROW_GROUP))
+        settings = [f"SET threads = {threads}"]
+        # DuckDB would keep every block that it writes. A limit that low also holds an insert to one thread.
+        if self.may_evict and (threads == 1 or self.cached > MOST_BYTES_CACHED):
+            megabytes, self.cached = 160 + 2 * sum(len(each.columns) for each in self.tables), 0
+            settings.append(f"SET memory_limit = '{megabytes}MB'")
+        if threads > 1:  # each takes whole batches
+            rows = pa.concat_tables(rows.slice(at, ROW_GROUP).combine_chunks() for at in range(0, len(rows), ROW_GROUP))
+            self.cached += rows.nbytes
+            settings.append("RESET memory_limit")
         self.connection.register("_filedge_rows", stream := Stream(rows))
-        self.connection.execute(f"INSERT INTO {identifier(table)} BY NAME FROM _filedge_rows")
+        self.connection.execute("; ".join([*settings, f"INSERT INTO {identifier(table)} BY NAME FROM _filedge_rows"]))
         self.connection.unregister("_filedge_rows")
         stream.table = None  # the transaction keeps the stream until it ends, and would keep every row with it

@@ -26,7 +26,7 @@ FEW = 20  # changes are few if the table has this many rows for each, and are th
 class Sql(Protocol):
     def run(self, sql: str, *values: Any) -> Any: ...
 
-    def insert(self, table: str, rows: pa.Table) -> None: ...
+    def append(self, table: str, rows: pa.Table) -> None: ...
 
     def insert_all(self, table: str, parts: Iterator[pa.Table]) -> None: ...
 
@@ -63,7 +63,7 @@ class Merge:
         deletes = mask(self.options.deletes(own)) if self.options.delete_when else np.zeros(len(rows), bool)
         order = np.arange(self.count, self.count + len(rows))
         numbers = {_ORDER: order, _DELETE: deletes.astype(np.int64)}
-        self.database.insert(self.changes, pa.table({**{name: own[name] for name in self.columns}, **numbers}))
+        self.database.append(self.changes, pa.table({**{name: own[name] for name in self.columns}, **numbers}))
         keys = {f"k{at}": own[name] for at, name in enumerate(self.options.keys)}
         self.hashes.append(evaluate([f"hash({', '.join(keys)})"], keys, len(rows))[0].to_numpy())
         self.writer = self.writer or pa.ipc.new_stream(self.file, rows.schema)

@@ -11,6 +11,12 @@ from filedge.rows.arrays import is_text
 from filedge.rows.libraries import pa, pq
 
 
+def _is_whole(type: pa.DataType) -> bool:
+    """Whether Parquet stores it as an integer. Some readers cannot take differences of the narrowest decimals."""
+    is_decimal = pa.types.is_decimal(type) and 9 < type.precision <= 18
+    return bool(is_decimal or pa.types.is_integer(type) or pa.types.is_temporal(type))
+
+
 class Parquet(FileExporter):
     """A folder of Parquet files, which DuckDB and others read in place as `<dir>/**/*.parquet`."""
 
@@ -23,10 +29,14 @@ class Parquet(FileExporter):
         repetitive = [name for name in top.column_names if len(top[name].unique()) * 2 <= len(top)]
         # The least and greatest of a few words rule out no row group.
         words = {name for name in repetitive if is_text(top[name])} - {self.partition_by}
+        # Other numbers come out smaller as differences than by Snappy, in a third of the time.
+        counting = [name for name in top.column_names if name not in repetitive and _is_whole(top[name].type)]
         writer = pq.ParquetWriter(
             file,
             sample.schema,
             use_dictionary=repetitive,
+            column_encoding=dict.fromkeys(counting, "DELTA_BINARY_PACKED"),
+            compression={name: "none" if name in counting else "snappy" for name in top.column_names},
             write_statistics=[name for name in top.column_names if name not in words],
             store_schema=False,
             store_decimal_as_integer=True,

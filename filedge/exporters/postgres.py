@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -71,6 +71,7 @@ class Server(Database):
         self.encoder = extra("postgres", "pgpq", where).ArrowToPostgresBinaryEncoder
         connection, schema = connect(url, where)
         super().__init__(where, tables, connection, connection.Error)
+        self.copying, self.sending = ExitStack(), dict[str, Callable[[pa.Table], None]]()
         self.run(f"SET lock_timeout = '{LOCK_SECONDS}s'; SET synchronous_commit = on; SET work_mem = '128MB'")
         # One schema alone, so that a table further along the path is never taken for this pipeline's.
         found = schema or self.run("SELECT current_schema()").fetchone()[0] or "public"
@@ -141,20 +142,51 @@ class Server(Database):
             if self.columns(table) != {name: self.type_of(column) for name, column in table.columns.items()}:
                 raise SurroundingsError(f"{self.where}: {table.name} was altered during the run. Run again.")
 
-    def insert(self, table: str, rows: pa.Table) -> None:
-        names = ", ".join(map(identifier, rows.column_names))
-        schema = pa.schema((f"c{at}", _plain(field.type)) for at, field in enumerate(rows.schema))
+    @contextmanager
+    def _copy(self, table: str, like: pa.Table) -> Iterator[Callable[[pa.Table], None]]:
+        names = ", ".join(map(identifier, like.column_names))
+        schema = pa.schema((f"c{at}", _plain(field.type)) for at, field in enumerate(like.schema))
         encoder = self.encoder(schema)
-        with self.connection.cursor().copy(f"COPY {identifier(table)} ({names}) FROM STDIN (FORMAT binary)") as copy:
-            copy.write(encoder.write_header())
+
+        def send(rows: pa.Table) -> None:
             for part in slices(rows.rename_columns(schema.names), 1 << 20):
                 for batch in part.cast(schema).to_batches():
                     copy.write(encoder.write_batch(batch))
+
+        with self.connection.cursor().copy(f"COPY {identifier(table)} ({names}) FROM STDIN (FORMAT binary)") as copy:
+            copy.write(encoder.write_header())
+            yield send
             copy.write(encoder.finish())
 
+    def insert(self, table: str, rows: pa.Table) -> None:
+        self.append(table, rows)
+        self.drain()
+
+    def append(self, table: str, rows: pa.Table) -> None:
+        """The COPY stays open for the next rows, since the server would be idle between two."""
+        if table not in self.sending:
+            self.drain()
+            self.sending[table] = self.copying.enter_context(self._copy(table, rows))
+        self.sending[table](rows)
+
+    def drain(self) -> None:
+        self.sending.clear()
+        self.copying.close()
+
+    def retract(self, table: Table, states: Mapping[str, str]) -> None:
+        super().flush()
+        super().retract(table, states)
+
     def flush(self) -> None:
+        super().flush()
         for merge in self.merges.values():
             self.run(f"ANALYZE {merge.changes}")
+
+    def abort(self) -> None:
+        self.sending.clear()
+        with suppress(self.error):
+            self.copying.__exit__(InterruptedError, InterruptedError(), None)
+        super().abort()
 
     def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
         # Two pipelines that merge into one table would not see each other's rows.

@@ -17,7 +17,8 @@ from filedge.readers.remarks import Record, is_remark
 from filedge.readers.sketching import sketch_table
 from filedge.readers.table import Grid, Table, TableFormat
 from filedge.readers.workbook import Cells, Workbook
-from filedge.rows.libraries import Array, Mask, np, pa
+from filedge.rows.arrays import as_text, present, text_bytes, try_cast
+from filedge.rows.libraries import Array, Mask, np, pa, pc
 
 CELLS_A_PIECE = 200_000
 
@@ -90,13 +91,28 @@ def _text(value: Any, every_digit: bool = False) -> str:
 
 def _column(values: Sequence[Any], every_digit: bool) -> tuple[Array, Mask | None]:
     """A column's text, and which cells were not text in the workbook."""
-    kinds = set(map(type, values))
-    if kinds == {str}:
-        return pa.array([value or None for value in values], pa.string()), None
-    if kinds == {dt.date}:
-        return pa.array(values, pa.date32()).cast(pa.string()), np.ones(len(values), bool)
-    text = pa.array([_text(value, every_digit) or None for value in values], pa.string())
-    return text, np.array([type(value) is not str for value in values]) if str in kinds else np.ones(len(values), bool)
+    cells = [None if value == "" else value for value in values] if "" in values else values
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {str}:
+        return pa.array(cells, pa.string()), None
+    if len(kinds) > 1 or (text := _all_at_once(cells, kinds.pop(), every_digit)) is None:
+        text = pa.array([_text(value, every_digit) or None for value in values], pa.string())
+    return text, np.array([type(value) is not str for value in values]) if str in kinds else present(text)
+
+
+def _all_at_once(cells: Sequence[Any], kind: type, every_digit: bool) -> Array | None:
+    """What `_text` gives for cells of one kind, where Arrow is sure to spell them alike."""
+    if kind is bool:
+        return pc.ascii_upper(as_text(pa.array(cells, pa.bool_())))
+    if kind in (dt.date, dt.datetime):
+        return as_text(pa.array(cells, pa.date32() if kind is dt.date else pa.timestamp("us")))
+    if kind is not float:
+        return None
+    numbers = pa.array(cells, pa.float64())
+    text = as_text(numbers if (whole := try_cast(numbers, pa.int64())) is None else whole)
+    data, offsets = text_bytes(text)
+    short = np.diff(offsets).max() <= 15 + 6 * (every_digit and whole is None)
+    return text if short and data.max() <= ord("9") and not pc.any(pc.equal(text, "-0")).as_py() else None
 
 
 def _records(cells: Cells, rows: range | None = None) -> Iterator[Record]:

@@ -13,7 +13,8 @@ from filedge.readers.json_values import Number, Paths, leaves, record_of
 from filedge.rows.arrays import arrow_type, as_text, is_text, present, text_bytes, whole, without
 from filedge.rows.libraries import Array, Mask, np, pa, pc, pjson
 
-LOOKED_AT = 50  # records that the schema is taken from
+LOOKED_AT = 4, 200  # records that the schema is taken from: at first, and if that does not fit the rest
+Bulk = tuple[dict[int, tuple[Array, Mask | None]], list[str]]
 
 
 def _type(value: Any, column: Column | None) -> Any:
@@ -37,13 +38,15 @@ def _struct(types: Mapping[tuple[str, ...], Any]) -> list[Any]:
     return fields
 
 
-def in_bulk(
-    data: bytes, count: int, paths: Paths, wanted: Mapping[int, Column]
-) -> tuple[dict[int, tuple[Array, Mask | None]], list[str]] | None:
+def in_bulk(data: bytes, count: int, paths: Paths, wanted: Mapping[int, Column]) -> Bulk | None:
     """The columns that `count` records have, by slot, and the paths that nobody wants. None if in any doubt."""
+    return next(filter(None, (_going_by(most, data, count, paths, wanted) for most in LOOKED_AT)), None)
+
+
+def _going_by(looked_at: int, data: bytes, count: int, paths: Paths, wanted: Mapping[int, Column]) -> Bulk | None:
     first: dict[tuple[str, ...], Any] = {}
     try:
-        for line in islice(filter(bytes.strip, io.BytesIO(data)), LOOKED_AT):
+        for line in islice(filter(bytes.strip, io.BytesIO(data)), looked_at):
             for path, value in leaves(record_of(line.decode())):
                 first[path] = value if first.get(path) is None else first[path]
     except (ValueError, RecursionError):

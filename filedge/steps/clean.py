@@ -106,7 +106,9 @@ class Clean(Step):
 def _may_be_padded(text: Array) -> bool:
     """A look at each value's first and last byte, which costs a fraction of trimming."""
     data, offsets = text_bytes(text)
-    signed = data.view(np.int8)  # so that bytes outside ASCII count as low
-    if signed.min(initial=127) > 32:
+    # White space outside ASCII starts with one of these. Where there may be any, all such bytes count as low.
+    if (top := data.max(initial=0)) >= 0xE1 or (top >= 0xC2 and (data == 0xC2).any()):
+        data = data.view(np.int8)
+    if data.min(initial=127) > 32:
         return False
-    return bool(min(signed.take(ends, mode="clip").min() for ends in (offsets[:-1], offsets[1:] - 1)) <= 32)
+    return bool(min(data.take(ends, mode="clip").min() for ends in (offsets[:-1], offsets[1:] - 1)) <= 32)
