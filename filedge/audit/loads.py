@@ -110,9 +110,10 @@ def recent_names(audit: Audit) -> list[str]:
     return [name for (name,) in audit.query("SELECT name FROM loads ORDER BY place DESC LIMIT 2000")]
 
 
-def states(audit: Audit) -> dict[str, str]:
-    """Of all bytes that were ever loaded, by their hash."""
-    return dict(audit.query(f"SELECT file_hash, state FROM loads WHERE {LATEST}"))
+def states(audit: Audit, hashes: Iterable[str] | None = None) -> dict[str, str]:
+    """Of these bytes, or of all that were ever loaded, by their hash."""
+    query = f"SELECT file_hash, state FROM loads WHERE {LATEST}"
+    return dict(audit.query(query) if hashes is None else audit.among(f"{query} AND file_hash IN (...)", hashes))
 
 
 def totals(audit: Audit) -> tuple[int, Counts]:
@@ -161,14 +162,31 @@ def namesakes(audit: Audit, names: Iterable[str]) -> dict[str, list[Earlier]]:
     return found
 
 
-def sightings(audit: Audit) -> dict[bytes, tuple[str, str]]:
+def sightings(audit: Audit, paths: Iterable[str]) -> dict[str, tuple[str, str]]:
     """By path, the file system's signature of a file when it was hashed, and that hash."""
-    return {path: (signature, hash) for path, signature, hash in audit.query("SELECT * FROM sightings")}
+    rows = audit.among("SELECT path, signature, file_hash FROM sightings WHERE path IN (...)", map(os.fsencode, paths))
+    return {os.fsdecode(path): (signature, hash) for path, signature, hash in rows}
 
 
-def note_sightings(audit: Audit, seen: Iterable[tuple[bytes, str, str]]) -> None:
-    update = "signature = excluded.signature, file_hash = excluded.file_hash"
-    audit.many(f"INSERT INTO sightings VALUES (?, ?, ?) ON CONFLICT (path) DO UPDATE SET {update}", seen)
+def sighted_paths(audit: Audit) -> dict[str, list[str]]:
+    """By hash."""
+    found = defaultdict[str, list[str]](list)
+    for path, hash in audit.query("SELECT path, file_hash FROM sightings"):
+        found[hash].append(os.fsdecode(path))
+    return found
+
+
+def loaded_sightings(audit: Audit) -> dict[bytes, str]:
+    """By path, the signatures of the files whose bytes have been loaded. No run has anything to do with those."""
+    return dict(audit.query("SELECT path, signature FROM sightings WHERE loaded = 1"))
+
+
+def note_sightings(audit: Audit, seen: Iterable[tuple[str, str, str]]) -> None:
+    """Each is a path, a signature and a hash."""
+    loaded = f"(SELECT count(*) FROM loads WHERE {LATEST} AND file_hash = ?)"
+    update = ", ".join(f"{name} = excluded.{name}" for name in ("signature", "file_hash", "loaded"))
+    statement = f"INSERT INTO sightings VALUES (?, ?, ?, {loaded}) ON CONFLICT (path) DO UPDATE SET {update}"
+    audit.many(statement, ((os.fsencode(path), signature, hash, hash) for path, signature, hash in seen))
 
 
 # Taking files out. These are called inside a transaction.

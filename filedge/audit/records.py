@@ -85,6 +85,10 @@ class Load:
         """The same, with those that it had superseded when it was first loaded."""
         return [*self.supersedes, *self.notes.get("succeeded", ())]
 
+    def has_rows_of(self, other: Load) -> bool:
+        """As far as their accounts show."""
+        return (self.items, self.notes.get("sums")) == (other.items, other.notes.get("sums"))
+
     def written(self, source: str) -> int:
         """The rows that an item delivered, or the assertions that a step made."""
         return self.items[source].delivered if source in self.items else self.notes.get("asserted", {}).get(source, 0)

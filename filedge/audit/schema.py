@@ -17,7 +17,7 @@ TABLES = {
         rows_read BIGINT NOT NULL, delivered BIGINT NOT NULL, rejected BIGINT NOT NULL, dropped BIGINT NOT NULL,
         detail TEXT NOT NULL, PRIMARY KEY (commit_id, number)""",
     "names": "name TEXT NOT NULL, file_hash TEXT NOT NULL, PRIMARY KEY (name, file_hash)",
-    "sightings": "path {bytes} PRIMARY KEY, signature TEXT NOT NULL, file_hash TEXT NOT NULL",
+    "sightings": "path {bytes} PRIMARY KEY, signature TEXT NOT NULL, file_hash TEXT NOT NULL, loaded BIGINT NOT NULL",
     "failures": """file_hash TEXT NOT NULL, name TEXT NOT NULL, path TEXT NOT NULL, definition_id TEXT NOT NULL,
         at TEXT NOT NULL, state TEXT NOT NULL, reason TEXT NOT NULL, PRIMARY KEY (file_hash, name)""",
     "dead_letters": """commit_id TEXT NOT NULL, number BIGINT NOT NULL, item TEXT NOT NULL, line BIGINT NOT NULL,

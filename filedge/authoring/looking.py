@@ -217,7 +217,7 @@ def _rehearse(definition: Definition, look: Look, name: str, run_scripts: bool) 
 
 def _failure(definition: Definition, sample: Sample, name: str, results: Mapping[str, Result]) -> str | None:
     file = SourceFile(0, name, 0, io.BytesIO(), sample.findings)
-    ledger = Ledger(definition, [Arrival(Sighting(name, "", 0, 0), 0, "", None)], [file])
+    ledger = Ledger(definition, [Arrival(Sighting(name), 0, "", None)], [file])
     for result in results.values():
         ledger.add(result)
     ledger.judge(0, complete=sample.complete)

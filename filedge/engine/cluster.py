@@ -13,7 +13,8 @@ from typing import Any, cast
 
 from filedge.audit import failures, loads
 from filedge.audit.postgres import Postgres
-from filedge.engine.commit import changing, new_commit
+from filedge.engine.destinations import changing, new_commit
+from filedge.engine.loading import make_ready
 from filedge.engine.selection import GROUP_BYTES, GROUP_FILES
 from filedge.engine.session import Session
 from filedge.engine.sightings import Sighting
@@ -81,12 +82,13 @@ class Cluster:
             with suppress(*self.lost):
                 client.close(timeout=2)
         self.session.forget()
-        for _, destination in self.session.opened:
+        for _, destination in self.session.holdings.destinations:
             destination.settle(self.session.pipeline.id)  # what dead workers had staged
 
     def _job(self) -> Job:
         session, pipeline = self.session, self.session.pipeline
-        for place, destination in session.destinations:
+        make_ready(session)
+        for place, destination in session.holdings.destinations:
             if not all(map(destination.is_there, place.tables)):  # so that the tasks need not race to create them
                 with changing(destination, new_commit(pipeline.id)):
                     destination.flush()
@@ -101,11 +103,13 @@ class Cluster:
             definition.document.text,
             definition.attachments,
         )
-        return Job(run, fingerprint(), *own, session.audit_db_url, session.theirs, session.any_for_good)
+        return Job(
+            run, fingerprint(), *own, session.audit_db_url, session.holdings.theirs, session.holdings.any_for_good
+        )
 
     def _threads(self, client: Any, job: Job, files: Sequence[Sighting]) -> int:
         """Of all workers, once each has shown that it can take part."""
-        counts = [len(destination.markers()) for _, destination in self.session.opened]
+        counts = [len(destination.markers()) for _, destination in self.session.holdings.destinations]
         sample = list(files[:: max(1, len(files) // 5)])
         answers = client.run(objection, job, sample, counts, on_error="return")
         for worker, answer in sorted(answers.items()):

@@ -5,33 +5,32 @@
 3. Each destination commits its rows together with its markers.
 4. The Audit DB records the outcome.
 
-After a crash, an intent that no destination can have is abandoned, and any other is finished from the spool.
+`recovery.py` deals with what a crash leaves of these.
 """
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from filedge.audit import commits, letters, loads
-from filedge.audit.records import Intent, now
+from filedge.audit import commits, letters
+from filedge.audit.records import Intent
 from filedge.audit.store import Audit
 from filedge.engine.arrivals import Arrival
 from filedge.engine.delivery import Delivery, concerns, standing
-from filedge.engine.destinations import Destinations, opened, places_of, refuse_differences
+from filedge.engine.destinations import Destinations, new_commit
 from filedge.engine.learning import remembering
 from filedge.engine.ledger import Ledger
 from filedge.engine.memory import KeyMemory, KeyWriter, owner
 from filedge.engine.pipeline import Pipeline
 from filedge.engine.removed import Drops, dead_letters
 from filedge.engine.spool import spool_of
-from filedge.engine.succession import Held, concluded, for_good
+from filedge.engine.succession import concluded
 from filedge.engine.work import Result
-from filedge.exporters.protocol import HASH, Commit, Destination
+from filedge.exporters.protocol import HASH
 from filedge.rows.batch import Batch
 from filedge.rows.libraries import Mask, np, pa
 
@@ -40,11 +39,6 @@ MOST_WAITING = 4  # batches that a destination may fall behind by
 
 class _NothingToCommit(Exception):
     """Rolls back the Audit DB's transaction."""
-
-
-def new_commit(pipeline: str) -> Commit:
-    at = now()
-    return Commit(f"{at:%Y%m%dT%H%M%SZ}-{os.urandom(6).hex()}", pipeline, at)
 
 
 class _Lane:
@@ -189,71 +183,3 @@ def committing(staging: Staging) -> Iterator[Staging]:
         commits.complete(audit, staging.intent)
         if staging.spools:
             staging.spool.discard()
-
-
-def recover(pipeline: Pipeline, audit: Audit) -> Intent | None:
-    """Deal with the commit that a crash left unfinished. Returns it if it has now been made."""
-    intent = commits.unfinished(audit)
-    spool = spool_of(audit, intent.commit_id if intent else "none")
-    made = False
-    if intent:
-        # It is finished under the definition that it was started under, whatever the config says by now.
-        kept = audit.definition_text(intent.definition_id) or "", audit.attachments(intent.definition_id)
-        then = Pipeline.of_text(pipeline.id, pipeline.root, pipeline.config, pipeline.entry, *kept)
-        places = [place for place in places_of(then) if concerns(place, (load.notes for load in intent.loads))]
-        with opened(places, pipeline.root) as destinations:
-            behind = []
-            for place, destination in destinations:
-                destination.settle(pipeline.id, intent.commit_id)
-                if not any(marker.commit_id == intent.commit_id for marker in destination.markers()):
-                    behind.append((place, destination))
-            made = len(behind) < len(places) or not all(place.options.atomic for place in places)
-            commit = Commit(intent.commit_id, pipeline.id, intent.at)
-            known = {load.number: (load.file_hash, load.notes) for load in intent.loads}
-            rows = sum(load.counts.delivered + sum(load.notes.get("asserted", {}).values()) for load in intent.loads)
-            for place, destination in behind if made else ():
-                refuse_differences(then, place, destination)
-                with changing(destination, commit):
-                    delivery = Delivery(place, destination, commit, known)
-                    for source, table in spool.read(rows):
-                        delivery.write(source, table)
-                    destination.flush()
-                    delivery.stage(intent, standing(audit, intent.loads))
-        (commits.complete if made else commits.abandon)(audit, intent)
-    spool.discard()
-    return intent if made else None
-
-
-@contextmanager
-def changing(destination: Destination, commit: Commit) -> Iterator[None]:
-    try:
-        destination.begin(commit)
-        yield
-        destination.commit()
-    finally:
-        destination.abort()
-
-
-def sweep(pipeline: str, audit: Audit, held: Sequence[tuple[Destination, Held]]) -> bool:
-    """Take out the rows of files that no longer count, wherever they still are.
-
-    This can be repeated, and so needs no intent. Returns whether there were any.
-    """
-    out = dict(audit.query("SELECT file_hash, state FROM loads WHERE state IN ('superseded', 'undone')"))
-    changed = False
-    for destination, tables in held if out else ():
-        stale = [
-            (table, {hash: out[hash] for hash in own.keys() & out.keys() if not for_good([(table, own)], hash)})
-            for table, own in tables
-        ]
-        if any(states for _, states in stale):
-            changed = True
-            with changing(destination, new_commit(pipeline)):
-                for table, states in (each for each in stale if each[1]):
-                    destination.retract(table, states)
-                destination.flush()
-                destination.stage([], None)
-    if owed := loads.owed(audit, "retraction"):
-        with audit.transaction():
-            loads.settle(audit, "retraction", (each.load.file_hash for each in owed))
-    return changed

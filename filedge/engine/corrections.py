@@ -14,6 +14,7 @@ from filedge.audit import letters, loads
 from filedge.audit.records import DeadLetter, Filed, Missed
 from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival
+from filedge.engine.loading import load
 from filedge.engine.rehearsal import LINE, rehearse_arrival
 from filedge.engine.session import Session
 from filedge.engine.sightings import Sighting
@@ -41,7 +42,7 @@ def arrival_of(content: bytes) -> Arrival:
     for row in about["rows"]:
         spots.setdefault(row["item"], []).append(row["spot"])
     return Arrival(
-        Sighting(about["name"], "", len(content), 0),
+        Sighting(about["name"]),
         len(content),
         hashlib.sha256(content).hexdigest(),
         content,
@@ -105,7 +106,7 @@ def replay_rows(
         values = {int(row[LINE]): row for rows in texts for row in rows.to_pylist()}
         if passing := [fix for at, fix in enumerate(listed) if at not in reasons]:
             failed = len(session.report.failed)
-            session.load([_correction(session.definition, files[hash], passing, decision)], keep_failures=False)
+            load(session, [_correction(session.definition, files[hash], passing, decision)], keep_failures=False)
             if session.report.failed[failed:]:
                 reasons = (
                     dict.fromkeys(range(len(listed)), "it failed with the other corrections of its file") | reasons

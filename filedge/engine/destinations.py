@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -9,10 +10,11 @@ from pathlib import Path
 from typing import cast
 
 from filedge.audit import commits, loads
+from filedge.audit.records import now
 from filedge.audit.store import Audit
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, counted
-from filedge.exporters.protocol import Destination, Exporter, Marker, Table, provenance
+from filedge.exporters.protocol import Commit, Destination, Exporter, Marker, Table, provenance
 from filedge.workspace.files import shown
 
 
@@ -74,6 +76,21 @@ def places_of(pipeline: Pipeline) -> list[Place]:
 def opened(places: Sequence[Place], root: Path) -> Iterator[Destinations]:
     with ExitStack() as stack:
         yield [(place, stack.enter_context(closing(place.options.open(root, place.tables)))) for place in places]
+
+
+def new_commit(pipeline: str) -> Commit:
+    at = now()
+    return Commit(f"{at:%Y%m%dT%H%M%SZ}-{os.urandom(6).hex()}", pipeline, at)
+
+
+@contextmanager
+def changing(destination: Destination, commit: Commit) -> Iterator[None]:
+    try:
+        destination.begin(commit)
+        yield
+        destination.commit()
+    finally:
+        destination.abort()
 
 
 def vouch(pipeline: Pipeline, audit: Audit | None, place: Place, markers: Sequence[Marker]) -> None:

@@ -194,7 +194,7 @@ class Ledger:
         for kept in account.arrival.kept:
             same = account.up_to[kept.line] == (kept.counts.delivered, kept.counts.rejected)
             if not same or (
-                before and kept.line > account.last_line and not same_rows(before.load, self.load(account))
+                before and kept.line > account.last_line and not before.load.has_rows_of(self.load(account))
             ):
                 yield (
                     f"it now gives other rows than those that {kept.exporter} has of it, and must keep. Load it under "
@@ -259,8 +259,3 @@ class Ledger:
         kept = {key: value for key, value in notes.items() if value}
         own = (account.file.number, arrival.hash, arrival.name, arrival.size, counts)
         return Load(*own, {**kept, **arrival.notes}, corrects=arrival.corrects)
-
-
-def same_rows(one: Load, other: Load) -> bool:
-    """As far as their accounts show."""
-    return (one.items, one.notes.get("sums")) == (other.items, other.notes.get("sums"))

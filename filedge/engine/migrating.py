@@ -13,9 +13,11 @@ Change = tuple[Place, Destination, Difference]
 
 
 def plan_migration(session: Session) -> list[Change]:
-    session.holdings()
+    session.holdings.by_destination()
     changes = [
-        (place, destination, each) for place, destination in session.opened for each in differences(place, destination)
+        (place, destination, each)
+        for place, destination in session.holdings.destinations
+        for each in differences(place, destination)
     ]
     if barred := [
         f"{place.where}, {each.table.name}: {'; '.join(each.others)}." for place, _, each in changes if each.others

@@ -31,7 +31,7 @@ class _Memory:
 
     def __init__(self, session: Session) -> None:
         self.markers, self.tables = list[Marker](), defaultdict[str, set[str]](set)
-        for place, destination in session.opened:
+        for place, destination in session.holdings.destinations:
             markers = [each for each in destination.markers(detailed=True) if each.pipeline == session.pipeline.id]
             for table, marker in ((one, each) for one in place.tables for each in place.own(one, markers)):
                 self.markers.append(marker)
@@ -75,7 +75,7 @@ def rebuild(session: Session, decision: Mapping[str, str]) -> Rebuilt:
         audit.record([("rebuilt", None, {**decision, "commits": len(new)})])
         _bring_up_to_date(audit, found, restored, decision)
         _adopt(audit, found, new, restored)
-    learnt = list(learn(audit, session.definition, session.holdings()))
+    learnt = list(learn(audit, session.definition, session.holdings.by_destination()))
     unknown = {hash for each in learnt if each.keys is None for hash in each.files}
     with audit.transaction():
         loads.owe_reloads(audit, loads.by_hash(audit, unknown).values())

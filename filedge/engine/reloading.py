@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 from filedge.audit import failures, letters, loads
 from filedge.audit.records import Failure, Filed, Load, now
-from filedge.engine import arrivals, sightings
+from filedge.engine import arrivals, loading, sightings
 from filedge.engine.arrivals import Arrival
 from filedge.engine.corrections import arrival_of
 from filedge.engine.delivery import ALL_LINES
@@ -28,10 +28,7 @@ class Sources:
 
     @cached_property
     def _sighted(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path, (_, hash) in loads.sightings(self.session.audit).items():
-            found.setdefault(hash, []).append(os.fsdecode(path))
-        return found
+        return loads.sighted_paths(self.session.audit)
 
     def _candidates(self, filed: Filed) -> Iterator[str]:
         load, pipeline = filed.load, self.session.pipeline
@@ -85,7 +82,7 @@ def _load(
     keep_failures: bool,
 ) -> list[Filed]:
     """`kept` has, by hash, the tables that are to keep what they hold. Returns the files that were not found."""
-    group, gone = Group(partial(session.load, keep_failures=keep_failures)), []
+    group, gone = Group(partial(loading.load, session, keep_failures=keep_failures)), []
     session.total += sum(each.load.size for each in files)
     for filed in files:
         hash = filed.load.file_hash
@@ -143,7 +140,7 @@ def fill(session: Session, decision: Mapping[str, str], sources: Sources) -> Non
     from filedge.engine.verifying import discrepancies
 
     session.reloads = True
-    _ = session.destinations
+    loading.make_ready(session)
     lacking: dict[str, set[str]] = {}
     for each in discrepancies(session):
         lacking.setdefault(each.file_hash, set()).add(each.table)

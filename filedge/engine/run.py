@@ -11,8 +11,8 @@ from typing import cast
 
 from filedge.audit import loads
 from filedge.engine.arrivals import Arrival
+from filedge.engine.holdings import gap
 from filedge.engine.pipeline import PathLike, Pipeline
-from filedge.engine.reloading import pay_debts
 from filedge.engine.report import Listener, Report
 from filedge.engine.selection import Selection, find
 from filedge.engine.session import Session
@@ -34,9 +34,9 @@ def execute(
         if owed := loads.owed(session.audit, "retraction"):
             session.notice(f"{owed[0].load.title} is {owed[0].state}, and its rows are still to be taken out.")
             session.sweep()
-        pay_debts(session, dir, last_chance=False)
+        _pay_debts(session, dir, last_chance=False)
         selection = Selection(session)
-        fresh = selection.unseen(found if files else [*found, *selection.retries(found)])
+        fresh = selection.unseen(found if files else [*selection.not_loaded(found), *selection.retries(found)])
         fresh = fresh if files else by_name(fresh)
         session.total += sum(file.size for file in fresh)
         if cluster:
@@ -44,13 +44,22 @@ def execute(
             cluster.load(_at_rest(session, fresh))
         else:
             _load(session, selection, fresh)
-        pay_debts(session, dir, last_chance=True)
+        _pay_debts(session, dir, last_chance=True)
         for name, why in selection.kept_out.items() if files else ():
             session.notice(f"{name} {why}")
-        for place in session.places if "destinations" not in vars(session) else ():
-            if not place.options.exists(session.pipeline.root):
-                session.note_gap(place.where, [()])
+        for place in () if session.is_ready else session.places:
+            if not place.options.exists(session.pipeline.root) and (
+                text := gap(session.pipeline, session.audit, place.where, [()])
+            ):
+                session.notice(text)
     return session.report
+
+
+def _pay_debts(session: Session, dir: PathLike | None, *, last_chance: bool) -> None:
+    if loads.owed(session.audit, "reload"):
+        from filedge.engine.reloading import pay_debts
+
+        pay_debts(session, dir, last_chance=last_chance)
 
 
 def _load(session: Session, selection: Selection, files: Sequence[Sighting]) -> None:
@@ -60,7 +69,9 @@ def _load(session: Session, selection: Selection, files: Sequence[Sighting]) -> 
 
         def load(group: Sequence[Arrival]) -> None:
             ready.result()
-            session.load(group)
+            from filedge.engine import loading  # late, since a run with nothing new needs little of the engine
+
+            loading.load(session, group)
 
         selection.load(_at_rest(session, files), load)
         ready.result()
@@ -80,7 +91,7 @@ def _prepare(session: Session, *, has_work: bool) -> None:
         *cast(Format, definition.source).libraries,
         *(m for each in session.places for m in each.options.libraries),
     ]
-    for module in ("pyarrow.compute", *wanted) if has_work else ():
+    for module in ("filedge.engine.loading", "pyarrow.compute", "numpy.ma", *wanted) if has_work else ():
         with suppress(ImportError):  # whoever needs it says which extra that is
             importlib.import_module(module)
     if session.audit.definition_text(definition.id) is None:

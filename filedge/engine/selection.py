@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import BinaryIO, cast
@@ -75,7 +75,7 @@ class Selection:
         self.session, self.audit, self.report = session, session.audit, session.report
         self.failures = {(failure.file_hash, failure.name): failure for failure in failures.every(self.audit)}
         self.recovered = {load.file_hash for load in self.report.committed}
-        self.sightings: list[tuple[bytes, str, str]] = []
+        self.sightings: list[tuple[str, str, str]] = []
         self.repeats: dict[Sighting, Load] = {}  # new files whose bytes were loaded before
         self.states: dict[str, str] | None = None
         self.kept_out: dict[str, str] = {}  # by name, why a file that is passed over is not delivered
@@ -84,7 +84,8 @@ class Selection:
         """Failed files from elsewhere that are due another try, if they are still as they were."""
         if not self.failures:
             return
-        listed, known = {file.name for file in found}, loads.sightings(self.audit)
+        listed = {file.name for file in found}
+        known = loads.sightings(self.audit, (failure.path for failure in self.failures.values()))
         loaded = loads.by_hash(self.audit, (hash for hash, _ in self.failures))
         for failure in self.failures.values():
             due = failure.state == "requeued" or (
@@ -95,16 +96,26 @@ class Selection:
                     file = sightings.named(failure.path)
                 except UsageError:
                     file = None
-                if file and known.get(os.fsencode(file.path)) == (file.signature, failure.file_hash):
+                if file and known.get(file.path) == (file.signature, failure.file_hash):
                     yield file
                 else:
                     self.session.notice(f"{failure.name} is due another try, but {failure.path} has gone or changed.")
 
+    def not_loaded(self, found: Sequence[Sighting]) -> Sequence[Sighting]:
+        """A first sieve, for a folder that may hold years of files."""
+        if self.recovered:
+            return found
+        signature, encoding = loads.loaded_sightings(self.audit).get, sys.getfilesystemencoding()
+        rest = [file for file in found if signature(file.path.encode(encoding, "surrogateescape")) != file.signature]
+        self.report.skipped += len(found) - len(rest)
+        return rest
+
     def unseen(self, found: Sequence[Sighting]) -> list[Sighting]:
         """Without those that are known, and unchanged, by what the file system says of them."""
-        known, states, fresh = loads.sightings(self.audit), loads.states(self.audit), []
+        known, fresh = loads.sightings(self.audit, (file.path for file in found)), []
+        states = loads.states(self.audit, {hash for _, hash in known.values()})
         for file in found:
-            signature, hash = known.get(os.fsencode(file.path), ("", ""))
+            signature, hash = known.get(file.path, ("", ""))
             if signature != file.signature or not self._dealt_with(file, hash, states.get(hash)):
                 fresh.append(file)
         return fresh
@@ -214,7 +225,7 @@ class Selection:
             self.report.unreadable.append(file.name)
             self.session.notice(f"{file.name} cannot be read: {error.strerror}. The next run tries it again.")
         else:
-            self.sightings.append((os.fsencode(file.path), file.signature, arrival.hash))
+            self.sightings.append((*file, arrival.hash))
             return arrival
         self.session.done += file.size
         return None

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import fnmatch
+import math
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,11 +22,23 @@ PATIENCE_SECONDS = 2.0
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload", ".swp", "~")
 
 
+def _storable(text: str) -> str:
+    """Even if the name is not UTF-8."""
+    return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
+
+
 class Sighting(NamedTuple):
     path: str  # or an object's URI
-    signature: str  # differs after any write or replacement
-    size: int
-    modified: float
+    signature: str = "0"  # starts with the size, and differs after any write or replacement
+
+    @property
+    def size(self) -> int:
+        return int(self.signature.partition(" ")[0])
+
+    @property
+    def age(self) -> float:
+        """Seconds since it was written. An object is never seen half written, and counts as old."""
+        return math.inf if is_uri(self.path) else time.time() - int(self.signature.split()[1]) / 1e9
 
     @property
     def name(self) -> str:
@@ -33,19 +46,16 @@ class Sighting(NamedTuple):
 
     @property
     def text(self) -> str:
-        """The path, as text that can be stored even if the name is not UTF-8."""
-        return self.path if self.path.isascii() else os.fsencode(self.path).decode(errors="backslashreplace")
+        return _storable(self.path)
 
 
 def of_file(path: str, stat: os.stat_result) -> Sighting:
-    return Sighting(
-        path, f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}", stat.st_size, stat.st_mtime
-    )
+    return Sighting(path, f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}")
 
 
 def _of_object(uri: str, info: Mapping[str, Any]) -> Sighting:
     version = next(str(info[key]) for key in ("generation", "ETag", "etag") if info.get(key)).strip('"')
-    return Sighting(uri, f"{info['size']} {version}", int(info["size"]), 0)  # an object is never seen half written
+    return Sighting(uri, f"{info['size']} {version}")
 
 
 def sighting(path: str) -> Sighting:
@@ -63,42 +73,49 @@ def is_partial(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower().endswith(_UNFINISHED)
 
 
-def _listed(folder: Path) -> Iterator[Sighting]:
-    if is_remote(folder):
-        store, key = located(top := str(folder).rstrip("/"))
-        try:
-            objects = store.ls(key, detail=True)
-        except FileNotFoundError:
-            if not store.exists(key.partition("/")[0]):
-                raise SurroundingsError(f"{top}: there is no such bucket.") from None
-            objects = []  # a bucket has no empty folders
-        for info in objects:
-            if info["type"] == "file" and (name := info["name"][len(key) + 1 :]):
-                yield _of_object(f"{top}/{name}", info)
-        return
+def _objects(folder: Path, wanted: Callable[[str], object]) -> Iterator[Sighting]:
+    store, key = located(top := str(folder).rstrip("/"))
+    try:
+        objects = store.ls(key, detail=True)
+    except FileNotFoundError:
+        if not store.exists(key.partition("/")[0]):
+            raise SurroundingsError(f"{top}: there is no such bucket.") from None
+        objects = []  # a bucket has no empty folders
+    for info in objects:
+        if info["type"] == "file" and (name := info["name"][len(key) + 1 :]) and wanted(name):
+            yield _of_object(f"{top}/{name}", info)
+
+
+def _files(folder: Path, wanted: Callable[[str], object]) -> Iterator[Sighting]:
     if not folder.is_dir():
         raise SurroundingsError(f"the watched directory {shown(folder)} does not exist. Create it, or pass --dir.")
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            try:
-                if entry.is_file():
-                    yield of_file(entry.path, entry.stat())
-            except FileNotFoundError:
-                continue  # renamed since the folder was listed
+    # By its descriptor, so that the system does not walk the whole path for each file.
+    top, descriptor = os.path.join(folder, ""), os.open(folder, os.O_RDONLY)
+    try:
+        with os.scandir(descriptor) as entries:
+            for entry in entries:
+                try:
+                    if entry.is_file() and wanted(name := entry.name):
+                        yield of_file(top + name, entry.stat())
+                except FileNotFoundError:
+                    continue  # renamed since the folder was listed
+    finally:
+        os.close(descriptor)
 
 
 def watched(folder: Path, source: Format) -> tuple[list[Sighting], list[str]]:
     """The files to load, and the names that the pattern does not match."""
-    wanted = re.compile("|".join(map(fnmatch.translate, source.patterns)), re.IGNORECASE).match
-    found, others = [], []
+    matches, others = re.compile("|".join(map(fnmatch.translate, source.patterns)), re.IGNORECASE).match, []
+
+    def wanted(name: str) -> bool:
+        if is_partial(name):
+            return False
+        if not (fits := bool(matches(name)) or any(map(matches, source.names_of(name)))):
+            others.append(_storable(name))
+        return fits
+
     with surroundings(shown(folder)):
-        for file in _listed(folder):
-            if not is_partial(name := file.name):
-                if wanted(name) or any(map(wanted, source.names_of(name))):
-                    found.append(file)
-                else:
-                    others.append(name)
-    return found, sorted(others)
+        return list((_objects if is_remote(folder) else _files)(folder, wanted)), sorted(others)
 
 
 def by_name(files: Sequence[Sighting]) -> list[Sighting]:
@@ -121,9 +138,9 @@ def settled(files: Sequence[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
     """Wait briefly for files that were written just now. Returns those at rest, and those still changing."""
     deadline, latest = time.monotonic() + PATIENCE_SECONDS, {file.path: file for file in files}
     # A time in the future says nothing, so such a file is watched for the full interval.
-    restless = [file for file in files if time.time() - file.modified < QUIET_SECONDS]
+    restless = [file for file in files if file.age < QUIET_SECONDS]
     while restless and time.monotonic() < deadline:
-        time.sleep(min(QUIET_SECONDS, max(0, QUIET_SECONDS - time.time() + max(file.modified for file in restless))))
+        time.sleep(min(QUIET_SECONDS, max(0, QUIET_SECONDS - min(file.age for file in restless))))
         watching, restless = restless, []
         for file in watching:
             try:

@@ -12,7 +12,6 @@ from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival, Kept
 from filedge.engine.delivery import ALL_LINES
-from filedge.engine.ledger import same_rows
 from filedge.errors import DataError
 from filedge.exporters.protocol import Marker, Table
 
@@ -149,6 +148,6 @@ def _legacy(audit: Audit, definition: Definition, commit_id: str, arrival: Arriv
         each.torn for each in arrival.starts if each.state == "committed"
     )
     compares = any(step.effect.compares for step in definition.steps.values())
-    if before and alike and (not compares or all(same_rows(each, load) for each in before)):
+    if before and alike and (not compares or all(each.has_rows_of(load) for each in before)):
         notes["same_keys"] = True
     return notes

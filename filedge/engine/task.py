@@ -12,7 +12,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import cast
 
@@ -21,10 +21,12 @@ from filedge.audit import loads
 from filedge.audit.postgres import Postgres
 from filedge.audit.store import Audit
 from filedge.engine import sightings
-from filedge.engine.commit import recover
-from filedge.engine.destinations import Destinations, opened
+from filedge.engine.destinations import opened
+from filedge.engine.holdings import Holdings
+from filedge.engine.loading import load
 from filedge.engine.memory import KeyMemory, Pages
 from filedge.engine.pipeline import Pipeline
+from filedge.engine.recovery import recover
 from filedge.engine.selection import Selection
 from filedge.engine.session import Session
 from filedge.engine.sightings import Sighting
@@ -98,7 +100,7 @@ class _Task(Session):
     def __init__(self, job: Job, number: int, files: Sequence[Sighting]) -> None:
         super().__init__(job.pipeline(), audit_db_url=job.audit_db_url)
         self.job, self.number, self.files = job, number, files
-        self.theirs, self.any_for_good = dict(job.theirs), job.any_for_good
+        self.is_ready = True  # the client has seen to that
         self.turn_began: float | None = None
 
     def _open(self) -> Audit:
@@ -112,16 +114,14 @@ class _Task(Session):
         self.stack.close()
 
     @cached_property
-    def opened(self) -> Destinations:
+    def holdings(self) -> Holdings:
         destinations = self.stack.enter_context(opened(self.places, self.pipeline.root))
         for place, destination in destinations:
             if not all(map(destination.is_there, place.tables)):
                 raise UsageError(f"{place.where} is not the same there. Deliver to a place that all machines share.")
-        return destinations
-
-    @cached_property
-    def destinations(self) -> Destinations:
-        return self.opened  # the client has checked them
+        holdings = Holdings(self.pipeline, self.audit, destinations)
+        holdings.theirs, holdings.any_for_good = dict(self.job.theirs), self.job.any_for_good
+        return holdings
 
     def new_memory(self, forget: Sequence[str]) -> KeyMemory:
         pages = None if forget else _pages(self.job.run, self._taken_out())
@@ -164,7 +164,7 @@ class _Task(Session):
     def _attempt(self) -> None:
         self.last_place = self.audit.query("SELECT coalesce(max(place), 0) FROM loads WHERE state != 'intended'")[0][0]
         self.world, self.selection, self.memory = self._world(), Selection(self), None
-        self.selection.load(self.files, self.load)
+        self.selection.load(self.files, partial(load, self))
         self.await_turn()
         self.selection.remember()
 
@@ -212,7 +212,7 @@ def objection(job: Job, files: Sequence[Sighting], commits: Sequence[int]) -> st
             task.turn()
             if task.definition.runs_scripts and not job.root.is_dir():
                 return f"it lacks {job.root}, where the scripts run."
-            for (place, destination), count in zip(task.opened, commits, strict=True):
+            for (place, destination), count in zip(task.holdings.destinations, commits, strict=True):
                 if len(destination.markers()) < count:
                     return f"{place.where} is not the same there. Deliver to a place that all machines share."
             _ = task.watch

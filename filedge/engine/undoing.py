@@ -32,7 +32,7 @@ def plan_undo(session: Session, name: str, sources: Sources) -> Undoing:
         raise UsageError(f"{load.name} is {file.state} already, so none of its rows are delivered.")
     corrections = loads.corrections_of(audit, [load.file_hash])
     hashes = [each.load.file_hash for each in (file, *corrections)]
-    for table in (table for hash in hashes for table in for_good(session.held, hash)):
+    for table in (table for hash in hashes for table in for_good(session.holdings.tables, hash)):
         way = "To undo it elsewhere, first take that exporter out of the pipeline"
         if table.options.readable:
             others = [each for each in loads.live(audit) if each.load.file_hash not in hashes]
@@ -46,18 +46,18 @@ def plan_undo(session: Session, name: str, sources: Sources) -> Undoing:
         raise UsageError(f"{load.name} cannot be undone: {why_for_good(table)}. {way}.")
     debtors, restored = loads.debtors(audit, hashes), to_restore(audit, session.definition, hashes)
     for each in debtors:
-        for table in for_good(session.held, each.load.file_hash):
+        for table in for_good(session.holdings.tables, each.load.file_hash):
             raise UsageError(
                 f"{load.name} cannot be undone: {each.load.name} must get back rows, but {why_for_good(table)}."
             )
     sources.require(debtors, f"dropped rows as duplicates of {load.name}'s, must be read again to get them back")
     sources.require(restored, f"was replaced by {load.name}, must be read again to take its place")
-    session.check_columns()
-    for destination, table in [(each, one) for each, held in session.holdings() for one, _ in held]:
+    session.holdings.check_columns()
+    for destination, table in [(each, one) for each, held in session.holdings.by_destination() for one, _ in held]:
         destination.check_rights(table, to_retract=True)
     tables = {
         t.id: sum(own[hash].row_count for hash in hashes if hash in own)
-        for t, own in session.held
+        for t, own in session.holdings.tables
         if load.file_hash in own
     }
     ids = {id for place in session.places for id in place.ids}

@@ -120,7 +120,10 @@ def _of_table(
 def discrepancies(session: Session) -> Iterator[Discrepancy]:
     """Between each file's account and each table."""
     files = {each.load.file_hash: each for each in loads.every(session.audit)}
-    current, opened = set(standing(session.audit, []).current), {id(place): each for place, each in session.opened}
+    current, opened = (
+        set(standing(session.audit, []).current),
+        {id(place): each for place, each in session.holdings.destinations},
+    )
     for place in session.places:
         destination = opened.get(id(place))
         markers = destination.markers(detailed=True) if destination else []
@@ -137,7 +140,7 @@ def discrepancies(session: Session) -> Iterator[Discrepancy]:
 def misfits(session: Session, digests: Mapping[int, str]) -> Iterator[str]:
     """Markers that do not fit the audit. `digests` has the chain's, by number."""
     known = commits.states(session.audit)
-    for place, destination in session.opened:
+    for place, destination in session.holdings.destinations:
         for marker in {each.commit_id: each for each in destination.markers(detailed=True)}.values():
             if marker.pipeline != session.pipeline.id:
                 continue

@@ -40,6 +40,7 @@ class Csv(TextFormat, TableFormat):
 
     extensions: ClassVar = (".csv", ".tsv", ".txt")
     understands: ClassVar = frozenset({"source", "position", "match", "totals", "label"})
+    libraries: ClassVar = (*TextFormat.libraries, "pyarrow.csv")
 
     separator: Annotated[str | None, BeforeValidator(_separator)] = None
     """A separator to try before comma, semicolon, tab and bar."""

@@ -30,7 +30,7 @@ def _codec(name: str) -> str:
 
 
 class TextFormat(Format):
-    libraries: ClassVar = ("bs4.dammit",)
+    libraries: ClassVar[Sequence[str]] = ("bs4.dammit",)
 
     encoding: Annotated[str, AfterValidator(_codec)] | None = None
     """The text encoding. Default: UTF-8, UTF-16 or Windows-1252, whichever each file is."""
