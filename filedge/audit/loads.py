@@ -19,6 +19,7 @@ from filedge.errors import UsageError, quoted, suggestion
 
 ANYONE = ""  # the creditor of a file whose real ones were lost with an Audit DB
 LATEST = "loads.state IN ('committed', 'superseded', 'undone')"  # of the loads of some bytes, the last
+_NAMED = "file_hash IN (SELECT file_hash FROM names WHERE name = ?)"
 _SELECT = """SELECT number, file_hash, name, size, place, corrects, detail, loads.state, id, at, definition_id
     FROM loads JOIN commits ON id = commit_id WHERE """
 
@@ -51,6 +52,12 @@ def latest(audit: Audit, most: int) -> list[Filed]:
     return select(audit, "loads.state = 'committed' AND corrects IS NULL ORDER BY place DESC LIMIT ?", most)
 
 
+def latest_namesake(audit: Audit, name: str) -> Load | None:
+    """The newest of the delivered files that have been seen under this name."""
+    found = select(audit, f"loads.state = 'committed' AND {_NAMED} ORDER BY place DESC LIMIT 1", name)
+    return found[0].load if found else None
+
+
 def corrections_of(audit: Audit, hashes: Iterable[str]) -> list[Filed]:
     rows = audit.among(f"{_SELECT}loads.state = 'committed' AND corrects IN (...)", hashes)
     return sorted(map(_filed, rows), key=lambda each: each.load.place)
@@ -58,8 +65,7 @@ def corrections_of(audit: Audit, hashes: Iterable[str]) -> list[Filed]:
 
 def named(audit: Audit, name: str) -> list[Filed]:
     """What a user may mean by a file's name, its path or the start of its hash. Oldest first."""
-    known = "file_hash IN (SELECT file_hash FROM names WHERE name = ?)"
-    found = select(audit, f"{LATEST} AND {known} ORDER BY place", os.path.basename(name))
+    found = select(audit, f"{LATEST} AND {_NAMED} ORDER BY place", os.path.basename(name))
     if found or len(name) < 6:
         return found
     return select(audit, f"{LATEST} AND substr(file_hash, 1, {len(name)}) = ? ORDER BY place", name.lower())

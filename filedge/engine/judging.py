@@ -53,7 +53,7 @@ def judge(
     while True:
         try:
             with new_sink() as sink:
-                with _opened(arrivals) as files:
+                with source_files(arrivals) as files:
                     ledger = Ledger(definition, arrivals, files)
                     if watch:
                         watch.begin(arrivals)
@@ -68,12 +68,12 @@ def judge(
             ledger.accounts[0].fail(error)
             return ledger, sink
         except Disputed:
-            with _opened(arrivals) as files:
+            with source_files(arrivals) as files:
                 spellings.survey(files[0])
 
 
 @contextmanager
-def _opened(arrivals: Sequence[Arrival]) -> Iterator[list[SourceFile]]:
+def source_files(arrivals: Sequence[Arrival]) -> Iterator[list[SourceFile]]:
     with surroundings(arrivals[0].name), ExitStack() as stack:
         yield [
             SourceFile(at, each.name, each.size, stack.enter_context(each.opened()), is_correction=bool(each.corrects))

@@ -17,6 +17,7 @@ from filedge.errors import DataError, counted, quoted
 from filedge.exporters.protocol import Exporter
 from filedge.readers.protocol import SourceFile, read_columns
 from filedge.rows.arrays import counts_by_file, from_units, is_text, sums_by_file
+from filedge.rows.imprints import Imprint, add_imprints
 from filedge.rows.libraries import np
 
 SHOWN = 5  # faults in the message of a file that fails
@@ -32,6 +33,7 @@ class Tally:
     read_sums: Counter[str] = field(default_factory=Counter)  # in units of each column's last place
     delivered_sums: Counter[str] = field(default_factory=Counter)
     bare_row: dict[str, int] = field(default_factory=dict)
+    imprint: Imprint = field(default_factory=Imprint)
 
     def fate(self, fate: str) -> dict[str, int]:
         return {step: count for (each, step), count in self.removed.items() if each == fate}
@@ -88,6 +90,8 @@ class Ledger:
             account, end = self.accounts[file], end + count
             account.items[item].read += count
             account.last_line = max(account.last_line, int(batch.lines[end - 1]))
+        if work.half != "second":
+            add_imprints(batch, lambda file: self.accounts[file].items[item].imprint)
         for file, count in counts_by_file(result.delivered.files):
             self.accounts[file].items[item].delivered += count
         for fault in work.faults:
@@ -239,6 +243,7 @@ class Ledger:
             "path": arrival.seen.text,
             "rows_id": self.definition.rows_id,
             "last_line": account.last_line,
+            "imprints": {item: tally.imprint.record for item, tally in tallies.items() if tally.imprint.rows},
             "dialect": findings.dialect,
             "point_in_doubt": not findings.presumes_point,
             "lines_set_aside": len(set(findings.set_aside)),

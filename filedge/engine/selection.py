@@ -163,6 +163,10 @@ class Selection:
             if before and not (replaces and before.state == "superseded" and before.load.name == name):
                 self._repeat(arrival, before, group)
             elif not self._dealt_with(file, arrival.hash, None):
+                if earlier and not (replaces or arrival.extends) and (last := loads.latest_namesake(self.audit, name)):
+                    from filedge.engine.growth import with_growth
+
+                    arrival = with_growth(self.session.definition, arrival, last)
                 group.add(self._placed(arrival, before, [each for each in earlier if each.name == name], replaces))
                 continue
             self.session.done += file.size

@@ -1,5 +1,6 @@
 """`crashing.py N ARGUMENT...` runs filedge, and kills it at the Nth call of a commit function."""
 
+import importlib
 import itertools
 import os
 import signal
@@ -30,6 +31,10 @@ def is_point(frame, event):
 
 if __name__ == "__main__":
     points, last = itertools.count(1), int(sys.argv.pop(1))
+
+    # Imports are slow while every call is watched.
+    for module in ("filedge.engine.reloading", "pyarrow.compute", "pyarrow.parquet", "duckdb"):
+        importlib.import_module(module)
 
     def watch(frame, event, argument):
         if is_point(frame, event) and next(points) == last:
