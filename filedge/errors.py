@@ -5,6 +5,7 @@ FiledgeError
 ├── UsageError           2  the command is at fault
 │   └── DefinitionError  2  a YAML file is at fault
 └── SurroundingsError    3  something is unreachable, locked or full
+    ├── OutOfOrder       3  as the system or a library has reported
     └── TransientError   3  and it may pass, so `retry` tries again
 """
 
@@ -25,6 +26,11 @@ class FiledgeError(Exception):
     """Anything that Filedge can explain to its user."""
 
     exit_code = 1
+
+    @property
+    def reason(self) -> str:
+        """As a clause, for a message that gives advice of its own."""
+        return str(self).rstrip(".")
 
 
 class DataError(FiledgeError):
@@ -67,6 +73,20 @@ class SurroundingsError(FiledgeError):
     exit_code = 3
 
 
+class OutOfOrder(SurroundingsError):
+    """With the advice that fits them all."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason.rstrip("."))
+
+    def __str__(self) -> str:
+        return f"{self.reason}. Put that right, then try again."
+
+    @property
+    def reason(self) -> str:
+        return str(self.args[0])
+
+
 class TransientError(SurroundingsError):
     def __init__(self, reason: str, wait: float = 0) -> None:
         super().__init__(reason)
@@ -93,7 +113,7 @@ def surroundings(what: object, *foreign: type[Exception]) -> Iterator[None]:
             raise
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
         reason = re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", reason)  # a URL's query can hold a signature
-        raise SurroundingsError(f"{what}: {reason.rstrip('.')}. Put that right, then try again.") from error
+        raise OutOfOrder(f"{what}: {reason}") from error
 
 
 def quoted(value: object, most: int = 60) -> str:

@@ -11,8 +11,8 @@ from pathlib import Path
 import click
 import pytest
 
-from filedge.authoring.draft import open_draft
 from filedge.authoring.saving import changes
+from filedge.authoring.starting import open_draft
 from filedge.cli.main import cli
 from filedge.definition.document import parse_document
 from filedge.definition.writing import written

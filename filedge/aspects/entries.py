@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,7 @@ from pathlib import Path
 from filedge.aspects.protocol import Setting
 from filedge.rows.arrays import whole
 from filedge.rows.libraries import Array, np, pa
+from filedge.rows.packing import packed, unpacked
 from filedge.rows.verdict import Removal, Verdict
 
 
@@ -59,7 +59,8 @@ def write(path: Path, verdict: Verdict, typed: Mapping[str, str]) -> int:
     """`typed` has a digest of each column that the step asked for in its type. Returns the entry's size."""
     arrays: dict[str, Array] = {f"written {name}": values for name, values in verdict.written.items()}
     arrays |= {f"plain {name}": pa.array(flags) for name, flags in verdict.plain.items()}
-    arrays |= {} if verdict.order is None else {"order": pa.array(verdict.order)}
+    if verdict.order is not None:
+        arrays["order"] = pa.array(verdict.order)
     for at, removal in enumerate(verdict.removed):
         arrays |= {f"rows {at}": pa.array(removal.rows)} | (
             {} if removal.values is None else {f"values {at}": removal.values}
@@ -67,10 +68,7 @@ def write(path: Path, verdict: Verdict, typed: Mapping[str, str]) -> int:
     about = {"typed": typed, "removed": [[each.reason, each.rejected, each.column] for each in verdict.removed]}
     # The arrays differ in length, so each is the one value of a column of lists.
     lists = {name: pa.ListArray.from_arrays([0, len(values)], values) for name, values in arrays.items()}
-    table, content = pa.table(lists, metadata={"about": json.dumps(about)}), pa.BufferOutputStream()
-    with pa.ipc.new_stream(content, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
-        writer.write_table(table)
-    data = content.getvalue()
+    data = packed(pa.table(lists), about)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:  # which only its owner can read
         file.write(hashlib.sha256(data).digest())
@@ -88,9 +86,8 @@ def read(path: Path) -> tuple[Verdict, dict[str, str]] | None:
         return None
     if hashlib.sha256(content[32:]).digest() != content[:32]:
         return None
-    table = pa.ipc.open_stream(pa.py_buffer(content[32:])).read_all()
+    table, about = unpacked(content[32:])
     arrays = {name: whole(table[name]).flatten() for name in table.column_names}
-    about = json.loads(table.schema.metadata[b"about"])
 
     def named(kind: str) -> dict[str, Array]:
         return {name.partition(" ")[2]: values for name, values in arrays.items() if name.startswith(kind)}

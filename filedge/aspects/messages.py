@@ -35,7 +35,8 @@ def _identifiers(names: Iterable[str], joint: str, first: str) -> dict[str, str]
     for name in names:
         words = _words(name)
         words = words if words and words[0][0].isalpha() else [first, *words]
-        words += [str(_number(name))] if "".join(words) in taken or words == [first] else []
+        if "".join(words) in taken or words == [first]:
+            words.append(str(_number(name)))
         taken.add("".join(words))
         found[name] = joint.join(words if joint else map(str.capitalize, words))
     return found

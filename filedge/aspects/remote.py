@@ -42,8 +42,9 @@ class Remote(Aspect):
     """How to try again after a transient error."""
 
     def flaws(self) -> Iterator[Flaw]:
-        for name in (name for name in self.headers if not _TOKEN.fullmatch(name)):
-            yield Flaw(("headers", name), "a header's name must be letters, digits and hyphens.", at_name=True)
+        for name in self.headers:
+            if not _TOKEN.fullmatch(name):
+                yield Flaw(("headers", name), "a header's name must be letters, digits and hyphens.", at_name=True)
 
 
 class Caller:

@@ -70,7 +70,8 @@ class Tracer(Observer):
         definition = self.setting.definition
         facts: dict[str, Any] = {"pipeline": self.setting.pipeline, "definition_id": definition.id}
         facts["rows"] = {"in": span.rows_in, "out": span.rows_out, "rejected": span.rejected, "dropped": span.dropped}
-        facts |= {"file": {"name": span.file_name, "hash": span.file_hash}} if span.file_hash else {}
+        if span.file_hash:
+            facts["file"] = {"name": span.file_name, "hash": span.file_hash}
         if span.step:
             step = definition.steps.get(span.step)
             name, parent, metadata = span.step, _id(span.run, span.file_hash, ""), step and step.options.metadata
@@ -80,7 +81,8 @@ class Tracer(Observer):
         else:
             name, parent = f"run {self.setting.pipeline}", bytes.fromhex(self.parent[2]) if self.parent else b""
             metadata = definition.metadata
-        facts |= metadata.model_dump(mode="json", exclude_defaults=True) if metadata else {}
+        if metadata:
+            facts |= metadata.model_dump(mode="json", exclude_defaults=True)
         return {
             "trace_id": bytes.fromhex(self.parent[1] if self.parent else span.run),
             "span_id": _id(span.run, span.file_hash, span.step),

@@ -33,7 +33,9 @@ def resolve(audit: Audit, arrived: Mapping[str, str], *, by_name_only: bool = Fa
     """Close the failures that these files, by their paths, put right or take the place of."""
     hashes = set() if by_name_only else set(arrived.values())
     by_name = {os.path.basename(path): hash for path, hash in arrived.items()}
-    for failure in every(audit) if arrived else ():
+    if not arrived:
+        return
+    for failure in every(audit):
         # A namesake in another folder takes its place only once the failed file has gone.
         gone = "://" not in failure.path and not os.path.exists(failure.path)
         new = arrived.get(failure.path) or (by_name.get(failure.name) if gone else None)

@@ -30,9 +30,10 @@ def still_open(audit: Audit, files: Iterable[Filed] | None = None) -> Iterator[D
     """Those of these files, or of all that are delivered now, that no correction stands in for."""
     if files is None:
         files = loads.select(audit, "loads.state = 'committed' AND rejected > 0 ORDER BY place")
-    for file in (each for each in files if each.state == "committed"):
-        done = set().union(*(spots(each.load) for each in loads.corrections_of(audit, [file.load.file_hash])))
-        yield from (each for each in of(audit, file.commit_id, file.load) if (each.item, each.spot) not in done)
+    for file in files:
+        if file.state == "committed":
+            done = set().union(*(spots(each.load) for each in loads.corrections_of(audit, [file.load.file_hash])))
+            yield from (each for each in of(audit, file.commit_id, file.load) if (each.item, each.spot) not in done)
 
 
 def drops(audit: Audit, file: Filed) -> list[tuple[str, str, str, str]]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
 from filedge.audit.database import Database
-from filedge.errors import SurroundingsError, UsageError, extra
+from filedge.errors import OutOfOrder, SurroundingsError, UsageError, extra
 
 SCHEMA = "filedge_audit"
 # libpq quotes the URL, and takes part of a password with an odd character for the host. So only these are passed on.
@@ -34,7 +34,7 @@ def connect(url: str, where: str) -> tuple[Any, str | None]:
         connection.execute("SET tcp_keepalives_idle = 30; SET DateStyle = ISO; SET TimeZone = 'UTC'")
     except (psycopg.Error, UnicodeError) as error:
         cause = next((said for words, said in _CAUSES.items() if re.search(words, str(error))), "refuses that URL")
-        raise SurroundingsError(f"{where}: PostgreSQL {cause}. Put that right, then try again.") from None
+        raise OutOfOrder(f"{where}: PostgreSQL {cause}") from None
     return connection, option[1] if option else None
 
 

@@ -16,6 +16,7 @@ from filedge.errors import UsageError, quoted
 News = tuple[str, str | None, Mapping[str, Any]]  # an event's kind, file hash and detail
 # What decides how a run goes. A dry run works on a copy of it.
 _STATE = ("stamp", "definitions", "commits", "loads", "names", "sightings", "failures", "corrections", "debts")
+_LETTERS = ("dead_letters", "observations")
 
 
 def digest_of(previous: str, *parts: object) -> str:
@@ -59,7 +60,7 @@ class Audit:
     def copy_state_to(self, copy: Audit, *, with_letters: bool) -> None:
         with self.transaction(reading=True), copy.transaction():
             copy.query("DELETE FROM stamp")
-            for table in (*_STATE, "keyed", "key_runs", *("dead_letters", "observations") * with_letters):
+            for table in (*_STATE, "keyed", "key_runs", *(_LETTERS if with_letters else ())):
                 copy.insert(table, self.query(f"SELECT * FROM {table}"))
             for (run,) in self.query("SELECT id FROM key_runs"):
                 copy.insert("key_pages", self.query("SELECT * FROM key_pages WHERE run = ?", run))

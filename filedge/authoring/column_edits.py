@@ -12,6 +12,8 @@ from filedge.authoring.inference import Place
 from filedge.definition.items import OPTION_TYPES, name_clash
 from filedge.errors import UsageError
 
+_EXPORTERS_COLUMNS = ("keys", "sequence_by", "partition_by", "tags", "fields", "time")
+
 
 def column_key(place: Place) -> tuple[str, ...]:
     return "items", place[0], "columns", place[1]
@@ -56,6 +58,8 @@ def _follow(draft: Draft, place: Place, new: str | None) -> Draft:
     keys += [("authoring", "unique", item)]
     # A key that lost a part would drop other rows than were meant, so `by` keeps a removed column, as an error.
     keys += [("steps", id, key) for id in draft.steps_of(item) for key in ("columns", "by") if new or key != "by"]
+    own = [id for id in draft.section("exporters") if new and draft.item_of("exporters", id) == item]
+    keys += [("exporters", id, key) for id in own for key in _EXPORTERS_COLUMNS]
     for key in keys:
         if (value := draft.get(*key)) is not None and (changed := _renamed(value, old, new)) != value:
             draft = draft.put(key, changed)

@@ -11,33 +11,20 @@ from pathlib import Path
 from typing import Any, Literal
 
 from filedge.authoring.guessing import Guess, Question
-from filedge.authoring.inference import Inference, Place, infer
-from filedge.authoring.names import name_from_file, pattern_from_file, safe_name
-from filedge.authoring.sample import format_of
-from filedge.definition.document import Document, Flaw, Key, read_document
-from filedge.definition.load import examine
+from filedge.authoring.inference import Inference, Place
+from filedge.definition.document import Document, Flaw, Key
+from filedge.definition.load import Outline, examine
 from filedge.definition.model import build
-from filedge.definition.pipeline import VERSION, Definition
+from filedge.definition.pipeline import Definition
 from filedge.definition.planning import item_of
 from filedge.engine.kinds import KINDS
-from filedge.errors import DataError, FiledgeError, UsageError, quoted, suggestion
+from filedge.errors import FiledgeError, UsageError, quoted, suggestion
 from filedge.rows.date_formats import date_order
 from filedge.workspace.buckets import is_remote, is_uri
 from filedge.workspace.files import resolve, shown
-from filedge.workspace.registry import Entry, read_registry, slug
+from filedge.workspace.registry import Entry, slug
 
-SECTIONS = (
-    "version",
-    "metadata",
-    "source",
-    "items",
-    "steps",
-    "targets",
-    "aspects",
-    "exporters",
-    "max_concurrency",
-    "authoring",
-)
+SECTIONS = tuple(Outline.model_fields)
 
 
 @dataclass(frozen=True)
@@ -182,7 +169,9 @@ class Draft:
             word = re.sub(r"[^a-z0-9-]", "_", slug(item)) or "rows"
             subject = {"subject": f"filedge.{word}", "stream": word} if "subject" in fields else {}
             return {"url": f"{variable}{kind.upper()}_URL", **subject}
-        return {"path": f"{place}.{kind}"} if "path" in fields else {"dir": folder} if "dir" in fields else {}
+        if "path" in fields:
+            return {"path": f"{place}.{kind}"}
+        return {"dir": folder} if "dir" in fields else {}
 
     def with_inference(self, found: Inference, exporters: list[str]) -> Draft:
         """With the source, items, steps and exporters that a sample calls for, in place of those it had."""
@@ -216,48 +205,3 @@ def _put(data: Any, key: Key, value: Any) -> dict[Any, Any]:
         return found
     found[key[0]] = _put(found.get(key[0]), key[1:], value) if len(key) > 1 else value
     return {name: each for name, each in found.items() if each is not None or name != key[0]}
-
-
-@dataclass(frozen=True)
-class Wishes:
-    """What the user said on the command line."""
-
-    out: str | None = None
-    dest_table: str | None = None
-    exporters: tuple[str, ...] = ()
-    watch: str | None = None
-    source: Mapping[str, Any] = field(default_factory=dict)
-    date_order: str | None = None
-    decimal_mark: str | None = None
-
-
-def blank_draft(root: Path, sample: Path, wishes: Wishes) -> Draft:
-    """All that does not depend on the sample's content."""
-    name = wishes.out or wishes.dest_table or name_from_file(sample.name)
-    if not slug(name):
-        raise UsageError(f"{quoted(name)} has no letter or digit to make a pipeline id from. Pass --out NAME.")
-    entry = Entry.usual(slug(name))
-    entry = entry.model_copy(update={"watched_directory": wishes.watch}) if wishes.watch else entry
-    source = {"format": wishes.source.get("format") or format_of(sample), "pattern": pattern_from_file(sample.name)}
-    return Draft(root, entry, {"version": VERSION, "source": {**source, **wishes.source}}).with_sample(sample)
-
-
-def new_draft(root: Path, sample: Path, wishes: Wishes) -> Draft:
-    draft = blank_draft(root, sample, wishes)
-    item = safe_name(wishes.dest_table or draft.entry.id, fallback="data")
-    try:
-        found = infer(sample, draft.get("source"), item)
-    except DataError as error:
-        raise DataError(error.about(sample.name)) from error
-    draft = draft.with_inference(found, list(wishes.exporters or ["duckdb"]))
-    if wishes.dest_table not in (None, item) and item in found.items:
-        draft = draft.put(("items", item), {"dest_table": wishes.dest_table, **found.items[item]})
-    return draft.answer_all(wishes.date_order, wishes.decimal_mark)
-
-
-def open_draft(root: Path, id: str) -> Draft:
-    entry = read_registry(root).entry(id)
-    document = read_document(entry.config(root), shown(entry.config(root)))
-    if not isinstance(document.data, dict):
-        document.refuse([Flaw((), "the file must be a mapping of keys to values.")])
-    return Draft(root, entry, document.data, saved=document, saved_entry=entry)

@@ -19,9 +19,9 @@ def text_of(field: FormField, value: Any) -> str:
         return ""
     if field.kind == "list" and isinstance(value, list | tuple):
         return literal(", ".join(map(str, value)))
-    return (
-        literal(value) if isinstance(value, str) else flow(value)[1:-1] if isinstance(value, Mapping) else flow(value)
-    )
+    if isinstance(value, str):
+        return literal(value)
+    return flow(value)[1:-1] if isinstance(value, Mapping) else flow(value)
 
 
 def value_of(field: FormField, text: str) -> Any:

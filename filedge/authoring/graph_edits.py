@@ -12,7 +12,9 @@ from filedge.errors import UsageError
 
 def requires_of(draft: Draft, id: str) -> tuple[str, ...]:
     needs = draft.get("steps", id, "requires", default=())
-    return (needs,) if isinstance(needs, str) else tuple(map(str, needs)) if isinstance(needs, list | tuple) else ()
+    if isinstance(needs, str):
+        return (needs,)
+    return tuple(map(str, needs)) if isinstance(needs, list | tuple) else ()
 
 
 def graph_of(draft: Draft) -> Graph:

@@ -291,7 +291,8 @@ def _number_under(mark: str, name: str, text: Array, shapes: Shapes, typed: Mask
         return Guess({"type": "float"}, "high", "its values have exponents, or a float's many digits")
     # Where the number of places varies, tomorrow may bring more. Money mostly stops at two.
     steady = len(places) == 1 and max(places) >= 2
-    scale = max(places) if steady else 2 if money and max(places) <= 2 else max(max(places) + 2, 4)
+    roomy = 2 if money and max(places) <= 2 else max(max(places) + 2, 4)
+    scale = max(places) if steady else roomy
     if whole + scale > 38:
         return Guess({}, "low", "its numbers have more than the 38 digits that a decimal holds")
     options = {"type": "decimal", "scale": scale} | ({"precision": 38} if max(whole + 3, 10) + scale > 18 else {})

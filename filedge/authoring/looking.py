@@ -204,10 +204,13 @@ def _rehearse(definition: Definition, look: Look, name: str, run_scripts: bool) 
     flows = {}
     for item, result in look.results.items():
         counted = fates(result)
-        for id in (id for id in steps if definition.steps[id].item == item):
+        for id in steps:
+            if definition.steps[id].item != item:
+                continue
             gone = np.zeros(len(result.work.batch), bool)
-            for cut in (cut for cut in result.cuts if cut.step == id or cut.step in graph.ancestors[id]):
-                gone[cut.removal.rows] = True
+            for cut in result.cuts:
+                if cut.step == id or cut.step in graph.ancestors[id]:
+                    gone[cut.removal.rows] = True
             own = [(cut.removal.rejected, len(rows)) for cut, rows in counted if cut.step == id]
             malformed = len(result.work.faults) * (id == definition.typing_step(item))
             rejected, dropped = (sum(count for fate, count in own if fate is each) for each in (True, False))

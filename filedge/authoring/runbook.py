@@ -51,8 +51,14 @@ def _origin(name: str, column: Column) -> str:
 
 
 def _type(column: Column) -> str:
-    spelling = [code(column.format)] if column.format else ["decimal comma"] if column.decimal_mark == "," else []
-    return ", ".join([column.described, *spelling, *["required"] * column.required, *["optional"] * column.optional])
+    words = [
+        column.described,
+        code(column.format) if column.format else "",
+        "decimal comma" if column.decimal_mark == "," else "",
+        "required" if column.required else "",
+        "optional" if column.optional else "",
+    ]
+    return ", ".join(filter(None, words))
 
 
 def _lines(definition: Definition, entry: Entry) -> Iterator[str]:
@@ -67,47 +73,10 @@ def _lines(definition: Definition, entry: Entry) -> Iterator[str]:
     }
     yield from (f"- **{name}:** {fact}" for name, fact in facts.items() if fact)
 
-    config = f"--config {quote(entry.folder.rstrip('/') + '/pipeline.yaml')}"
-    sample = authoring.sample or "FILE"
-    yield from ("", "## Commands", "", "From the workspace's root:", "")
-    for command in (
-        f"validate {config} {quote('./' * sample.startswith('-') + sample)}",
-        *(f"{name} {config}" for name in ("healthcheck", "run", "status", "verify", "export-audit")),
-    ):
-        yield "    filedge " + re.sub(r"[\x00-\x1f]|-->", "?", command)
-
-    yield from ("", "## Credential placeholders", "")
-    yield f"- {code(entry.audit_db)}: the Audit DB's URL." + (
-        f" Where it is not set, runs use an embedded one in {code(f'state/{entry.id}/')}. Back that up."
-        if entry.audit_db.startswith("env:")
-        else ""
-    )
-    users = (
-        [(id, each.options) for id, each in definition.exporters.items()],
-        [(id, each.options) for id, each in definition.steps.items()],
-    )
-    for id, user in (*users[0], *users[1], *definition.aspects.items()):
-        for key, value in (user.model_dump() | getattr(user, "headers", {})).items():
-            if isinstance(value, str) and value.startswith(("env:", "secrets:")):
-                yield f"- {code(value)}: the {key} of {code(id)}."
-
-    for name, item in definition.items.items():
-        yield from ("", f"## Item {code(name)}", "")
-        for id, exporter in definition.exporters.items():
-            if exporter.item == name:
-                options = exporter.options.model_dump(exclude_defaults=True, exclude={"item"})
-                place = next((options.pop(key) for key in ("path", "dir", "url") if key in options), "its destination")
-                rest = "".join(
-                    f", {key} {code(value if isinstance(value, str) else flow(value))}"
-                    for key, value in options.items()
-                )
-                table = f", table {code(definition.table(name))}" if exporter.options.holds_many else ""
-                yield f"- Delivered by {code(id)} to {code(place)}{table}{rest}."
-        if name in authoring.unique:
-            yield f"- {code(authoring.unique[name])} was unique in the sample, so it may serve as a key for `dedupe`."
-        yield ""
-        rows = ([code(each), _origin(each, column), _type(column)] for each, column in item.columns.items())
-        yield from _table(["Column", "From", "Type"], rows)
+    yield from _commands(entry, authoring.sample or "FILE")
+    yield from _placeholders(definition, entry)
+    for name in definition.items:
+        yield from _item(definition, name)
 
     yield from ("", "## Steps", "")
     yield from (f"{at}. {', '.join(map(code, wave))}" for at, wave in enumerate(definition.graph.waves, 1))
@@ -129,6 +98,51 @@ def _lines(definition: Definition, entry: Entry) -> Iterator[str]:
     yield from ("", "## Validation scope", "", *_scope(definition), "")
 
 
+def _commands(entry: Entry, sample: str) -> Iterator[str]:
+    config = f"--config {quote(entry.folder.rstrip('/') + '/pipeline.yaml')}"
+    sample = f"./{sample}" if sample.startswith("-") else sample
+    yield from ("", "## Commands", "", "From the workspace's root:", "")
+    for command in (
+        f"validate {config} {quote(sample)}",
+        *(f"{name} {config}" for name in ("healthcheck", "run", "status", "verify", "export-audit")),
+    ):
+        yield "    filedge " + re.sub(r"[\x00-\x1f]|-->", "?", command)
+
+
+def _placeholders(definition: Definition, entry: Entry) -> Iterator[str]:
+    yield from ("", "## Credential placeholders", "")
+    yield f"- {code(entry.audit_db)}: the Audit DB's URL." + (
+        f" Where it is not set, runs use an embedded one in {code(f'state/{entry.id}/')}. Back that up."
+        if entry.audit_db.startswith("env:")
+        else ""
+    )
+    exporters = [(each.id, each.options) for each in definition.exporters.values()]
+    steps = [(each.id, each.options) for each in definition.steps.values()]
+    for id, user in (*exporters, *steps, *definition.aspects.items()):
+        for key, value in (user.model_dump() | getattr(user, "headers", {})).items():
+            if isinstance(value, str) and value.startswith(("env:", "secrets:")):
+                yield f"- {code(value)}: the {key} of {code(id)}."
+
+
+def _item(definition: Definition, name: str) -> Iterator[str]:
+    item, authoring = definition.items[name], definition.authoring
+    yield from ("", f"## Item {code(name)}", "")
+    for id, exporter in definition.exporters.items():
+        if exporter.item == name:
+            options = exporter.options.model_dump(exclude_defaults=True, exclude={"item"})
+            place = next((options.pop(key) for key in ("path", "dir", "url") if key in options), "its destination")
+            rest = "".join(
+                f", {key} {code(value if isinstance(value, str) else flow(value))}" for key, value in options.items()
+            )
+            table = f", table {code(definition.table(name))}" if exporter.options.holds_many else ""
+            yield f"- Delivered by {code(id)} to {code(place)}{table}{rest}."
+    if name in authoring.unique:
+        yield f"- {code(authoring.unique[name])} was unique in the sample, so it may serve as a key for `dedupe`."
+    yield ""
+    rows = ([code(each), _origin(each, column), _type(column)] for each, column in item.columns.items())
+    yield from _table(["Column", "From", "Type"], rows)
+
+
 def _scope(definition: Definition) -> Iterator[str]:
     yield "- Every row is checked for its number of cells, its types and its required columns."
     for id, step in definition.steps.items():
@@ -140,10 +154,8 @@ def _scope(definition: Definition) -> Iterator[str]:
             yield f"- One row that fails {code(id)} fails its whole file."
     for name, item in definition.items.items():
         if item.totals:
-            figures = [
-                *["the row count"] * bool(item.totals.count),
-                *(f"the sum of {code(each)}" for each in item.totals.sums),
-            ]
+            figures = ["the row count"] if item.totals.count else []
+            figures += [f"the sum of {code(each)}" for each in item.totals.sums]
             yield f"- Each file needs a totals row for {code(name)}" + (
                 f", with {' and '.join(figures)}." if figures else "."
             )

@@ -16,6 +16,7 @@ from filedge.definition.load import load_definition
 from filedge.definition.writing import written
 from filedge.engine.kinds import KINDS
 from filedge.errors import UsageError, counted, quoted, surroundings
+from filedge.workspace.buckets import is_uri
 from filedge.workspace.files import locked, make_data_folder, resolve, shown, sync, write_atomically
 from filedge.workspace.registry import REGISTRY, RUNBOOK, VERSION, parse_registry, read_registry
 
@@ -81,7 +82,7 @@ def cautions(draft: Draft) -> Iterator[str]:
             for each in (before, draft.definition)
         ]
         if any(shapes[1].get(item, shape) != shape for item, shape in shapes[0].items()):
-            yield "The columns change. A run stops at a destination that has the old ones."
+            yield "The columns change. A run stops at a destination with the old ones. See `filedge migrate`."
 
 
 def _registry_change(draft: Draft) -> Change:
@@ -119,7 +120,7 @@ def save(draft: Draft) -> list[Change]:
     """Write the draft's files under the workspace's lock. The registry goes last, so it never lists half a pipeline."""
     changes(draft)  # so that a refusal leaves not even a state folder behind
     root, folder = draft.root, draft.entry.config(draft.root).parent
-    if "://" not in draft.entry.watched_directory:
+    if not is_uri(draft.entry.watched_directory):
         make_data_folder(resolve(root, draft.entry.watched_directory))
     make_data_folder(root / "state")
     busy = "another author is saving in this workspace. Try again."

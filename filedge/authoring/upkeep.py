@@ -33,11 +33,12 @@ def check_workspace(root: Path, only: str | None, fixed: list[str] | None) -> It
     yield from map(document.problem, registry.flaws)
     yield from _secrets(document.path, document.text)
     configs = {entry.config(root): entry for entry in registry.entries.values()}
-    for path in (
-        sorted({*root.glob(f"pipelines/*/{CONFIG}")} - configs.keys()) if not only and not registry.flaws else ()
-    ):
-        if path.resolve() not in configs and not path.parent.name.startswith("."):
-            yield Problem(shown(path), 1, 1, "the registry does not list this pipeline, so `run --all` passes it over.")
+    if not only and not registry.flaws:
+        for path in sorted({*root.glob(f"pipelines/*/{CONFIG}")} - configs.keys()):
+            if path.resolve() not in configs and not path.parent.name.startswith("."):
+                yield Problem(
+                    shown(path), 1, 1, "the registry does not list this pipeline, so `run --all` passes it over."
+                )
     chosen = [
         entry
         for config, entry in configs.items()

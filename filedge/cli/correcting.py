@@ -182,8 +182,9 @@ def requeue(
         listed = [{"name": each.name, "file_hash": each.file_hash} for each in chosen]
         emit({"dry_run": dry_run, "dismissed" if dismiss else "requeued": listed})
     what = "dismissed: runs pass over it" if dismiss else "requeued: the next run tries it"
-    for failure in () if as_json else chosen:
-        say(f"{failure.name} {'would be' if dry_run else 'is'} {what}.")
+    if not as_json:
+        for failure in chosen:
+            say(f"{failure.name} {'would be' if dry_run else 'is'} {what}.")
 
 
 @click.command()

@@ -67,7 +67,8 @@ def plan(
             "waves": graph.waves,
             "widest": widest,
         }
-        own |= {"aspects": {id: vars(chain) for id, chain in wrapped.items()}} if aspects else {}
+        if aspects:
+            own["aspects"] = {id: vars(chain) for id, chain in wrapped.items()}
         listed = [_step(definition, id) | vars(each) for id, each in chosen.items()]
         emit({**own, "steps": listed, "exporters": [] if narrowed else list(definition.exporters)})
         return
@@ -79,9 +80,10 @@ def plan(
     for number, wave in enumerate(graph.waves, 1):
         for id in wave:
             why = [f"after {', '.join(graph.requires[id])}"] if graph.requires[id] else []
-            why += ["added, as the item declares no validate"] * definition.steps[id].implicit + [
-                chosen[id].why
-            ] * narrowed
+            if definition.steps[id].implicit:
+                why.append("added, as the item declares no validate")
+            if narrowed:
+                why.append(chosen[id].why)
             rows.append((f"wave {number}" if id == wave[0] else "", id, "; ".join(why)))
     rows += [("left out", id, each.why) for id, each in chosen.items() if not each.selected]
     for at, (id, exporter) in enumerate(definition.exporters.items()):

@@ -151,10 +151,11 @@ def replay(
     said, dry_run, tell = decision(reason), given["dry_run"], warn if given["as_json"] else say
     outcomes: dict[str, str | None] = {}
     with session_of(choice, given["audit_db_url"], dry_run) as session:
-        for fix, why in replay_rows(session, _fixes(session, sheet, outcomes), said) if sheet or rows else ():
-            outcome = f"still rejected: {why}" if why else "; ".join(["passes", *_changes(fix)])
-            tell(f"{fix.letter.file_name}:{fix.letter.line}: {outcome}")
-            outcomes[fix.letter.id] = why
+        if sheet or rows:
+            for fix, why in replay_rows(session, _fixes(session, sheet, outcomes), said):
+                outcome = f"still rejected: {why}" if why else "; ".join(["passes", *_changes(fix)])
+                tell(f"{fix.letter.file_name}:{fix.letter.line}: {outcome}")
+                outcomes[fix.letter.id] = why
         missed = letters.missed(session.audit) if observations else []
         for each, why in ((each, None) for each in missed) if dry_run else replay_observations(session, missed, said):
             if why and why not in outcomes.values():

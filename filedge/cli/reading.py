@@ -48,12 +48,8 @@ def status(choice: options.Choice, every: bool, audit_db_url: str | None, as_jso
     def look(pipeline: Pipeline) -> tuple[dict[str, Any], int]:
         with pipeline.audit_place().reading() as audit:
             own = status_of(pipeline, audit)
-        flags = (
-            [f"{len(own.unresolved):,} failed"] * bool(own.unresolved)
-            + ["late"] * own.late
-            + ["unfinished"] * bool(own.unfinished)
-        )
-        state = ", ".join(flags) or ("ok" if audit else "no audit yet")
+        flags = {f"{len(own.unresolved):,} failed": own.unresolved, "late": own.late, "unfinished": own.unfinished}
+        state = ", ".join(text for text, holds in flags.items() if holds) or ("ok" if audit else "no audit yet")
         rows.append(
             (own.pipeline, own.files, own.rows.delivered, own.rows.rejected, _time(own.last_arrival or ""), state)
         )
@@ -167,9 +163,9 @@ def lineage(
         if file:
             for each in loads.named(audit, file) or [loads.the_one(audit, file)]:
                 fates = list(tracing.fates(pipeline, audit, each, line)) if line else []
-                found.append(
-                    (each, line, fates or ["neither rejected nor dropped, and no table has a row of it"] * bool(line))
-                )
+                if line and not fates:
+                    fates = ["neither rejected nor dropped, and no table has a row of it"]
+                found.append((each, line, fates))
         else:
             rows = tracing.origins(pipeline, dict(each.split("=", 1) for each in values))
             known = loads.by_hash(audit, {each.file_hash for each in rows})

@@ -99,12 +99,8 @@ def check(choice: options.Choice, fix: bool, as_json: bool) -> None:
     if as_json:
         emit({"ok": not problems, "problems": list(map(vars, problems)), "fixed": fixed})
     else:
-        say(
-            "\n".join(
-                [*(f"Updated {path}" for path in fixed), *map(str, problems)]
-                + ["The workspace is in order."] * (not problems)
-            )
-        )
+        outcome = list(map(str, problems)) or ["The workspace is in order."]
+        say("\n".join([*(f"Updated {path}" for path in fixed), *outcome]))
     sys.exit(2 if problems else 0)
 
 

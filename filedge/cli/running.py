@@ -78,9 +78,10 @@ def _run(
         stopped, code = str(error), error.exit_code
     if not (as_json or log.as_json) and (not stopped or report.committed):
         summarise(session)
-    for failure in (each for each in report.unresolved if each not in log.failures and not stopped):
-        text = f"{failure.name} failed on {failure.at[:10]}, and is unresolved:\n{failure.reason}"
-        log.tell("error", "unresolved", text, file=failure.name, file_hash=failure.file_hash)
+    for failure in report.unresolved:
+        if failure not in log.failures and not stopped:
+            text = f"{failure.name} failed on {failure.at[:10]}, and is unresolved:\n{failure.reason}"
+            log.tell("error", "unresolved", text, file=failure.name, file_hash=failure.file_hash)
     if report.unresolved and not (dry_run or stopped):
         log.notice(
             "A failed file is tried again when it or the pipeline changes. To give it up: "

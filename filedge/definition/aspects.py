@@ -23,10 +23,11 @@ def chains(definition: Definition) -> Mapping[str, Chain]:
     """Of the steps that have any aspect."""
     aspects = sorted(((id, each) for id, each in definition.aspects.items() if each.enabled), key=lambda a: a[1].order)
     found: dict[str, Chain] = {}
-    for step in definition.graph.order if aspects else ():
+    for step in definition.graph.order:
         own = [(id, each) for id, each in aspects if each.scope == "global" or step in each.target_steps]
         places = ([id for id, each in own if ("" if each.wraps else each.position) == at] for at in _PLACES)
-        found |= {step: Chain(*places)} if own else {}
+        if own:
+            found[step] = Chain(*places)
     return found
 
 

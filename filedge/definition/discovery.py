@@ -47,8 +47,9 @@ def choose(definition: Definition, targets: Sequence[str] = (), steps: Sequence[
     """Whether each step runs. A target, or a step named as one, brings what it requires; `steps` come alone."""
     graph, why = definition.graph, dict[str, str]()
     for what, names, valid in (("target", targets, [*definition.targets, *graph.order]), ("step", steps, graph.order)):
-        for name in (name for name in names if name not in valid):
-            raise UsageError(f"there is no {what} {quoted(name)}.{suggestion(name, valid)}")
+        for name in names:
+            if name not in valid:
+                raise UsageError(f"there is no {what} {quoted(name)}.{suggestion(name, valid)}")
     if not targets and not steps:
         return dict.fromkeys(graph.order, Choice(True, "the whole graph runs"))
     for name in targets:

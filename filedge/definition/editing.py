@@ -73,7 +73,9 @@ class _Editor:
                 start = at = gap.end() if gap else since
             else:
                 start, at = value.start_mark.index, self.end(value)
-            first = name.start_mark.index if name else start if node.flow_style else self.text.rindex("-", 0, start)
+            first = name.start_mark.index if name else start
+            if not (name or node.flow_style):
+                first = self.text.rindex("-", 0, start)
             found.append(_Entry(name.value if name else place, first, start, at, bool(alias)))
         return found
 
@@ -146,13 +148,8 @@ class _Editor:
         )
         anchor = re.compile(r"&\S+ ").match(self.text, entry.value_start, entry.end)
         if holder.flow_style or not named or is_inline(key, new):
-            gap = (
-                ""
-                if self.text[lead - 1] in " \t[{"
-                else " "
-                if (named and self.text[lead - 1] == ":") or not named
-                else ": "
-            )
+            gap = ": " if named and self.text[lead - 1] != ":" else " "
+            gap = "" if self.text[lead - 1] in " \t[{" else gap
             if own_line and named:  # a comment after the key stays on the key's line
                 yield lead, lead, " " + flow(new)
                 yield self.line_end(lead), self.line_end(entry.end) if not holder.flow_style else entry.end, ""

@@ -146,7 +146,9 @@ class Totals(Model):
 
 
 def _column(value: Any) -> Any:
-    return {} if value is None else {"type": value} if isinstance(value, str) else value
+    if value is None:
+        return {}
+    return {"type": value} if isinstance(value, str) else value
 
 
 Columns = Mapping[str, Column]

@@ -267,10 +267,11 @@ def _exporter_flaws(
         yield from (flaw.under("exporters", id) for flaw in options.flaws(table, planned.delivered[exporter.item]))
         if source and source.on_resend == "supersede" and not options.retracts:
             yield Flaw(("source", "on_resend"), f"{id} cannot take a file's rows back, so no file can supersede one.")
-        for step in planned.steps.values() if options.replaces else ():
-            if step.item == exporter.item and step.effect.remembers:
-                message = f"{step.id} drops the rows that earlier files had, and replace would then lose them."
-                yield Flaw(("exporters", id, "mode"), f"{message} Give that dedupe `within: file`.")
+        if options.replaces:
+            for step in planned.steps.values():
+                if step.item == exporter.item and step.effect.remembers:
+                    message = f"{step.id} drops the rows that earlier files had, and replace would then lose them."
+                    yield Flaw(("exporters", id, "mode"), f"{message} Give that dedupe `within: file`.")
 
 
 def _delivery_flaws(

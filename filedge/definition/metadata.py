@@ -34,8 +34,9 @@ def _plain(value: Any) -> Any:
 
 def _depths(value: Any, depth: int = 0) -> Iterator[int]:
     yield depth
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _depths(each, depth + 1)
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _depths(each, depth + 1)
 
 
 Label = Annotated[Name, Field(max_length=256)]

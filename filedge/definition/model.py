@@ -23,7 +23,9 @@ def _as_text(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list | tuple) else () if value is None else (value,)
+    if value is None:
+        return ()
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
 
 
 def _filled(text: str) -> str:

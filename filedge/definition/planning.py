@@ -105,7 +105,7 @@ def _join_flaws(graph: Graph, steps: list[Step]) -> Iterator[Flaw]:
             elif step.effect.writes and not graph.ordered(step.id, other.id):
                 clashes.setdefault(other.id, f"write {quoted(min(step.effect.writes))}")
         taking = [each for each in grouping if each.id in graph.requires[step.id] and not step.options.sets_types]
-        for early in [*taking, *[step] * step.effect.picks]:
+        for early in [*taking, step] if step.effect.picks else taking:
             for other in typing:
                 if other.options.recover_on_failure and not (
                     graph.ordered(other.id, early.id) or graph.ordered(other.id, step.id)

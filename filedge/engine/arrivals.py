@@ -185,7 +185,8 @@ def _hashed(file: Any, seen: Sighting, shorter: Sequence[Earlier]) -> Arrival:
             digest.update(room[:count])
             checksum.update(room[:count])
             size += count
-        starts += [earlier] if earlier and earlier.file_hash == digest.hexdigest() else []
+        if earlier and earlier.file_hash == digest.hexdigest():
+            starts.append(earlier)
     for at, earlier in enumerate(starts):
         file.seek(max(0, earlier.size - 2))
         seam = file.read(3)  # the line end of UTF-16 has two bytes

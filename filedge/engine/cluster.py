@@ -50,11 +50,12 @@ class Cluster:
             raise UsageError(
                 f"--scheduler needs PostgreSQL as the Audit DB. Set {place.origin} to a postgresql:// URL."
             )
-        for each in (each for each in session.places if not each.options.is_shared(root)):
-            raise UsageError(
-                f"{', '.join(each.ids)} writes to {each.where}, which only one machine can open. "
-                "With --scheduler, deliver to PostgreSQL, NATS, a bucket or a shared folder."
-            )
+        for each in session.places:
+            if not each.options.is_shared(root):
+                raise UsageError(
+                    f"{', '.join(each.ids)} writes to {each.where}, which only one machine can open. "
+                    "With --scheduler, deliver to PostgreSQL, NATS, a bucket or a shared folder."
+                )
         self.dask = extra("dask", "distributed", "--scheduler")
         self.lost = (OSError, CancelledError, self.dask.comm.CommClosedError, self.dask.client.ClosedClientError)
 
@@ -175,10 +176,12 @@ class Cluster:
         report.left += outcome.left
         report.unreadable += outcome.unreadable
         report.seconds_in_turn += outcome.seconds_in_turn
-        for text in (text for text in outcome.notices if text not in report.notices):
-            session.notice(text)
-        for step, span in outcome.totals.items() if session.watch else ():
-            session.watch.totals[step] = added(session.watch.totals.get(step), span)  # type: ignore[union-attr]
+        for text in outcome.notices:
+            if text not in report.notices:
+                session.notice(text)
+        if session.watch:
+            for step, span in outcome.totals.items():
+                session.watch.totals[step] = added(session.watch.totals.get(step), span)
         session.done += sum(file.size for file in files)
         session.listener.progress(session.done, session.total, files[-1].name)
 

@@ -128,7 +128,8 @@ def replay_observations(
                 watch.replay(letter, letters.payload(session.audit, letter))
             except FiledgeError as error:
                 reason = str(error)
-                down |= {letter.aspect: reason} if error.exit_code != 1 else {}
+                if error.exit_code != 1:
+                    down[letter.aspect] = reason
             else:
                 letters.close_missed(session.audit, letter, "observed", decision)
         yield letter, reason

@@ -32,7 +32,8 @@ class Standing:
 def standing(audit: Audit, new: Sequence[Load]) -> Standing:
     gone = {hash for load in new for hash in load.supersedes}
     files = [load for load in new if not load.corrects]
-    files += [last.load] if (last := loads.last_file(audit, gone)) else []
+    if last := loads.last_file(audit, gone):
+        files.append(last.load)
     current = []
     if latest := max(files, key=lambda load: load.place, default=None):
         family = [latest.file_hash, *latest.supersedes]
@@ -75,7 +76,9 @@ class Delivery:
         self._retract([(number, self.files[number][0], "reloaded") for number in sorted(due)])
 
     def write(self, source: str, rows: pa.Table) -> None:
-        for table in (table for table in self.place.tables if table.item == source):
+        for table in self.place.tables:
+            if table.item != source:
+                continue
             own = rows
             if self.again or self.already[table.id].any():
                 files = np.concatenate([chunk.indices.to_numpy() for chunk in rows[HASH].chunks])

@@ -51,8 +51,9 @@ class Holdings:
         return merged or not all(table.options.retracts for table, _ in self.tables)
 
     def check_columns(self) -> None:
-        for place, destination in () if self._columns_fit else self.destinations:
-            refuse_differences(self.pipeline, place, destination)
+        if not self._columns_fit:
+            for place, destination in self.destinations:
+                refuse_differences(self.pipeline, place, destination)
         self._columns_fit = True
 
     def sweep(self) -> None:

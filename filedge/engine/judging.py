@@ -13,7 +13,8 @@ from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival
 from filedge.engine.ledger import Ledger
 from filedge.engine.memory import KeyMemory
-from filedge.engine.passage import Passed, Regroup, passage
+from filedge.engine.parcels import Regroup
+from filedge.engine.passage import Passed, passage
 from filedge.engine.spellings import Disputed, Spellings
 from filedge.engine.survivors import BATCH_SHIFT
 from filedge.engine.watch import Watch

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, cast
 
 from filedge.audit.records import Counts, Load
@@ -85,13 +86,12 @@ class Ledger:
 
     def add(self, result: Result) -> None:
         work, batch, item = result.work, result.work.batch, result.work.item
-        end = 0
-        for file, count in counts_by_file(batch.files) if work.half != "second" else ():
-            account, end = self.accounts[file], end + count
-            account.items[item].read += count
-            account.last_line = max(account.last_line, int(batch.lines[end - 1]))
-        if work.half != "second":
+        if work.half != "second":  # else these rows have been read before, and are now in their order
             add_imprints(batch, lambda file: self.accounts[file].items[item].imprint)
+            for file, count in counts_by_file(batch.files):
+                account = self.accounts[file]
+                account.items[item].read += count
+                account.last_line = max(account.last_line, account.items[item].imprint.last_line)
         for file, count in counts_by_file(result.delivered.files):
             self.accounts[file].items[item].delivered += count
         for fault in work.faults:
@@ -101,17 +101,17 @@ class Ledger:
             account.rejected_by[step] += 1
             account.last_line = max(account.last_line, fault.line)
         for cut, rows in fates(result):
+            fate = "rejected" if cut.removal.rejected else "dropped"
             for file, count in counts_by_file(batch.files[rows]):
-                self.accounts[file].items[item].removed[
-                    "rejected" if cut.removal.rejected else "dropped", cut.step
-                ] += count
+                self.accounts[file].items[item].removed[fate, cut.step] += count
         for step in {cut.step for cut in result.cuts if cut.removal.rejected}:
             own = [cut.removal.rows for cut in result.cuts if cut.step == step and cut.removal.rejected]
             for file, count in counts_by_file(batch.files[np.unique(np.concatenate(own))]):
                 self.accounts[file].rejected_by[step] += count
         for rejection in rejections(result, SHOWN):
             first = self.accounts[rejection.file].first_rejections.setdefault(rejection.step, [])
-            first += [rejection] if len(first) < SHOWN else []
+            if len(first) < SHOWN:
+                first.append(rejection)
         for step, batch in result.asserted.items():
             for file, count in counts_by_file(batch.files):
                 self.accounts[file].asserted[step] += count
@@ -164,36 +164,39 @@ class Ledger:
             names = ", ".join(map(quoted, list(findings.new_columns)[:10]))
             account.fail(DataError(f"it has new columns: {names}. Declare them, or change source.on_new_columns."))
         account.overrun = [line for step in sorted(account.rejected_by) for line in self._overrun(account, step)]
-        whole = complete and not account.overrun and not account.arrival.corrects
-        for name, item in self.definition.items.items() if whole else ():
-            tally = account.items[name]
-            try:
-                if (absent := self._absent(account, name)) and findings.new_columns:
-                    lacks, has = (", ".join(map(quoted, list(names)[:5])) for names in (absent, findings.new_columns))
-                    raise DataError(
-                        f"no record has {lacks}, and some have the undeclared {has}. If a key was renamed, correct "
-                        "the column's source. If not, set optional: true."
-                    )
-                check_totals(name, item, findings, tally.read, tally.read_sums)
-                if tally.bare_row:
-                    check_bare_row(name, findings.bare_last_lines[name], tally.read, tally.read_sums, tally.bare_row)
-            except DataError as error:
-                # A value that cannot be read is missing from the sum, and may be all that is wrong.
-                summed = item.totals.sums if item.totals else {}
-                for each in (r for own in account.first_rejections.values() for r in own if r.column in summed):
-                    account.fail(DataError(f"{each.text}, so the totals cannot be checked.", each.line))
-                account.fail(error)
+        if complete and not account.overrun and not account.arrival.corrects:
+            for name in self.definition.items:
+                self._check_whole(account, name)
         if complete and not account.failure:
             for reason in self._objections(account):
                 account.fail(DataError(reason))
 
+    def _check_whole(self, account: Account, name: str) -> None:
+        """What only all of an item's rows can show: keys that are never there, and totals."""
+        item, tally, findings = self.definition.items[name], account.items[name], account.file.findings
+        try:
+            if (absent := self._absent(account, name)) and findings.new_columns:
+                lacks, has = (", ".join(map(quoted, list(names)[:5])) for names in (absent, findings.new_columns))
+                raise DataError(
+                    f"no record has {lacks}, and some have the undeclared {has}. If a key was renamed, correct "
+                    "the column's source. If not, set optional: true."
+                )
+            check_totals(name, item, findings, tally.read, tally.read_sums)
+            if tally.bare_row:
+                check_bare_row(name, findings.bare_last_lines[name], tally.read, tally.read_sums, tally.bare_row)
+        except DataError as error:
+            # A value that cannot be read is missing from the sum, and may be all that is wrong.
+            for each in chain.from_iterable(account.first_rejections.values()):
+                if item.totals and each.column in item.totals.sums:
+                    account.fail(DataError(f"{each.text}, so the totals cannot be checked.", each.line))
+            account.fail(error)
+
     def _objections(self, account: Account) -> Iterator[str]:
         """The exporters', to a file as a whole."""
-        for id, exporter in (
-            self.definition.exporters.items() if self.definition.is_whole and not account.arrival.corrects else ()
-        ):
-            if cast(Exporter, exporter.options).refuses_empty and not account.items[exporter.item].delivered:
-                yield f"it has no rows for {id}, and would empty that table. If that is right, set allow_empty."
+        if self.definition.is_whole and not account.arrival.corrects:
+            for id, exporter in self.definition.exporters.items():
+                if cast(Exporter, exporter.options).refuses_empty and not account.items[exporter.item].delivered:
+                    yield f"it has no rows for {id}, and would empty that table. If that is right, set allow_empty."
         before = account.arrival.before
         for kept in account.arrival.kept:
             same = account.up_to[kept.line] == (kept.counts.delivered, kept.counts.rejected)
@@ -224,7 +227,7 @@ class Ledger:
             for at, each in enumerate(first)
             if each.column or not at or each.text != first[0].text or not step.options.has_script
         ]
-        where = f"{id}: " * step.options.has_script
+        where = f"{id}: " if step.options.has_script else ""
         lines = [f"{name}:{each.line}: {where}{each.text.rstrip('.')}." for each in first]
         if step.options.recover_on_failure:
             limit = step.options.max_rejected

@@ -13,7 +13,7 @@ from filedge.engine.holdings import gap
 from filedge.engine.judging import judge
 from filedge.engine.learning import learn
 from filedge.engine.ledger import Ledger
-from filedge.engine.passage import Regroup
+from filedge.engine.parcels import Regroup
 from filedge.engine.session import Session
 from filedge.engine.succession import prepared
 from filedge.errors import UsageError, counted
@@ -46,11 +46,12 @@ def make_ready(session: Session) -> None:
 def load(session: Session, files: Sequence[Arrival], *, keep_failures: bool = True) -> None:
     make_ready(session)
     holdings = session.holdings
-    for file in (file for file in files if file.hash in holdings.theirs):
-        raise UsageError(
-            f"{file.name} was already delivered to {holdings.theirs[file.hash]}, and would be there twice. "
-            f"If {session.pipeline.id} is that pipeline renamed, give it back its id; else give it another table."
-        )
+    for file in files:
+        if file.hash in holdings.theirs:
+            raise UsageError(
+                f"{file.name} was already delivered to {holdings.theirs[file.hash]}, and would be there twice. "
+                f"If {session.pipeline.id} is that pipeline renamed, give it back its id; else give it another table."
+            )
     held = holdings.tables if holdings.any_for_good and any(file.displaces or file.starts for file in files) else []
     waiting = deque([[prepared(session.audit, session.definition, held, file) for file in files]])
     while waiting:
@@ -82,9 +83,10 @@ def _commit(session: Session, files: Sequence[Arrival], keep_failures: bool) -> 
     new = partial(Staging, session.pipeline, session.audit, destinations, files, memory, session.await_turn)
     ledger, staging = judge(session.definition, files, lambda: committing(new()), memory, progress, watch=session.watch)
     session.holdings.forget()
-    for each in staging.intent.loads if staging.intent else ():
-        session.report.committed.append(each)
-        session.listener.committed(each)
+    if staging.intent:
+        for each in staging.intent.loads:
+            session.report.committed.append(each)
+            session.listener.committed(each)
     session.fail(list(_failures(ledger)), keep=keep_failures)
     session.keep_missed()
 

@@ -10,20 +10,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from typing import Any, Generic, TypeVar, cast
 
 from filedge.definition.pipeline import Definition
 from filedge.engine import spilling
 from filedge.engine.intake import batch_of, from_name
 from filedge.engine.memory import KeyMemory
+from filedge.engine.parcels import Parcel, as_far_as, chained, parcels_of_many, parcels_of_one
 from filedge.engine.schedule import Schedule
 from filedge.engine.spilling import Spill
 from filedge.engine.survivors import Survivors
 from filedge.engine.watch import Watch
 from filedge.engine.work import Work
 from filedge.errors import DataError
-from filedge.readers import limits
 from filedge.readers.corrections import CorrectionReader
 from filedge.readers.protocol import Format, Piece, Reader, SourceFile
 from filedge.rows.child import Children
@@ -32,23 +31,6 @@ from filedge.rows.libraries import pa
 
 T = TypeVar("T")
 MOST_THREADS = 4  # each holds a batch, so this bounds memory; past it the exporter is what a run waits for
-
-
-class Regroup(Exception):
-    """These files cannot be judged together. With `alone`, that file needs a commit of its own."""
-
-    def __init__(self, alone: int | None = None) -> None:
-        self.alone = alone
-
-
-@dataclass(frozen=True)
-class Parcel:
-    """What goes through the graph as one batch."""
-
-    pieces: Sequence[Piece]
-    refused: Mapping[int, DataError]  # files, by number, that could not even be cut
-    files: Sequence[int]
-    bytes_done: int  # of the group's files, as they are on disk
 
 
 @dataclass(frozen=True)
@@ -96,7 +78,7 @@ def passage(
             faults = [fault for each in parsed for fault in each.faults if fault.item == name]
             batch = batch_of(name, item, parsed, files)
             works[name] = Work(definition, name, number, batch, faults, survivors, hints, children)
-            works[name].half = "first" * (name in spills)
+            works[name].half = "first" if name in spills else ""
         del parsed
         schedule.run(works)
         carried = {name: spill.carried(works[name]) for name, spill in spills.items()}
@@ -112,20 +94,16 @@ def passage(
         stack.callback(children.cancelled.set)
         stack.callback(survivors.cancel)
         if len(files) > 1:
-            parcels = _of_many(files, pieces_of)
+            parcels = parcels_of_many(files, pieces_of)
         elif not schedule.needs_whole_files:
-            parcels = _of_one(files[0], pieces_of(files[0]), definition)
+            parcels = parcels_of_one(files[0], pieces_of(files[0]), definition)
         else:
             cuts = spilling.spillable(definition) if len(steps) == len(definition.graph.order) else []
-            head, rest = _as_far_as(pieces_of(files[0]), spilling.MOST_BYTES_WHOLE if cuts else math.inf)
-            parcels = (
-                _of_one(files[0], _chained(head, rest), definition)
-                if rest
-                else iter([Parcel(head, {}, [0], files[0].size)])
-            )
-            spills = {
-                definition.steps[id].item: stack.enter_context(closing(Spill(definition, id))) for id in cuts if rest
-            }
+            head, rest = as_far_as(pieces_of(files[0]), spilling.MOST_BYTES_WHOLE if cuts else math.inf)
+            parcels = iter([Parcel(head, {}, [0], files[0].size)])
+            if rest:
+                parcels = parcels_of_one(files[0], chained(head, rest), definition)
+                spills = {definition.steps[id].item: stack.enter_context(closing(Spill(definition, id))) for id in cuts}
             schedule = Schedule(definition, set(steps).difference(*(each.later for each in spills.values())), watch)
         for passed in _in_order(pool, threads, (partial(work, *each) for each in enumerate(parcels))):
             for name, rows in passed.carried.items():
@@ -157,46 +135,3 @@ def _next(pending: deque[Future[T]]) -> T:
     if future.exception():
         pending.clear()
     return future.result()
-
-
-def _as_far_as(pieces: Iterator[Piece], most: float) -> tuple[list[Piece], Iterator[Piece] | None]:
-    """The first pieces, and the rest if they come to more than `most` bytes."""
-    head = []
-    for piece in pieces:
-        head.append(piece)
-        if (most := most - piece.size) < 0:
-            return head, pieces
-    return head, None
-
-
-def _chained(head: list[Piece], rest: Iterator[Piece]) -> Iterator[Piece]:
-    while head:
-        yield head.pop(0)  # so that its bytes can go
-    yield from rest
-
-
-def _of_one(file: SourceFile, pieces: Iterator[Piece], definition: Definition) -> Iterator[Parcel]:
-    # A batch costs a little for each column, so one of a wide file has several pieces.
-    together = min(4, 1 + sum(len(item.columns) for item in definition.items.values()) // 100)
-    while own := list(islice(pieces, together)):
-        yield Parcel(own, {}, [0], min(file.size, file.stream.tell()))
-
-
-def _of_many(files: Sequence[SourceFile], pieces_of: Callable[[SourceFile], Iterator[Piece]]) -> Iterator[Parcel]:
-    pieces: list[Piece] = []
-    refused: dict[int, DataError] = {}
-    first = size = done = 0
-    for file in files:
-        own: list[Piece] = []
-        try:
-            for piece in pieces_of(file):
-                own.append(piece)
-                if sum(each.size for each in own) > 2 * limits.PIECE_BYTES:
-                    raise Regroup(alone=file.number)  # small on disk, but large once unpacked
-        except DataError as error:
-            refused[file.number], own = error, []
-        pieces += own
-        size, done = size + sum(piece.size for piece in own), done + file.size
-        if size >= limits.PIECE_BYTES // 2 or file is files[-1]:
-            yield Parcel(pieces, refused, range(first, file.number + 1), done)
-            pieces, refused, first, size = [], {}, file.number + 1, 0

@@ -95,7 +95,9 @@ def _bring_up_to_date(audit: Audit, found: _Memory, restored: Sequence[Load], de
     hashes = (load.file_hash for load in restored)
     audit.among("UPDATE loads SET state = 'reloaded', owed = NULL WHERE file_hash IN (...)", hashes)
     states = loads.states(audit)
-    for load in (load for load in found.files if states.get(load.file_hash) == "committed"):
+    for load in found.files:
+        if states.get(load.file_hash) != "committed":
+            continue
         if found.states[load.file_hash] == "undone":
             loads.undo(audit, [load], decision)
         elif found.states[load.file_hash] == "superseded":

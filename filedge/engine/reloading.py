@@ -17,6 +17,7 @@ from filedge.engine.delivery import ALL_LINES
 from filedge.engine.pipeline import PathLike
 from filedge.engine.selection import Group
 from filedge.engine.session import Session
+from filedge.engine.verifying import detailed_markers, discrepancies
 from filedge.errors import UsageError, counted
 
 
@@ -117,7 +118,9 @@ def reload(
     kept: Mapping[str, Collection[str]] | None = None,
 ) -> None:
     """Each file's new rows take the place of its old ones in one commit. One that fails stays as it was."""
-    for file in (each for each in files if each.state != "committed"):
+    for file in files:
+        if file.state == "committed":
+            continue
         load, versions = file.load, loads.versions(session.audit, file.load)
         if load.corrects:
             raise UsageError(
@@ -137,12 +140,10 @@ def reload(
 
 def fill(session: Session, decision: Mapping[str, str], sources: Sources) -> None:
     """Deliver each file to the tables that lack it, or hold other rows of it than the audit says."""
-    from filedge.engine.verifying import discrepancies
-
     session.reloads = True
     loading.make_ready(session)
     lacking: dict[str, set[str]] = {}
-    for each in discrepancies(session):
+    for each in discrepancies(session, detailed_markers(session)):
         lacking.setdefault(each.file_hash, set()).add(each.table)
     files = [each for each in loads.live(session.audit) if each.load.file_hash in lacking]
     ids = {id for place in session.places for id in place.ids}

@@ -77,7 +77,9 @@ def dead_letters(result: Result, sound: Sequence[bool]) -> Iterator[tuple[int, s
             yield fault.file, work.item, fault.line, step, fault.cause, json.dumps(fault.text), "[]"
     steps: dict[int, str] = {}
     reasons: dict[int, str] = {}
-    for cut in (cut for cut in result.cuts if cut.removal.rejected):
+    for cut in result.cuts:
+        if not cut.removal.rejected:
+            continue
         removal = cut.removal.among(np.array(sound)[batch.files])
         values = [None] * len(removal.rows) if removal.values is None else removal.values.to_pylist()
         texts = {value: _text(removal.column, value, removal.reason) for value in set(values)}
@@ -105,7 +107,9 @@ class Drops:
 
     def of(self, result: Result, sound: Sequence[bool]) -> Iterator[tuple[int, str, str, str, str]]:
         batch = result.work.batch
-        for cut, rows in ((cut, rows) for cut, rows in fates(result) if not cut.removal.rejected and len(rows)):
+        for cut, rows in fates(result):
+            if cut.removal.rejected or not len(rows):
+                continue
             key = (result.work.item, cut.step, cut.removal.reason)
             if result.work.half == "second":
                 flags, end = self.scattered.get(key, np.zeros(0, bool)), int(batch.lines[rows].max()) + 1

@@ -52,7 +52,9 @@ class Report:
 
     @property
     def exit_code(self) -> int:
-        return 3 if self.unreadable else 1 if self.unresolved else 0
+        if self.unreadable:
+            return 3
+        return 1 if self.unresolved else 0
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -45,14 +45,20 @@ def execute(
         else:
             _load(session, selection, fresh)
         _pay_debts(session, dir, last_chance=True)
-        for name, why in selection.kept_out.items() if files else ():
-            session.notice(f"{name} {why}")
-        for place in () if session.is_ready else session.places:
-            if not place.options.exists(session.pipeline.root) and (
-                text := gap(session.pipeline, session.audit, place.where, [()])
-            ):
-                session.notice(text)
+        if files:
+            for name, why in selection.kept_out.items():
+                session.notice(f"{name} {why}")
+        if not session.is_ready:
+            _note_lost_destinations(session)
     return session.report
+
+
+def _note_lost_destinations(session: Session) -> None:
+    """As far as can be told without opening them."""
+    pipeline = session.pipeline
+    for place in session.places:
+        if not place.options.exists(pipeline.root) and (text := gap(pipeline, session.audit, place.where, [()])):
+            session.notice(text)
 
 
 def _pay_debts(session: Session, dir: PathLike | None, *, last_chance: bool) -> None:
@@ -91,9 +97,10 @@ def _prepare(session: Session, *, has_work: bool) -> None:
         *cast(Format, definition.source).libraries,
         *(m for each in session.places for m in each.options.libraries),
     ]
-    for module in ("filedge.engine.loading", "pyarrow.compute", "numpy.ma", *wanted) if has_work else ():
-        with suppress(ImportError):  # whoever needs it says which extra that is
-            importlib.import_module(module)
+    if has_work:
+        for module in ("filedge.engine.loading", "pyarrow.compute", "numpy.ma", *wanted):
+            with suppress(ImportError):  # whoever needs it says which extra that is
+                importlib.import_module(module)
     if session.audit.definition_text(definition.id) is None:
         definition.document.refuse(definition.binding_flaws())
 

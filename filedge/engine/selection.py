@@ -177,8 +177,9 @@ class Selection:
         others = [
             each.file_hash for each in namesakes if each.state == "committed" and each.file_hash not in arrival.extends
         ]
-        notes: dict[str, object] = {"supersedes": [*arrival.extends, *others * replaces], "extends": arrival.extends}
-        notes |= {
+        notes = {
+            "supersedes": [*arrival.extends, *others] if replaces else arrival.extends,
+            "extends": arrival.extends,
             "again": before and {"why": "it was sent again"},
             "beside": not (replaces or arrival.extends) and len(others),
         }

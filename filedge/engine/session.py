@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -78,7 +78,7 @@ class Session:
         return audit
 
     def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
-        with self.stack, suppress(*[FiledgeError] * bool(kind)):  # the first error is the one to report
+        with self.stack, suppress(FiledgeError) if kind else nullcontext():  # the first error is the one to report
             self.report.unresolved = failures.unresolved(self.audit)
             if self.memory and not kind:
                 compact(self.audit)
@@ -108,8 +108,9 @@ class Session:
         root = self.pipeline.root
         places = [place for place in self.places if not self.dry_run or place.options.exists(root)]
         destinations = self.stack.enter_context(opened(places, root))
-        for _, destination in () if self.dry_run else destinations:
-            destination.settle(self.pipeline.id)
+        if not self.dry_run:
+            for _, destination in destinations:
+                destination.settle(self.pipeline.id)
         return Holdings(self.pipeline, self.audit, destinations)
 
     def forget(self) -> None:

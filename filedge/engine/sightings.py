@@ -148,5 +148,7 @@ def settled(files: Sequence[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
             except OSError:
                 del latest[file.path]
             else:
-                restless += [latest[file.path]] if latest[file.path] != file else []
-    return [file for file in latest.values() if file not in restless], restless
+                if latest[file.path] != file:
+                    restless.append(latest[file.path])
+    changing = set(restless)
+    return [file for file in latest.values() if file not in changing], restless

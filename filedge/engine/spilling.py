@@ -63,10 +63,11 @@ class Spill:
         for keys in work.keys_of(view):
             parts = (keys.digests[:, 0], keys.digests[:, 1], keys.keyed)
             columns |= {f"{at}{keys.space}": pa.array(part) for at, part in enumerate(parts)}
-        for name, cells in batch.columns.items() if self.keeps_cells else ():
-            plain = batch.plain.get(name, np.full(len(batch), not is_text(cells)))
-            columns[f"r{name}"] = as_text(cells if view.places is None else cells.take(view.places))
-            columns[f"p{name}"] = pa.array(view.of(plain))
+        if self.keeps_cells:
+            for name, cells in batch.columns.items():
+                plain = batch.plain.get(name, np.full(len(batch), not is_text(cells)))
+                columns[f"r{name}"] = as_text(cells if view.places is None else cells.take(view.places))
+                columns[f"p{name}"] = pa.array(view.of(plain))
         self.model = self.model or work.emptied()
         return pa.table(columns)
 

@@ -12,6 +12,7 @@ from filedge.audit.database import Sqlite
 from filedge.audit.store import Audit
 from filedge.errors import SurroundingsError, surroundings
 from filedge.rows.libraries import pa
+from filedge.rows.packing import packed, unpacked
 from filedge.workspace.files import make_folder, shown, sync
 
 
@@ -22,18 +23,17 @@ class Spool:
         self.audit, self.name, self.parts = audit, commit_id, 0
 
     def write(self, source: str, rows: pa.Table) -> None:
-        stream, rows = pa.BufferOutputStream(), rows.replace_schema_metadata({"source": source})
-        with pa.ipc.new_stream(stream, rows.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
-            writer.write_table(rows, 100_000)
-        self._add(stream.getvalue())
+        self._add(packed(rows, source))
 
     def read(self, expected: int) -> Iterator[tuple[str, pa.Table]]:
         """Each batch after its item, or the step that asserted it."""
+        if not expected:
+            return
         with surroundings(f"the spool of {self.audit.where}", pa.ArrowException):
-            for content in self._parts() if expected else ():
-                rows = pa.ipc.open_stream(content).read_all()
+            for content in self._parts():
+                rows, source = unpacked(content)
                 expected -= len(rows)
-                yield rows.schema.metadata[b"source"].decode(), rows.replace_schema_metadata()
+                yield source, rows
         if expected:
             raise SurroundingsError(f"the spool of {self.audit.where} is cut short, and an unfinished commit needs it.")
 

@@ -67,7 +67,7 @@ def _kept(
     """What the table has of this file for good: all of it, or the lines of a shorter version."""
     starts = {each.file_hash: each for each in arrival.starts}
     others = (hash for hash in arrival.displaces if hash != arrival.hash and hash not in starts)
-    candidates = (*[arrival.hash] * bool(arrival.before), *others, *reversed(starts))
+    candidates = (*([arrival.hash] if arrival.before else []), *others, *reversed(starts))
     if (hash := next((each for each in candidates if for_good([(table, own)], each)), None)) is None:
         return None
     filed, why = loads.by_hash(audit, [hash])[hash], why_for_good(table)
@@ -135,7 +135,8 @@ def _legacy(audit: Audit, definition: Definition, commit_id: str, arrival: Arriv
         # A correction stays for as long as the lines that it stands in for are still there, and still rejected.
         rejected = {(each.item, each.spot) for each in letters.of(audit, commit_id, load)}
         stale = [each.file_hash for each in fixes if each.corrects not in kin or letters.spots(each) - rejected]
-        notes |= {"supersedes": [*load.supersedes, *stale], "corrections_withdrawn": len(stale)} if stale else {}
+        if stale:
+            notes |= {"supersedes": [*load.supersedes, *stale], "corrections_withdrawn": len(stale)}
         last = loads.last_file(audit)
         if (
             any(each.options.replaces for each in definition.exporters.values())

@@ -21,6 +21,7 @@ from filedge.rows.arrays import as_text, from_units, mask, sums_by_file, try_cas
 from filedge.rows.libraries import np, pa, pc
 
 UNKNOWN = "An unknown file"
+Markers = Mapping[str, Sequence[Marker]]  # by where they are
 
 
 @dataclass(frozen=True)
@@ -117,19 +118,22 @@ def _of_table(
         yield hash, f"it has {counted(found[hash].rows, 'row')} there"
 
 
-def discrepancies(session: Session) -> Iterator[Discrepancy]:
+def detailed_markers(session: Session) -> Markers:
+    return {place.where: each.markers(detailed=True) for place, each in session.holdings.destinations}
+
+
+def discrepancies(session: Session, markers: Markers) -> Iterator[Discrepancy]:
     """Between each file's account and each table."""
     files = {each.load.file_hash: each for each in loads.every(session.audit)}
     current, opened = (
         set(standing(session.audit, []).current),
-        {id(place): each for place, each in session.holdings.destinations},
+        {place.where: each for place, each in session.holdings.destinations},
     )
     for place in session.places:
-        destination = opened.get(id(place))
-        markers = destination.markers(detailed=True) if destination else []
+        destination = opened.get(place.where)
         for table in place.tables:
             if destination:
-                wrong = _of_table(place, destination, table, markers, files, session.pipeline.id, current)
+                wrong = _of_table(place, destination, table, markers[place.where], files, session.pipeline.id, current)
             else:
                 wrong = ((hash, "it is not there") for hash, each in files.items() if each.state == "committed")
             for hash, text in wrong:
@@ -137,18 +141,18 @@ def discrepancies(session: Session) -> Iterator[Discrepancy]:
                 yield Discrepancy(table.id, place.where, hash, name, text)
 
 
-def misfits(session: Session, digests: Mapping[int, str]) -> Iterator[str]:
+def _misfits(session: Session, markers: Markers, digests: Mapping[int, str]) -> Iterator[str]:
     """Markers that do not fit the audit. `digests` has the chain's, by number."""
     known = commits.states(session.audit)
-    for place, destination in session.holdings.destinations:
-        for marker in {each.commit_id: each for each in destination.markers(detailed=True)}.values():
+    for where, own in markers.items():
+        for marker in {each.commit_id: each for each in own}.values():
             if marker.pipeline != session.pipeline.id:
                 continue
             number, digest = marker.record["head"]
             if marker.audit_id != session.audit.id or marker.commit_id not in known:
-                yield f"{marker.file_name} at {place.where}: it has a marker there, from a commit that the audit lacks."
+                yield f"{marker.file_name} at {where}: it has a marker there, from a commit that the audit lacks."
             elif known[marker.commit_id] != "rebuilt" and digests.get(number) != digest:
-                yield f"{marker.file_name} at {place.where}: event {number} was another when this was delivered."
+                yield f"{marker.file_name} at {where}: event {number} was another when this was delivered."
 
 
 class _Look(Session):
@@ -179,9 +183,11 @@ def verify(pipeline: Pipeline, listener: Listener, audit_db_url: str | None) -> 
     with _Look(pipeline, listener, dry_run=True, audit_db_url=audit_db_url) as session:
         audit, digests = session.audit, dict[int, str]()
         faults = [f"{audit.where}: {each}" for each in chain.faults(audit, digests)]
-        faults += misfits(session, digests)
+        faults += _misfits(session, markers := detailed_markers(session), digests)
         checked = {table.id: _how(table) for place in session.places for table in place.tables}
-        return Verification(*audit.head(), loads.totals(audit)[0], checked, faults, list(discrepancies(session)))
+        return Verification(
+            *audit.head(), loads.totals(audit)[0], checked, faults, list(discrepancies(session, markers))
+        )
 
 
 def _how(table: Table) -> str:

@@ -25,6 +25,7 @@ from filedge.engine.work import Result, Work
 from filedge.errors import DataError, FiledgeError, SurroundingsError, TransientError
 from filedge.rows.batch import Rows
 from filedge.rows.libraries import pa
+from filedge.rows.packing import packed, unpacked
 from filedge.rows.verdict import Verdict
 
 REST_SECONDS = 30  # for which an aspect that recovers is left alone once its service is down
@@ -66,7 +67,7 @@ class Watch:
         try:
             retried(aspect.retry, call, cancelled)
         except FiledgeError as error:
-            reason = str(error).partition(". Put that right")[0].rstrip(".")
+            reason = error.reason
             if not aspect.recover_on_failure:
                 told = f"{id}: {reason}. Put that right, or set recover_on_failure on {id}."
                 raise (
@@ -107,16 +108,16 @@ class Watch:
             try:
                 for id in self.looks(step, position) if number not in work.refused else ():
                     if reason := self._tried(id, partial(self.observers[id].observe, seen), rows.children.cancelled):
-                        work.missed.append(
-                            (Missed(id, step, file.hash, file.name, len(seen.rows), reason), _packed(seen))
-                        )
+                        letter = Missed(id, step, file.hash, file.name, len(seen.rows), reason)
+                        work.missed.append((letter, bytes(packed(seen.rows, seen.about))))
             except DataError as error:
                 work.refused.setdefault(number, error)
 
     def call(self, id: str, step: Step, rows: Rows, run: Callable[[Rows], Verdict]) -> Verdict:
         """`step` is the step `id`, or one that is nested in it."""
-        for aspect in reversed(self.chains[id].around) if id in self.chains else ():
-            run = partial(self._wrapped, aspect, replace(step, id=id), run)
+        if id in self.chains:
+            for aspect in reversed(self.chains[id].around):
+                run = partial(self._wrapped, aspect, replace(step, id=id), run)
         return run(rows)
 
     def _wrapped(self, id: str, step: Step, run: Callable[[Rows], Verdict], rows: Rows) -> Verdict:
@@ -132,12 +133,13 @@ class Watch:
         except FiledgeError as error:
             if not self.aspects[id].recover_on_failure or None in made:  # the latter is the step's own failure
                 raise
-            self._tell(id, str(error).rstrip("."))
+            self._tell(id, error.reason)
             return run(rows)
 
     def count(self, result: Result) -> None:
-        for number, span in spans_of(result, self.timed) if self.timed else ():
-            self.spans[number, span.step] = added(self.spans.get((number, span.step)), span)
+        if self.timed:
+            for number, span in spans_of(result, self.timed):
+                self.spans[number, span.step] = added(self.spans.get((number, span.step)), span)
 
     def finish(self, ledger: Ledger) -> None:
         if not self.timed:
@@ -191,19 +193,8 @@ class Watch:
         """Raises if it fails again."""
         observer = self.observers[letter.aspect]
         if letter.step:
-            rows = pa.ipc.open_stream(payload).read_all()
-            about = json.loads(rows.schema.metadata[b"about"])
-            call = partial(observer.observe, Observation(**about, rows=rows.replace_schema_metadata()))
+            rows, about = unpacked(payload)
+            call = partial(observer.observe, Observation(**about, rows=rows))
         else:
             call = partial(observer.record, [Span(**each) for each in json.loads(payload)])
         retried(self.aspects[letter.aspect].retry, call)
-
-
-def _packed(observation: Observation) -> bytes:
-    rows, stream = (
-        observation.rows.replace_schema_metadata({"about": json.dumps(observation.about)}),
-        pa.BufferOutputStream(),
-    )
-    with pa.ipc.new_stream(stream, rows.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
-        writer.write_table(rows)
-    return bytes(stream.getvalue())

@@ -67,7 +67,8 @@ class _Outcome:
     inner: Sequence[_Outcome] = ()  # of a nested graph's steps
 
     def with_keys(self) -> Iterator[_Outcome]:
-        yield from [self] if self.keys else ()
+        if self.keys:
+            yield self
         yield from (found for each in self.inner for found in each.with_keys())
 
 
@@ -149,13 +150,15 @@ class Work:
                 found = self.survivors.pick(
                     (f"{self.outer}{site}", id), self.number, keys.space, digests, rows, self.batch.files[rows]
                 )
-                self.picks += [] if aside else [found]
+                if not aside:
+                    self.picks.append(found)
                 for where, what in ((found.here, "an earlier row"), (found.before, "a row of an earlier file")):
                     if where.any():
                         picked.append(Cut(id, Removal(rows[where], f"repeats {what}", rejected=False)))
                         alive[rows[where]] = False
-        places = order[alive[order]] if order is not None else None if alive.all() else np.flatnonzero(alive)
-        return View(places, self.columns_after(own), picked)
+        if order is None:
+            return View(None if alive.all() else np.flatnonzero(alive), self.columns_after(own), picked)
+        return View(order[alive[order]], self.columns_after(own), picked)
 
     def converted(self, name: str, column: Column, cells: Array) -> Converted:
         """Once for each text, however many steps ask, and over all rows, since a spelling is the whole file's."""
@@ -210,7 +213,9 @@ class Work:
             name: values if places is None else spread(values, places, len(self.batch))
             for name, values in verdict.written.items()
         }
-        for name in (name for name in written.keys() & view.columns.keys() if is_text(written[name])):
+        for name in written.keys() & view.columns.keys():
+            if not is_text(written[name]):
+                continue
             before = view.columns[name]
             plain = self._plain.get(id(before)) if is_text(before) else np.ones(len(before), bool)
             if name in verdict.plain:

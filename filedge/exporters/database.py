@@ -146,10 +146,8 @@ class Database(Destination, ABC):
                 yield
         except SurroundingsError as error:
             if self.is_rows_fault(error.__cause__):
-                reason = str(error).partition(". Put that right")[0]
-                raise DataError(
-                    f"a row of it is refused by {reason}. Fix the file, or the table and requeue it."
-                ) from error
+                advice = "Fix the file, or the table and requeue it."
+                raise DataError(f"a row of it is refused by {error.reason}. {advice}") from error
             raise
 
     def write(self, table: Table, rows: pa.Table) -> None:

@@ -6,14 +6,12 @@ this run or else the next. No data file is ever deleted, since a reader may have
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, ClassVar, Protocol
-from urllib.parse import quote
 
 from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
@@ -21,9 +19,10 @@ from filedge.definition.model import Name
 from filedge.definition.options import unknown_columns
 from filedge.errors import SurroundingsError, UsageError, surroundings
 from filedge.exporters.manifests import Manifests
+from filedge.exporters.partitions import Partitions
 from filedge.exporters.protocol import HASH, MARKER_VERSION, Commit, Destination, Exporter, Marker, Table, readable
-from filedge.rows.arrays import arrow_type, as_text, whole
-from filedge.rows.libraries import np, pa, pc
+from filedge.rows.arrays import arrow_type
+from filedge.rows.libraries import pa, pc
 from filedge.workspace.buckets import is_remote, is_uri
 from filedge.workspace.files import (
     Address,
@@ -39,7 +38,7 @@ from filedge.workspace.files import (
 )
 
 ROWS_HELD, BYTES_HELD = 100_000, 32 << 20
-MOST_OPEN, MOST_PARTITIONS = 64, 10_000
+MOST_OPEN = 64
 
 
 class Writer(Protocol):
@@ -100,11 +99,6 @@ def _then(tables: Iterator[pa.Table], schema: pa.Schema) -> Iterator[pa.Table]:
     """With an empty one at the end, so that a file with no rows is written too."""
     yield from tables
     yield schema.empty_table()
-
-
-def _folder_name(text: str) -> str:
-    name = quote(text, safe="")
-    return name if len(name) <= 100 else f"{name[:60].rstrip('%')}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
 
 class Folder(Destination):
@@ -206,7 +200,8 @@ class Folder(Destination):
     # A commit
 
     def begin(self, commit: Commit) -> None:
-        self.id, self.pipeline, self.moves, self.partitions = commit.id, commit.pipeline, [], set[str]()
+        self.id, self.pipeline, self.moves = commit.id, commit.pipeline, []
+        self.partitions = Partitions(self.options.partition_by, self.where)
         self.held: list[pa.Table] = []
         self.bytes_held = 0
         self.retracted: dict[str, str] = {}
@@ -243,41 +238,21 @@ class Folder(Destination):
 
     def _write_held(self) -> None:
         held, self.held, self.bytes_held = self.held, [], 0
+        if not held:
+            return
         with self.guard():
-            for partition, rows in self._partitioned(pa.concat_tables(held)) if held else ():
+            for partition, rows in self.partitions.split(pa.concat_tables(held)):
                 if partition not in self.open:
-                    if len(self.open) == MOST_OPEN:
-                        self.open.popitem()[1][0].close()
-                    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", self.table.name).strip("_")[:60] or "rows"
-                    number = f"-{len(self.moves)}" if partition else ""
-                    stack = ExitStack()
-                    file = stack.enter_context(
-                        self._staged(f"{partition}{stem}-{self.id}{number}{self.options.extension}")
-                    )
-                    self.open[partition] = (
-                        stack,
-                        stack.enter_context(closing(self.options.writer(file, self.order, rows))),
-                    )
+                    self._start_file(partition, rows)
                 self.open[partition][1].write_table(rows)
 
-    def _partitioned(self, rows: pa.Table) -> Iterator[tuple[str, pa.Table]]:
-        if (name := self.options.partition_by) is None:
-            yield "", rows
-            return
-        # The column stays in the files, and the folders take another name: readers would read `k=007` as 7.
-        values = as_text(whole(rows[name])).fill_null("").dictionary_encode()
-        self.partitions.update(texts := values.dictionary.to_pylist())
-        if len(self.partitions) > MOST_PARTITIONS:
-            raise UsageError(
-                f"{self.where}: {name} has over {MOST_PARTITIONS:,} values. Partition by a coarser column."
-            )
-        rows, start = rows.take(np.argsort(values.indices.to_numpy(), kind="stable")), 0
-        for text, count in zip(texts, np.bincount(values.indices.to_numpy()).tolist(), strict=True):
-            yield (
-                f"by_{_folder_name(name)}={_folder_name(text) or '__HIVE_DEFAULT_PARTITION__'}/",
-                rows.slice(start, count),
-            )
-            start += count
+    def _start_file(self, partition: str, sample: pa.Table) -> None:
+        if len(self.open) == MOST_OPEN:
+            self.open.popitem()[1][0].close()
+        stem = re.sub(r"[^A-Za-z0-9_-]+", "_", self.table.name).strip("_")[:60] or "rows"
+        number, stack = f"-{len(self.moves)}" if partition else "", ExitStack()
+        file = stack.enter_context(self._staged(f"{partition}{stem}-{self.id}{number}{self.options.extension}"))
+        self.open[partition] = stack, stack.enter_context(closing(self.options.writer(file, self.order, sample)))
 
     def flush(self) -> None:
         self._write_held()

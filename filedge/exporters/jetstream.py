@@ -15,7 +15,7 @@ from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from filedge.errors import SurroundingsError, extra
+from filedge.errors import OutOfOrder, SurroundingsError, extra
 
 T = TypeVar("T")
 BUCKET = "filedge_markers"
@@ -50,7 +50,7 @@ class Stream:
             return future.result()
         except (self.nats.errors.Error, OSError) as error:
             reason = getattr(error, "description", None) or str(error).removeprefix("nats: ") or "no answer came"
-            raise SurroundingsError(f"{self.where}: {reason}. Put that right, then try again.") from error
+            raise OutOfOrder(f"{self.where}: {reason}") from error
         finally:
             future.cancel()
 
@@ -60,7 +60,7 @@ class Stream:
             await self.client.connect(url.split(","), error_cb=_quietly, user_credentials=credentials, **options)
         except (self.nats.errors.Error, OSError, ValueError, ImportError) as error:
             cause = "refuses the credentials" if "auth" in str(error).lower() else "cannot be reached at that URL"
-            raise SurroundingsError(f"{self.where}: NATS {cause}. Put that right, then try again.") from None
+            raise OutOfOrder(f"{self.where}: NATS {cause}") from None
         self.js = self.client.jetstream(timeout=SECONDS)
 
     async def _find(self, name: str | None) -> None:
@@ -154,8 +154,9 @@ class Stream:
             if len(answers) == before:
                 raise OSError("the stream has stopped acknowledging messages")
         await subscription.unsubscribe()
-        for answer in (each for each in answers if b'"error"' in each or not each):
-            raise OSError(json.loads(answer)["error"]["description"] if answer else "the stream has gone")
+        for answer in answers:
+            if b'"error"' in answer or not answer:
+                raise OSError(json.loads(answer)["error"]["description"] if answer else "the stream has gone")
         return await self._last()
 
     def close(self) -> None:

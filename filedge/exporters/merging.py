@@ -43,6 +43,7 @@ class Merge:
         self.columns = {name: table.columns[name] for name in (*options.keys, *filter(None, [options.sequence_by]))}
         # `graves` has the deleted keys, each with the sequence of its delete, so that no older change revives it.
         self.changes, self.graves = self._own("changes"), self._own("deleted")
+        self.keyed = [self.target, self.graves] if self.sequence else [self.target]
         numbers = dict.fromkeys((_ORDER, _DELETE), Column(type="integer"))
         database.run(f"CREATE TEMPORARY TABLE {self.changes} ({database.declared({**self.columns, **numbers})})")
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 - `close` does
@@ -84,8 +85,10 @@ class Merge:
             newest = f"PARTITION BY {self.keys} ORDER BY {f'{sequence} DESC, ' if sequence else ''}{_ORDER} DESC"
             ranked = f"SELECT {_ORDER}, row_number() OVER ({newest}) AS place FROM {new}"
             yield f"{_ORDER} IN (SELECT {_ORDER} FROM ({ranked}) ranked WHERE place > 1)"
-        for there in (self.target, self.graves) if sequence else ():
-            yield f"EXISTS (SELECT 1 FROM {there} was WHERE {self._same(new)} AND was.{sequence} > {new}.{sequence})"
+        if sequence:
+            for there in self.keyed:
+                newer = f"{self._same(new)} AND was.{sequence} > {new}.{sequence}"
+                yield f"EXISTS (SELECT 1 FROM {there} was WHERE {newer})"
 
     def _strike_out(self) -> Mask:
         """Returns which rows are to be written."""
@@ -108,7 +111,7 @@ class Merge:
         """If the user has attached anything to the table, rows are updated `in_place`."""
         run, new = self.database.run, self.changes
         if self.count:
-            for at, there in enumerate([self.target, *[self.graves] * bool(self.sequence)] if indexes else ()):
+            for at, there in enumerate(self.keyed if indexes else ()):
                 if in_place or run(f"SELECT 1 FROM {there} LIMIT 1 OFFSET {self.count * FEW}").fetchall():
                     run(f"CREATE INDEX IF NOT EXISTS {self._own(f'keys{at}')} ON {there} ({self.keys})")
             winners = self._rows(self._strike_out())

@@ -44,8 +44,11 @@ class Postgres(TableExporter):
 
     def flaws(self, table: str, columns: Columns) -> Iterator[Flaw]:
         yield from super().flaws(table, columns)
-        for name in (name for name in (table, *columns) if len(name.encode()) > MOST_NAME_BYTES):
-            yield Flaw((), f"PostgreSQL would cut {quoted(name)} to {MOST_NAME_BYTES} bytes. Give it a shorter name.")
+        for name in (table, *columns):
+            if len(name.encode()) > MOST_NAME_BYTES:
+                yield Flaw(
+                    (), f"PostgreSQL would cut {quoted(name)} to {MOST_NAME_BYTES} bytes. Give it a shorter name."
+                )
         for name in {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"} & columns.keys():
             yield Flaw((), f"PostgreSQL keeps the name {name} for itself. Give the column another.")
         if len(columns) > MOST_COLUMNS:
@@ -94,7 +97,9 @@ class Server(Database):
     def check_rights(self, table: Table, *, to_retract: bool) -> None:
         changes = to_retract or table.options.mode != "append"
         for name, more in ((table.name, changes), (MARKERS, to_retract)):
-            rights = ("SELECT", "INSERT", *("UPDATE", "DELETE") * more) if self.columns_of(name) else ()
+            if not self.columns_of(name):
+                continue
+            rights = ("SELECT", "INSERT", "UPDATE", "DELETE") if more else ("SELECT", "INSERT")
             query = "SELECT has_table_privilege(quote_ident(?), ?)"
             if lacking := [right for right in rights if not self.run(query, name, right).fetchone()[0]]:
                 raise SurroundingsError(f"{self.where}: the user lacks {', '.join(lacking)} on {name}. Grant that.")

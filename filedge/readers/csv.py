@@ -203,7 +203,8 @@ class CsvReader:
             marked = any(route.mark and route.mark.on(record.cells) for route in routes)
             if record.filled and (marked or not is_remark(record, width, apart=True)):
                 break
-            titles += [record] if record.filled else []
+            if record.filled:
+                titles.append(record)
             start = record_at(top.text, start, separator)[1]
         if titles and start == len(top.text):
             titles, start = [], top.start  # nothing but prose is not a file with no rows

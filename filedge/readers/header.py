@@ -67,7 +67,9 @@ def names_sought(items: Items) -> dict[str, bool]:
 
 
 def _name(cell: Cell, default: str) -> str | None:
-    return cell.source if cell.source is not None else default if cell.position is None else None
+    if cell.source is None and cell.position is None:
+        return default
+    return cell.source
 
 
 def likeness(cells: Sequence[str], sought: Mapping[str, bool]) -> tuple[bool, int]:

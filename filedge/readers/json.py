@@ -48,11 +48,12 @@ class Json(TextFormat):
         # Spread out, so that a key which only late records have is seen too.
         chosen = sorted({*range(0, len(texts), len(texts) // SKETCHED + 1), len(texts) - 1} - {-1})
         records, causes = [], []
-        for at in (at for at in chosen if texts[at].strip()):
-            try:
-                records.append(record_of(texts[at]))
-            except ValueError as error:
-                causes.append(DataError(f"{error}.", lines.first + at))
+        for at in chosen:
+            if texts[at].strip():
+                try:
+                    records.append(record_of(texts[at]))
+                except ValueError as error:
+                    causes.append(DataError(f"{error}.", lines.first + at))
         if not any(records):
             raise causes[0] if causes else DataError("it has no record to take columns from.")
         return sketch_records(records, lines.sole)
@@ -184,11 +185,13 @@ class JsonReader:
             if size := len(own := rows[route.name].lines):
                 columns, plain = {}, dict[str, Any]()
                 for name, values in zip(route.columns, zip(*rows[route.name].cells, strict=True), strict=True):
-                    seen += [(route.name, name)] if any(value is not _ABSENT for value in values) else []
+                    if any(value is not _ABSENT for value in values):
+                        seen.append((route.name, name))
                     columns[name], flags = column_of(
                         [None if v is _ABSENT else v for v in values], route.item.columns[name]
                     )
-                    plain |= {} if flags is None else {name: flags}
+                    if flags is not None:
+                        plain[name] = flags
                 batch = Batch(columns, np.full(size, piece.file.number, np.int32), np.array(own), plain)
                 parsed.batches.append((route.name, batch))
         piece.file.findings.note_keys(seen, others)

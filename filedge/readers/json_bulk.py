@@ -14,13 +14,16 @@ from filedge.rows.arrays import arrow_type, as_text, is_text, present, text_byte
 from filedge.rows.libraries import Array, Mask, np, pa, pc, pjson
 
 LOOKED_AT = 4, 200  # records that the schema is taken from: at first, and if that does not fit the rest
+Path = tuple[str, ...]
 Bulk = tuple[dict[int, tuple[Array, Mask | None]], list[str]]
 
 
 def _type(value: Any, column: Column | None) -> Any:
     """The Arrow type that takes such values exactly, or None. Arrow stops at any value of another kind."""
-    if value is None or isinstance(value, bool):
-        return pa.bool_() if value is not None else pa.null() if column is None else pa.string()
+    if value is None:
+        return pa.null() if column is None else pa.string()
+    if isinstance(value, bool):
+        return pa.bool_()
     if isinstance(value, Number):
         if column is None or column.type == "float":
             return pa.float64()
@@ -30,7 +33,7 @@ def _type(value: Any, column: Column | None) -> Any:
     return pa.string() if isinstance(value, str) else None
 
 
-def _struct(types: Mapping[tuple[str, ...], Any]) -> list[Any]:
+def _struct(types: Mapping[Path, Any]) -> list[Any]:
     fields = []
     for name in dict.fromkeys(path[0] for path in types):
         inner = {path[1:]: type for path, type in types.items() if path[0] == name and len(path) > 1}
@@ -43,35 +46,34 @@ def in_bulk(data: bytes, count: int, paths: Paths, wanted: Mapping[int, Column])
     return next(filter(None, (_going_by(most, data, count, paths, wanted) for most in LOOKED_AT)), None)
 
 
-def _going_by(looked_at: int, data: bytes, count: int, paths: Paths, wanted: Mapping[int, Column]) -> Bulk | None:
-    first: dict[tuple[str, ...], Any] = {}
+def _first_values(data: bytes, records: int) -> dict[Path, Any] | None:
+    """For each key of the first records, its first value that is not null."""
+    first: dict[Path, Any] = {}
     try:
-        for line in islice(filter(bytes.strip, io.BytesIO(data)), looked_at):
+        for line in islice(filter(bytes.strip, io.BytesIO(data)), records):
             for path, value in leaves(record_of(line.decode())):
                 first[path] = value if first.get(path) is None else first[path]
     except (ValueError, RecursionError):
         return None
     # The schema admits nothing deeper than these records, so that is all there is to check.
-    if any(len(path) > limits.MAX_JSON_DEPTH for path in first):
+    return None if any(len(path) > limits.MAX_JSON_DEPTH for path in first) else first
+
+
+def _going_by(looked_at: int, data: bytes, count: int, paths: Paths, wanted: Mapping[int, Column]) -> Bulk | None:
+    if (first := _first_values(data, looked_at)) is None:
         return None
-    slots: dict[int, tuple[str, ...]] = {}
+    slots: dict[int, Path] = {}
     types, others = {}, []
     for path, value in first.items():
-        node = paths.child(".".join(path))
-        column = wanted[node.slot] if node and node.slot is not None else None
-        inside = any((n := paths.child(".".join(path[:at]))) and n.slot is not None for at in range(1, len(path)))
-        types[path] = _type(value, column)
-        if (
-            inside
-            or types[path] is None
-            or (node and (node.children or slots.setdefault(node.slot or 0, path) != path))
-        ):
+        names = [".".join(path[:end]) for end in range(1, len(path) + 1)]
+        *outer, node = nodes = [paths.child(name) for name in names]
+        types[path] = _type(value, wanted[node.slot] if node and node.slot is not None else None)
+        if types[path] is None or any(each and each.slot is not None for each in outer):
             return None
-        others += (
-            []
-            if node
-            else [next(".".join(path[:at]) for at in range(1, len(path) + 1) if not paths.child(".".join(path[:at])))]
-        )
+        if node is None:
+            others.append(names[nodes.index(None)])
+        elif node.children or slots.setdefault(node.slot or 0, path) != path:
+            return None
     try:
         # Any key that the first records lack stops it too.
         options = pjson.ParseOptions(explicit_schema=pa.schema(_struct(types)), unexpected_field_behavior="error")

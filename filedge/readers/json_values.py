@@ -56,7 +56,9 @@ def written(value: Any) -> str:
 
 
 def text_of(value: Any) -> str | None:
-    return (value or None) if isinstance(value, str) else None if value is None else written(value)
+    if value is None or isinstance(value, str):
+        return value or None
+    return written(value)
 
 
 def column_of(values: list[Any], column: Column) -> tuple[Array, Mask | None]:

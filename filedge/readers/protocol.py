@@ -150,7 +150,8 @@ class Format(SourceOptions):
 
     def flaws(self, item: Item) -> Iterator[Flaw]:
         used: list[Key] = [(key,) for key in ("sheet", "path", "match", "totals") if getattr(item, key)]
-        used += [("totals", "label")] if item.totals and item.totals.label is not None else []
+        if item.totals and item.totals.label is not None:
+            used.append(("totals", "label"))
         for key, cell in cells_of(item):
             used += [(*key, name) for name in Cell.model_fields if getattr(cell, name) is not None]
             if not isinstance(cell, Column) and all(getattr(cell, name) is None for name in Cell.model_fields):

@@ -199,7 +199,9 @@ class Table:
         """The rows whose first filled cell may be a totals label, or the header over again."""
         labels = [route.totals.label for route in self.routes if route.totals and route.totals.label]
         patterns = [rf"(?i)^[\s*=-]*{_literal(label.rstrip(': '))}" for label in labels]
-        pattern = "|".join(f"(?:{each})" for each in (*patterns, *[TOTALS_LABEL] * self.detect_totals))
+        if self.detect_totals:
+            patterns.append(TOTALS_LABEL)
+        pattern = "|".join(f"(?:{each})" for each in patterns)
         found = [blank_first[:0]]
         if self.header and len(self._folded_header) > 1:
             place = next(at for at, name in enumerate(self.header) if name.strip())

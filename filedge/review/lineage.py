@@ -82,11 +82,14 @@ def _within(line: int, ranges: str) -> bool:
 def fates(pipeline: Pipeline, audit: Audit, file: Filed, line: int) -> Iterator[str]:
     load = file.load
     fixes = loads.corrections_of(audit, [load.file_hash])
-    for letter in (each for each in letters.of(audit, file.commit_id, load) if each.line == line):
+    for letter in letters.of(audit, file.commit_id, load):
+        if letter.line != line:
+            continue
         yield f"rejected by {letter.step}: {letter.reason}"
-        for fix in (each for each in fixes if (letter.item, letter.spot) in letters.spots(each.load)):
-            said = fix.load.notes["corrected"]
-            yield f"corrected by {said['who']} on {fix.at[:10]}, as {fix.load.file_hash[:12]}: {said['why']}"
+        for fix in fixes:
+            if (letter.item, letter.spot) in letters.spots(fix.load):
+                said = fix.load.notes["corrected"]
+                yield f"corrected by {said['who']} on {fix.at[:10]}, as {fix.load.file_hash[:12]}: {said['why']}"
     yield from (
         f"dropped by {step}: it {why}" for _, step, why, lines in letters.drops(audit, file) if _within(line, lines)
     )

@@ -44,7 +44,9 @@ def _plain(model: BaseModel | None) -> dict[str, Any]:
 
 
 def _options(what: str, old: Mapping[str, Any], new: Mapping[str, Any], skip: tuple[str, ...] = ()) -> Iterator[Change]:
-    for key in (key for key in {**old, **new} if key not in skip and old.get(key) != new.get(key)):
+    for key in {**old, **new}:
+        if key in skip or old.get(key) == new.get(key):
+            continue
         before, after = ("not set" if each.get(key) in (None, [], {}) else flow(each[key]) for each in (old, new))
         risk = "the rows come in another order" if key == "by" and what.startswith("step rank.") else _RISKY.get(key)
         if what.startswith("step ") and key not in ("metadata", "timeout"):
@@ -141,7 +143,9 @@ def _step(id: str, old: Definition, new: Definition) -> Iterator[Change]:
             yield Change(f"step {id}: its script changes", script)
         if list(map(_plain, before.options.inner())) != list(map(_plain, after.options.inner())):
             yield Change(f"step {id}: the steps of its pipeline change", "other rows or values may come out")
-        for name in (name for name in {**checks[0], **checks[1]} if checks[0].get(name) != checks[1].get(name)):
+        for name in {**checks[0], **checks[1]}:
+            if checks[0].get(name) == checks[1].get(name):
+                continue
             was, now = checks[0].get(name), checks[1].get(name)
             how = f"was {was}, and is now {now}" if was and now else f"({was or now}) is {'removed' if was else 'new'}"
             yield Change(f"step {id}: the check {name} {how}", "a check is lost, or may be weaker" if was else None)

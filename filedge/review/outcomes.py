@@ -33,13 +33,8 @@ def _identities(rows: pa.Table) -> Ints:
 def differences(old: Definition, new: Definition, file: PathLike) -> Iterator[Difference]:
     before, after = (rehearse(each, file, rows=1 << 62) for each in (old, new))
     if before.failure or after.failure:
-        verb = (
-            "fails under both definitions"
-            if before.failure and after.failure
-            else "now fails"
-            if after.failure
-            else "now loads"
-        )
+        verb = "now fails" if after.failure else "now loads"
+        verb = "fails under both definitions" if before.failure and after.failure else verb
         yield Difference(f"the file {verb}", str(after.failure or before.failure).splitlines()[:SHOWN])
         return
     for item in before.rows.keys() & after.rows.keys():

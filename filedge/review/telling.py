@@ -8,7 +8,8 @@ def told(event: Event, *, with_values: bool = True) -> str:
     detail = event.detail
     person = detail.get("again") or detail.get("corrected") or detail
     said = [f"by {person['who']}"] if "who" in person else []
-    said += [person["why"]] if "why" in person else []
+    if "why" in person:
+        said.append(person["why"])
     match event.kind:
         case "committed" | "restored":
             what = "a correction: " if "corrects" in detail else "again: " if "again" in detail else ""

@@ -22,7 +22,8 @@ def _sortable(score: Array) -> Array:
 
 def order_of(scores: Sequence[Array], descending: bool, ties: Array | None = None) -> Ints:
     keys = [(str(at), "descending" if descending else "ascending") for at in range(len(scores))]
-    keys += [] if ties is None else [("ties", "ascending")]
+    if ties is not None:
+        keys.append(("ties", "ascending"))
     arrays = [*map(_sortable, scores), *([] if ties is None else [ties])]
     table = pa.record_batch(arrays, names=[name for name, _ in keys])
     return np.asarray(pc.sort_indices(table, sort_keys=keys).to_numpy().astype(np.intp))

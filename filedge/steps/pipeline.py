@@ -50,9 +50,10 @@ class Pipeline(Nesting):
         return found
 
     def inner(self) -> Iterator[StepOptions]:
-        for step in self._child.steps.values() if self._child else ():
-            if step.item == self._item:
-                yield from (step.options, *step.options.inner())
+        if self._child:
+            for step in self._child.steps.values():
+                if step.item == self._item:
+                    yield from (step.options, *step.options.inner())
 
     def nested(self, columns: Columns, flaws: list[Flaw]) -> Definition:
         assert self._child

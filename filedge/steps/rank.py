@@ -38,7 +38,8 @@ class Rank(Ordering):
 
     def effect(self, columns: Columns) -> Effect:
         adds = {self.score_column: self._score(columns)} if self.score_column else {}
-        adds |= {self.rank_column: Column(type="integer")} if self.rank_column else {}
+        if self.rank_column:
+            adds[self.rank_column] = Column(type="integer")
         return Effect(adds=adds, orders=True, compares=bool(self.limit or self.rank_column))
 
     def flaws(self, columns: Columns) -> Iterator[Flaw]:

@@ -62,9 +62,9 @@ class Sql(Step):
             written[name], unfit = conformed(name, values, self.adds.get(name) or rows.columns[name])
             unfit.append(Removal(np.flatnonzero(~worked), f"cannot be worked out as {expression}", column=name))
             # Before validate, writing over a column must not hide that its own text was invalid.
-            for cause, where in rows.typed(name).invalid.items() if name in rows.columns else ():
-                unfit.append(
-                    Removal(np.flatnonzero(where), cause, column=name, values=as_text(rows.cells(name).filter(where)))
-                )
+            if name in rows.columns:
+                for cause, where in rows.typed(name).invalid.items():
+                    values = as_text(rows.cells(name).filter(where))
+                    unfit.append(Removal(np.flatnonzero(where), cause, column=name, values=values))
             removed += [each.among(kept) for each in unfit]  # a row that is filtered out need not be computable
         return Verdict(removed, written)

@@ -14,8 +14,8 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen, Screen
 from textual.theme import Theme
 
-from filedge.authoring.draft import Wishes, blank_draft, new_draft, open_draft
 from filedge.authoring.drift import with_drift
+from filedge.authoring.starting import Wishes, blank_draft, new_draft, open_draft
 from filedge.tui.dialogs import Page
 from filedge.tui.editor import PANES, Editor, Saved
 from filedge.tui.form import Form
@@ -105,7 +105,7 @@ class Author(App[Saved | None]):
         editor.call_later(editor.review)  # after the form's values have been applied
 
     async def action_quit(self) -> None:
-        if self.editor and self.editor.session.edited:
+        if self.editor and self.editor.history.edited:
             self._close_dialogs()
             self.editor.action_leave()
         else:

@@ -92,7 +92,7 @@ class ColumnsPane(Pane):
         options = dict(waiting.options) if waiting and waiting.kind == "new" else draft.column(place)
         type = str(options.get("type", "string")).lower()
         accepted = draft.get("authoring", "accepted", ".".join(place))
-        tier = TIERS[guess.tier] if guess else ("◐ low", "dim") if accepted == "low" else ("saved", "dim")
+        tier = TIERS[guess.tier] if guess else ("◐ low" if accepted == "low" else "saved", "dim")
         return [
             ".".join(place) if several else place[1],
             (
@@ -144,20 +144,18 @@ class ColumnsPane(Pane):
             ]
             values.show(["line", "in the file", "why"], rows, right=[0])
         else:
-            bad, open = {line for line, _, _ in profile.failing}, profile.doubt
+            bad = {line for line, _, _ in profile.failing}
             values.titled("Values", f"f {profile.invalid:,} failing" if profile.invalid else "")
+
+            def delivered(line: int, value: str | None) -> grid.Cell:
+                if line in bad:
+                    return "✗ invalid", "bad"
+                if value is None:
+                    return NULL
+                return ("?", "warn") if profile.doubt else (value, "accent")
+
             rows = [
-                [
-                    (str(line), "dim"),
-                    NULL if before is None else before,
-                    ("✗ invalid", "bad")
-                    if line in bad
-                    else NULL
-                    if after is None
-                    else ("?", "warn")
-                    if open
-                    else (after, "accent"),
-                ]
+                [(str(line), "dim"), NULL if before is None else before, delivered(line, after)]
                 for line, before, after in profile.values
             ]
             values.show(["line", "in the file", "delivered"], rows, right=[0])
@@ -186,12 +184,13 @@ class ColumnsPane(Pane):
                 "accent",
             )
             yield (f"\n{profile.span[0]} to {profile.span[1]}", "dim")
-        for value, count in profile.commonest if profile.distinct < profile.rows - profile.nulls else ():
-            yield from (
-                (f"\n{'▇' * -(-8 * count // profile.commonest[0][1]):<8} ", "accent"),
-                " ".join(value[:18].split()),
-                (f" {count:,}", "dim"),
-            )
+        if profile.distinct < profile.rows - profile.nulls:
+            for value, count in profile.commonest:
+                yield from (
+                    (f"\n{'▇' * -(-8 * count // profile.commonest[0][1]):<8} ", "accent"),
+                    " ".join(value[:18].split()),
+                    (f" {count:,}", "dim"),
+                )
 
     @on(Grid.Chosen, "#column-list")
     def chosen(self) -> None:
@@ -238,7 +237,8 @@ class ColumnsPane(Pane):
 
     def action_key(self) -> None:
         self.editor.edit(lambda draft: graph_edits.dedupe_by(draft, *self.place))
-        self.notify(f"Rows that repeat a {literal(self.place[1])} are dropped. See the graph.", markup=False)
+        if not self.editor.complaint:
+            self.notify(f"Rows that repeat a {literal(self.place[1])} are dropped. See the graph.", markup=False)
 
     def action_failing(self) -> None:
         self.failing = not self.failing

@@ -47,7 +47,8 @@ def lay_out(graph: Graph, widths: Mapping[str, int]) -> tuple[dict[str, Region],
             path = [need, *((need, id, at) for at in range(level[need] + 1, level[id])), id]
             for at, (parent, child) in enumerate(pairwise(path), level[need] + 1):
                 parents[child].append(parent)
-                rows[at] += [] if child == id else [child]
+                if child != id:
+                    rows[at].append(child)
 
     def width(node: object) -> int:
         return widths[node] if isinstance(node, str) else 1
@@ -68,8 +69,9 @@ def lay_out(graph: Graph, widths: Mapping[str, int]) -> tuple[dict[str, Region],
             middle[node], x = x + width(node) // 2, x + width(node) + GAP
         # Nodes with the same parents share a crossbar. Other crossbars get a line each, where they would touch.
         bars: dict[tuple[object, ...], list[object]] = defaultdict(list)
-        for node in (node for node in row if parents[node]):
-            bars[tuple(parents[node])].append(node)
+        for node in row:
+            if parents[node]:
+                bars[tuple(parents[node])].append(node)
         lanes: list[int] = []
         drawn = []
         for above, below in bars.items():

@@ -15,9 +15,9 @@ from textual.timer import Timer
 from textual.widgets import ContentSwitcher, Footer, LoadingIndicator, Static, Tab, Tabs
 
 from filedge.authoring.draft import Draft
+from filedge.authoring.history import History
 from filedge.authoring.looking import Look, Looker
 from filedge.authoring.saving import Change, changes, save
-from filedge.authoring.session import Session
 from filedge.definition.document import Key
 from filedge.errors import DataError, FiledgeError, counted
 from filedge.tui.columns_pane import ColumnsPane
@@ -47,7 +47,7 @@ class Editor(Screen[Saved | None]):
 
     def __init__(self, first: Draft, opening: Edit | None = None) -> None:
         super().__init__()
-        self.session, self.opening = Session(first), opening
+        self.history, self.opening = History(first), opening
         self.looker, self.look = Looker(), Look()
         self.busy: str | None = None  # an edit that is under way, and that others must wait for
         self.looking = False
@@ -95,13 +95,13 @@ class Editor(Screen[Saved | None]):
     # Edits
 
     def apply(self, draft: Draft) -> None:
-        self.session.apply(draft)
+        self.history.apply(draft)
         self._changed()
 
     def edit(self, edit: Edit) -> None:
         if not self.busy:
             try:
-                self.apply(edit(self.session.draft))
+                self.apply(edit(self.history.draft))
             except FiledgeError as error:
                 self._complain(error)
 
@@ -115,7 +115,7 @@ class Editor(Screen[Saved | None]):
     def _edit_in_worker(self, edit: Edit) -> None:
         outcome: Draft | FiledgeError
         try:
-            outcome = edit(self.session.draft)
+            outcome = edit(self.history.draft)
         except FiledgeError as error:
             outcome = error
         self.app.call_from_thread(self._edited, outcome)
@@ -123,7 +123,7 @@ class Editor(Screen[Saved | None]):
     def _edited(self, outcome: Draft | FiledgeError) -> None:
         self.busy = None
         if self.opening:
-            self.opening, self.session = None, Session(outcome if isinstance(outcome, Draft) else self.session.draft)
+            self.opening, self.history = None, History(outcome if isinstance(outcome, Draft) else self.history.draft)
             self._opened()
         elif isinstance(outcome, Draft):
             self.apply(outcome)
@@ -135,10 +135,10 @@ class Editor(Screen[Saved | None]):
 
     def _opened(self) -> None:
         self._changed(keep=False)
-        draft = self.session.draft
+        draft = self.history.draft
         if waiting := next(iter([*draft.questions, *draft.drift]), None):
             self._go_to(("items", waiting[0], "columns", waiting[1]))
-        if left := self.session.left_behind():
+        if left := self.history.left_behind():
             choices = {True: ("Restore them", ""), False: ("Discard them", "start from what is on disk")}
             picker = Pick("Unsaved edits", choices, text="An earlier sitting ended with edits that were not saved.")
             self.app.push_screen(picker, partial(self._restore, left))
@@ -147,14 +147,14 @@ class Editor(Screen[Saved | None]):
         if wanted:
             self.apply(left)
         elif wanted is not None:
-            self.session.forget()
+            self.history.forget()
 
     def action_history(self, by: int) -> None:
-        if not self.busy and self.session.move(by):
+        if not self.busy and self.history.move(by):
             self._changed()
 
     def allow_scripts(self, allowed: bool) -> None:
-        self.trusted_steps = self.session.draft.get("steps") if allowed else None
+        self.trusted_steps = self.history.draft.get("steps") if allowed else None
         self._changed(keep=False)
 
     def _changed(self, *, keep: bool = True) -> None:
@@ -167,17 +167,17 @@ class Editor(Screen[Saved | None]):
 
     def _keep(self) -> None:
         self.keeping = None
-        self.session.keep()
+        self.history.keep()
 
     @work(thread=True, exclusive=True, group="look")
     def _look_in_worker(self) -> None:
-        draft = self.session.draft
+        draft = self.history.draft
         trusted = self.trusted_steps is not None and self.trusted_steps == draft.get("steps")
-        look = self.looker.look(draft, run_scripts=trusted, unless=lambda: draft is not self.session.draft)
+        look = self.looker.look(draft, run_scripts=trusted, unless=lambda: draft is not self.history.draft)
         self.app.call_from_thread(self._looked, draft, look)
 
     def _looked(self, draft: Draft, look: Look) -> None:
-        if draft is self.session.draft and self.is_attached:
+        if draft is self.history.draft and self.is_attached:
             self.look, self.looking = look, False
             self.pane.show()
             self._status()
@@ -187,21 +187,21 @@ class Editor(Screen[Saved | None]):
     # The status line
 
     def _complain(self, error: FiledgeError) -> None:
-        sample = self.session.draft.sample
+        sample = self.history.draft.sample
         self.complaint = (
             error.about(sample.name) if isinstance(error, DataError) and error.line and sample else str(error)
         )
         self._status()
 
     def _status(self) -> None:
-        draft = self.session.draft
+        draft = self.history.draft
         said: Cell
         if self.busy:
             said = (f"{self.busy}…", "dim")
         elif self.complaint:
             said = (f"✗ {self.complaint}", "bad")
         elif draft.flaws:
-            flaw, more = draft.flaws[0], f" ({len(draft.flaws) - 1} more)" * (len(draft.flaws) > 1)
+            flaw, more = draft.flaws[0], f" ({len(draft.flaws) - 1} more)" if len(draft.flaws) > 1 else ""
             said = (f"✗ {'.'.join(map(str, flaw.key[1:4:2] or flaw.key))}: {flaw.message}{more}", "bad")
         elif draft.questions or draft.drift:
             parts = {"open question": len(draft.questions), "difference": len(draft.drift)}
@@ -213,24 +213,22 @@ class Editor(Screen[Saved | None]):
             said = (f"{'✓' if fine else '!'} {verdict}", "good" if fine else "warn")
         self.query_one("#status", Static).update(toned(said))
         self.query_one(LoadingIndicator).display = bool(self.busy)
-        state = "edited" if self.session.edited else "saved" if draft.saved else "new"
-        self.query_one("#name", Static).update(
-            toned((draft.entry.id, "strong"), (f" · {state}", "warn" if self.session.edited else "dim"))
-        )
+        state = ("edited", "warn") if self.history.edited else ("saved" if draft.saved else "new", "dim")
+        self.query_one("#name", Static).update(toned((draft.entry.id, "strong"), (f" · {state[0]}", state[1])))
 
     # Saving and leaving
 
     def _go_to(self, key: Key) -> None:
         in_columns = key[:1] == ("items",) and key[2:3] == ("columns",)
         panes = {"steps": "graph", "targets": "graph"} | (
-            {} if self.session.draft.section("items") else {"items": "sample"}
+            {} if self.history.draft.section("items") else {"items": "sample"}
         )
         self.action_pane("columns" if in_columns else panes.get(str(key[0]) if key else "", "deliver"))
         self.pane.reveal(key)
 
     def review(self) -> None:
         """Show what would be written, or else go to what stands in the way."""
-        draft = self.session.draft
+        draft = self.history.draft
         if self.busy:
             self.wants_review = True
         elif draft.flaws:
@@ -260,7 +258,7 @@ class Editor(Screen[Saved | None]):
                 self._close((draft, written), keep=False)
 
     def action_leave(self) -> None:
-        if not self.session.edited:
+        if not self.history.edited:
             self.dismiss(None)
             return
 
@@ -280,5 +278,5 @@ class Editor(Screen[Saved | None]):
     def _close(self, result: Saved | None, *, keep: bool) -> None:
         if self.keeping:
             self.keeping.stop()
-        (self.session.keep if keep else self.session.forget)()
+        (self.history.keep if keep else self.history.forget)()
         self.dismiss(result)

@@ -62,13 +62,8 @@ class Form(Dialog[Draft]):
             return Select(
                 choices, prompt=prompt, value=current if current in field.choices else Select.NULL, compact=True
             )
-        hint = (
-            "required"
-            if field.required
-            else "name: value, …"
-            if field.kind == "yaml" and not field.default
-            else text_of(field, field.default)
-        )
+        hint = "name: value, …" if field.kind == "yaml" and not field.default else text_of(field, field.default)
+        hint = "required" if field.required else hint
         suggester = SuggestFromList(map(literal, self.names))
         return Input(text_of(field, value), placeholder=hint, suggester=suggester, compact=True, select_on_focus=False)
 
@@ -89,21 +84,13 @@ class Form(Dialog[Draft]):
     def _value(self, control: Any, field: FormField) -> Any:
         before = self.values.get(field.key)
         if field.kind == "flag":
-            return (
-                before
-                if control.value == bool(field.default if before is None else before)
-                else None
-                if control.value == field.default
-                else control.value
-            )
+            if control.value == bool(field.default if before is None else before):
+                return before
+            return None if control.value == field.default else control.value
         if field.kind == "choice":
-            return (
-                None
-                if control.value is Select.NULL
-                else before
-                if str(before).lower() == control.value
-                else control.value
-            )
+            if control.value is Select.NULL:
+                return None
+            return before if str(before).lower() == control.value else control.value
         return before if control.value == text_of(field, before) else value_of(field, control.value)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

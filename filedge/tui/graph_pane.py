@@ -68,9 +68,12 @@ class GraphPane(Pane):
         for id in graph.order:
             flow = look.flows.get(id)
             counts = [(f"{flow.left:,}", "dim")] if flow else [("not run" if look.held_back else "…", "dim")]
-            counts += [(f" ✗{flow.rejected:,}", "bad")] if flow and flow.rejected else []
-            counts += [(f" −{flow.dropped:,}", "warn")] if flow and flow.dropped else []
-            counts += [(f" ◆{len(self._aspects(id))}", "accent")] if self._aspects(id) else []
+            if flow and flow.rejected:
+                counts.append((f" ✗{flow.rejected:,}", "bad"))
+            if flow and flow.dropped:
+                counts.append((f" −{flow.dropped:,}", "warn"))
+            if self._aspects(id):
+                counts.append((f" ◆{len(self._aspects(id))}", "accent"))
             nodes[id] = Node(
                 id, [("has an error", "bad")] if id in wrong else counts, "bad" if id in wrong else "strong"
             )

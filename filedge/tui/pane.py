@@ -29,7 +29,7 @@ class Pane(Container):
 
     @property
     def draft(self) -> Draft:
-        return self.editor.session.draft
+        return self.editor.history.draft
 
     @property
     def look(self) -> Look:

@@ -77,12 +77,10 @@ class SamplePane(Pane):
         values = {
             name: value for name, value in values.items() if name == "format" or (model and name in model.model_fields)
         }
-        values |= {"sheet": str(known.get("sheets", "sheet"))} if self.look.excerpt.sheets else {}
-        values |= (
-            {"types": counted(len(typed) or 1, "record type")}
-            if model and "match" in getattr(model, "understands", ())
-            else {}
-        )
+        if self.look.excerpt.sheets:
+            values["sheet"] = str(known.get("sheets", "sheet"))
+        if model and "match" in getattr(model, "understands", ()):
+            values["types"] = counted(len(typed) or 1, "record type")
         return values | ({"item": f"item {self.item}"} if len(items) > 1 else {})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -98,21 +96,34 @@ class SamplePane(Pane):
         for button, (key, name) in zip(self.query(Button), SETTINGS.items(), strict=True):
             button.display, button.label = name in settings, toned((f"{key} ", "accent"), settings.get(name, "")[:20])
             button.refresh(layout=True)
+        self._show_file(settings)
+        self._show_parsed()
+        notes = self.query_one("#notes", Static)
+        notes.update(toned((look.trouble, "bad") if look.trouble else ("\n".join(draft.notes), "dim")))
+        notes.display = bool(look.trouble or draft.notes)
+        self.refresh_bindings()
+
+    def _marks(self, *, with_header: bool) -> dict[int, Cell]:
+        """What the lines that are no rows were taken for."""
+        if not (sample := self.look.sample):
+            return {}
+        lines = [int(batch.lines[0]) for batch in sample.batches.values() if len(batch)]
+        first = min([*lines, *(fault.line for fault in sample.faults)], default=1 << 60)
         marks: dict[int, Cell] = {}
-        if look.sample:
-            lines = [int(batch.lines[0]) for batch in look.sample.batches.values() if len(batch)]
-            first = min([*lines, *(fault.line for fault in look.sample.faults)], default=1 << 60)
-            marks |= {line: ("title" if line < first else "footer", "warn") for line in look.sample.findings.set_aside}
-            marks |= {each.line: ("totals", "good") for each in look.sample.findings.trailers}
-            marks |= {fault.line: ("fault", "bad") for fault in look.sample.faults}
-            above = [
-                number
-                for number, text in look.excerpt.lines
-                if 0 < number < first and text.strip(',;|\t │"') and number not in marks
-            ]
-            marks |= dict.fromkeys(above, ("header", "accent")) if "header" in settings else {}
+        for line, text in self.look.excerpt.lines:
+            if with_header and 0 < line < first and text.strip(',;|\t │"'):
+                marks[line] = "header", "accent"
+        marks |= {line: ("title" if line < first else "footer", "warn") for line in sample.findings.set_aside}
+        marks |= {each.line: ("totals", "good") for each in sample.findings.trailers}
+        return marks | {fault.line: ("fault", "bad") for fault in sample.faults}
+
+    def _show_file(self, settings: Mapping[str, str]) -> None:
+        draft, look, marks = self.draft, self.look, self._marks(with_header="header" in settings)
         raw, ruler = self.query_one("#raw", Grid), self.query_one(Ruler)
-        fixed, focused = settings["format"] == "fixed_width" and bool(items), raw.has_focus or ruler.has_focus
+        fixed, focused = (
+            settings["format"] == "fixed_width" and bool(draft.section("items")),
+            raw.has_focus or ruler.has_focus,
+        )
         raw.display, ruler.display = not fixed, fixed
         self.set_class(fixed, "stacked")
         if focused:
@@ -130,7 +141,9 @@ class SamplePane(Pane):
                 rows.append([(str(number or ""), "dim"), mark, (text, "dim") if mark and mark[1] == "warn" else text])
             raw.titled(name)
             raw.show((), rows, right=[0])
-        parsed = self.query_one("#parsed", Grid)
+
+    def _show_parsed(self) -> None:
+        look, parsed = self.look, self.query_one("#parsed", Grid)
         if self.item in look.results:
             parsed.titled(
                 self.item,
@@ -140,10 +153,6 @@ class SamplePane(Pane):
         else:
             parsed.titled("Parsed")
             parsed.show((), [])
-        notes = self.query_one("#notes", Static)
-        notes.update(toned((look.trouble, "bad") if look.trouble else ("\n".join(draft.notes), "dim")))
-        notes.display = bool(look.trouble or draft.notes)
-        self.refresh_bindings()
 
     @on(Button.Pressed)
     def pressed(self, event: Button.Pressed) -> None:

@@ -137,9 +137,12 @@ class FilePicker(Dialog[Path]):
             ]
         except (OSError, ValueError):
             found, rows = [], []
-        self.paths = [Path(each.path) for each in found] + [where.resolve().parent] * (not start)
+        self.paths = [Path(each.path) for each in found]
+        if not start:
+            self.paths.append(where.resolve().parent)
+            rows.append([("../", "accent"), ""])
         grid = self.query_one(Grid)
-        grid.show((), rows + [[("../", "accent"), ""]] * (not start), right=[1])
+        grid.show((), rows, right=[1])
         grid.select(0)
 
     def action_move(self, by: int) -> None:

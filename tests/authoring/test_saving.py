@@ -4,9 +4,9 @@ import shlex
 import pytest
 
 import filedge
-from filedge.authoring import saving
-from filedge.authoring.draft import open_draft
+from filedge.authoring import column_edits, saving
 from filedge.authoring.names import name_from_file, pattern_from_file
+from filedge.authoring.starting import open_draft
 from filedge.workspace.registry import read_registry, slug
 
 SAMPLE = "Order ID,Amount\nA-secret,12\nB,3\nC,4\n"
@@ -118,3 +118,11 @@ def test_a_file_changed_meanwhile_is_not_overwritten(space):
     with pytest.raises(filedge.UsageError, match="has changed on disk"):
         saving.save(draft.put(("metadata", "owner"), "me"))
     assert config.read_text().endswith("# theirs\n")
+
+
+def test_a_column_is_renamed_in_the_exporters_too(space):
+    to = {"sqlite": {"mode": "merge", "keys": ["k"], "sequence_by": "k"}, "parquet": {"partition_by": "k"}}
+    space.define({"k": "integer"}, to=to)
+    saving.save(column_edits.rename_column(open_draft(space.root, "t"), ("t", "k"), "key"))
+    space.run(space.land("a.csv", "k\n1\n"))
+    assert [space.records(kind)[0]["key"] for kind in to] == [1, 1]

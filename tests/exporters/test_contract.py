@@ -6,7 +6,10 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from decimal import Decimal
+from random import Random
 
+import duckdb
 import pytest
 
 from tests.space import EXPORTERS, READABLE, TABLES, pieces_of
@@ -47,11 +50,12 @@ def test_names_are_only_names(space, kind):
 
 @every_kind
 def test_rows_keep_their_order_across_batches(space, kind):
-    with pieces_of(100_000):
+    count = 12_000 if kind == "nats" else 130_000  # more than it sends or holds at once
+    with pieces_of(count // 2):
         space.define({"k": "integer"}, to=[kind]).run(
-            space.land("a.csv", "k\n" + "".join(f"{n}\n" for n in range(130_000)))
+            space.land("a.csv", "k\n" + "".join(f"{n}\n" for n in range(count)))
         )
-    assert [int(row["k"]) for row in space.records(kind)] == list(range(130_000))
+    assert [int(row["k"]) for row in space.records(kind)] == list(range(count))
 
 
 @every_kind
@@ -124,10 +128,31 @@ def test_something_else_in_its_place_is_the_surroundings_fault(space, kind):
 @pytest.mark.parametrize("kind", TABLES)
 def test_two_items_share_one_database(space, kind):
     items = {"a": {"columns": {"k": "integer"}}, "b": {"columns": {"v": "string"}}}
-    space.define(items=items, exporters={f"{kind}.{name}": space.exporter(kind) for name in items}).run(
-        space.land("a.csv", "k,v\n1,x\n")
-    )
-    assert (space.rows(kind, "a"), space.rows(kind, "b")) == ([["1"]], [["x"]])
+    space.define(items=items, exporters={f"{kind}.{name}": space.exporter(kind) for name in items})
+    with pieces_of(64):
+        space.run(space.land("a.csv", "k,v\n" + "1,x\n" * 100))
+        space.filedge("reload", "a.csv", "--reason", "again", expect=0)
+    assert (space.rows(kind, "a"), space.rows(kind, "b")) == ([["1"]] * 100, [["x"]] * 100)
+
+
+@pytest.mark.parametrize("mode", [{}, {"mode": "merge", "keys": ["k"]}], ids=["append", "merge"])
+def test_duckdb_keeps_the_order_of_row_groups_that_are_written_at_once(space, mode):
+    space.define({"k": "integer"}, to={"duckdb": mode})
+    with pieces_of(500_000):
+        space.run(space.land("a.csv", "k\n" + "".join(f"{n}\n" for n in range(620_000))))
+    with duckdb.connect(space.root / "warehouse/t.duckdb") as database:
+        assert database.sql("SELECT k FROM t").to_arrow_table()["k"].to_pylist() == list(range(620_000))
+
+
+def test_another_reader_gets_the_numbers_that_parquet_stores_as_differences(space):
+    random, top = Random(1), 2**63 - 1
+    numbers = [top, -top - 1, top - 1, *(random.randint(-top, top) for _ in range(3000))]
+    rows = [(n, Decimal(n // 10).scaleb(-2), dt.date.fromordinal(n % 3_000_000 + 1)) for n in numbers]
+    space.define({"n.1": "integer", "amount": "decimal", "day": "date"})
+    space.run(space.land("a.csv", "n.1,amount,day\n,0,\n" + "".join(f"{n},{a},{d}\n" for n, a, d in rows)))
+    assert duckdb.sql("SELECT #1, #2, #3 FROM 'warehouse/t/*.parquet'").fetchall() == [(None, 0, None), *rows]
+    stored = duckdb.sql("SELECT encodings FROM parquet_metadata('warehouse/t/*.parquet') LIMIT 3").fetchall()
+    assert all("DELTA_BINARY_PACKED" in each for (each,) in stored)
 
 
 @every_readable_kind

@@ -169,3 +169,14 @@ def test_a_row_that_breaks_the_users_index_fails_its_file_alone(space, kind):
         True,
         [1, 2, 4],
     )
+
+
+@every_table
+def test_a_large_file_that_breaks_the_users_index_early_leaves_the_connection_usable(space, kind):
+    space.define({"k": "integer"}, to=[kind]).run(space.land("a.csv", "k\n1\n"))
+    space.alter(kind, "CREATE UNIQUE INDEX own ON t (k)")
+    space.land("b.csv", "k\n" + "".join(f"{n}\n" for n in range(20_000)))
+    space.land("c.csv", "k\n2\n")
+    with pieces_of(5_000):
+        assert [each["name"] for each in space.run(expect=1)["unresolved"]] == ["b.csv"]
+    assert space.keys(kind) == [1, 2]

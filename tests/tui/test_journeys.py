@@ -402,7 +402,7 @@ def test_mouse_palette_help_and_theme(space, sample):
         await press(pilot, "ctrl+p", "'required'")
         await asyncio.sleep(0.5)
         await press(pilot, "enter")
-        assert pilot.app.editor.session.draft.get("items", "t", "columns", "amount", "required")
+        assert pilot.app.editor.history.draft.get("items", "t", "columns", "amount", "required")
 
     drive(space, click, palette, "question_mark", seeing("Light or dark"), "escape", "ctrl+t", sample=sample)
     assert drive(space)[0].theme == "filedge-light"

@@ -15,6 +15,7 @@ import platformdirs
 from filedge.authoring.draft import Draft, Drift
 from filedge.authoring.guessing import Guess, Question
 from filedge.definition.document import parse_document
+from filedge.definition.editing import same
 from filedge.definition.writing import flow
 from filedge.errors import FiledgeError
 from filedge.workspace.files import write_atomically
@@ -23,29 +24,29 @@ from filedge.workspace.registry import Entry
 VERSION = 1
 
 
-class Session:
+class History:
     def __init__(self, first: Draft) -> None:
-        self.history, self.at = [first], 0
+        self.drafts, self.at = [first], 0
         subject = f"{first.root}\0{first.saved_entry.id if first.saved_entry else first.sample}"
         name = hashlib.sha256(os.fsencode(subject)).hexdigest()[:16]
         self.copy: Path = platformdirs.user_state_path("filedge") / "drafts" / f"{name}.json"
 
     @property
     def draft(self) -> Draft:
-        return self.history[self.at]
+        return self.drafts[self.at]
 
     @property
     def edited(self) -> bool:
         return self.at > 0
 
     def apply(self, draft: Draft) -> None:
-        if draft != self.draft or flow(draft.data) != flow(self.draft.data):
-            self.history[self.at + 1 :] = [draft]
+        if draft != self.draft or not same(draft.data, self.draft.data):
+            self.drafts[self.at + 1 :] = [draft]
             self.at += 1
 
     def move(self, by: int) -> bool:
         """Undo with -1, and redo with 1. Returns whether there was a step to take."""
-        possible = 0 <= self.at + by < len(self.history)
+        possible = 0 <= self.at + by < len(self.drafts)
         self.at += by * possible
         return possible
 
@@ -74,7 +75,7 @@ class Session:
 
     def left_behind(self) -> Draft | None:
         """The draft of an earlier sitting, if the pipeline on disk is still the one that it started from."""
-        first = self.history[0]
+        first = self.drafts[0]
         try:
             state = json.loads(self.copy.read_bytes())
             if state["version"] != VERSION or state["saved"] != (first.saved and first.saved.text):

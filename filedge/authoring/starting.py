@@ -1,0 +1,63 @@
+"""The first draft: of a sample, or of a pipeline that is reopened."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filedge.authoring.draft import Draft
+from filedge.authoring.inference import infer
+from filedge.authoring.names import name_from_file, pattern_from_file, safe_name
+from filedge.authoring.sample import format_of
+from filedge.definition.document import Flaw, read_document
+from filedge.definition.pipeline import VERSION
+from filedge.errors import DataError, UsageError, quoted
+from filedge.workspace.files import shown
+from filedge.workspace.registry import Entry, read_registry, slug
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said on the command line."""
+
+    out: str | None = None
+    dest_table: str | None = None
+    exporters: tuple[str, ...] = ()
+    watch: str | None = None
+    source: Mapping[str, Any] = field(default_factory=dict)
+    date_order: str | None = None
+    decimal_mark: str | None = None
+
+
+def blank_draft(root: Path, sample: Path, wishes: Wishes) -> Draft:
+    """All that does not depend on the sample's content."""
+    name = wishes.out or wishes.dest_table or name_from_file(sample.name)
+    if not slug(name):
+        raise UsageError(f"{quoted(name)} has no letter or digit to make a pipeline id from. Pass --out NAME.")
+    entry = Entry.usual(slug(name))
+    entry = entry.model_copy(update={"watched_directory": wishes.watch}) if wishes.watch else entry
+    source = {"format": wishes.source.get("format") or format_of(sample), "pattern": pattern_from_file(sample.name)}
+    return Draft(root, entry, {"version": VERSION, "source": {**source, **wishes.source}}).with_sample(sample)
+
+
+def new_draft(root: Path, sample: Path, wishes: Wishes) -> Draft:
+    draft = blank_draft(root, sample, wishes)
+    item = safe_name(wishes.dest_table or draft.entry.id, fallback="data")
+    try:
+        found = infer(sample, draft.get("source"), item)
+    except DataError as error:
+        raise DataError(error.about(sample.name)) from error
+    draft = draft.with_inference(found, list(wishes.exporters or ["duckdb"]))
+    if wishes.dest_table not in (None, item) and item in found.items:
+        draft = draft.put(("items", item), {"dest_table": wishes.dest_table, **found.items[item]})
+    return draft.answer_all(wishes.date_order, wishes.decimal_mark)
+
+
+def open_draft(root: Path, id: str) -> Draft:
+    entry = read_registry(root).entry(id)
+    document = read_document(entry.config(root), shown(entry.config(root)))
+    if not isinstance(document.data, dict):
+        document.refuse([Flaw((), "the file must be a mapping of keys to values.")])
+    return Draft(root, entry, document.data, saved=document, saved_entry=entry)
