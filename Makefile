@@ -37,7 +37,7 @@ bench: install
 ifdef CSV
 	$(BIN)/python benchmarks/compare.py --csv "$(CSV)"
 else
-	for each in compare steps commands scale authoring; do $(BIN)/python benchmarks/$$each.py || exit; done
+	for each in compare steps sizes commands scale authoring; do $(BIN)/python benchmarks/$$each.py || exit; done
 endif
 
 docs: install

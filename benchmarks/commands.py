@@ -1,17 +1,20 @@
-"""Every command, on a pipeline that has loaded one small file, one large file, and 100,000 small ones."""
+"""Every command, after one small file, one large, one ten times that, and 100,000 small ones. And the Python API."""
 
 import shutil
 import subprocess
+import sys
+from functools import partial
 
 import compare
 import timing
-from inputs import COLUMNS, LARGE, ONE, Input
+from inputs import COLUMNS, LARGE, MANY, ONE, Input
 from timing import ARGUMENTS, FILEDGE, HERE, WORK
 
 from filedge.definition.writing import written
 from filedge.workspace.registry import Entry
 
 HISTORY = Input("history", 2, 100_000)
+SQLITE = {"sqlite.orders": {"path": "out/rows.sqlite"}}
 WHY = "--reason=timing"
 # In an order in which each finds what it needs.
 COMMANDS = {
@@ -35,11 +38,7 @@ COMMANDS = {
 
 def column(source: Input) -> dict[str, timing.Time]:
     timing.fresh()
-    found = {
-        "run": timing.once(
-            [*timing.define(COLUMNS, exporter={"sqlite.orders": {"path": "out/rows.sqlite"}}), "--dir", source.folder()]
-        )
-    }
+    found = {"run": timing.once([*timing.define(COLUMNS, exporter=SQLITE), "--dir", source.folder()])}
     for name, line in COMMANDS.items():
         words = [{"FOLDER": source.folder(), "FILE": source.file()}.get(word, word) for word in line.split()]
         if name == "rebuild-audit":
@@ -84,16 +83,46 @@ def definitions() -> None:
     timing.row("`plan` on 1,000 steps", time("plan"))
 
 
-def main() -> None:
-    columns = [column(source) for source in (ONE, LARGE, HISTORY)]
-    timing.header("Command, in seconds", "One small file", "One large file", "100,000 files")
+def idle() -> None:
+    """Each tool loads the 100,000 files, which takes PyPI's filedge ten minutes. Then they take turns."""
+    (timing.fresh() / "own").mkdir()
+    own = [*timing.define(COLUMNS, exporter=SQLITE), "--workspace", "own", "--config", "own/pipeline.yaml"]
+    shutil.move(WORK / "pipeline.yaml", WORK / "own")
+    tools = [[*own, "--dir", HISTORY.folder()], compare.namesake(compare.Case(HISTORY, "sqlite"), HISTORY.folder())]
+    _, _, *turns = ([timing.once(each) for each in tools] for _ in range(2 + ARGUMENTS.runs))
+    ours, theirs = map(timing.median, zip(*turns, strict=True))
+    timing.header("100,000 files that are loaded", "Filedge, s", "PyPI's filedge, s", "Against it")
+    timing.row("run, with nothing new", ours, theirs, f"{theirs.seconds / ours.seconds:.1f}x")
+
+
+def library() -> None:
+    """A program that calls `filedge.run`, beside the command, which also tunes its process."""
+    call = "import filedge, sys; assert filedge.run(filedge.load(), dir=sys.argv[-1]).rows.delivered"
+    timing.header("To Parquet", "Python API, s", "Command, s")
+    for source in (ONE, MANY, LARGE):
+
+        def prepare(api: bool, source: Input = source) -> list:
+            timing.fresh()
+            command = timing.define(COLUMNS)
+            return [*([sys.executable, "-c", call] if api else command), "--dir", source.folder()]
+
+        pairs = [[timing.timed(partial(prepare, api), 1) for api in (True, False)] for _ in range(ARGUMENTS.runs)]
+        timing.row(source.name, *map(timing.median, zip(*pairs, strict=True)))
+
+
+def commands() -> None:
+    columns = [column(source) for source in (ONE, LARGE, LARGE.tenfold(), HISTORY)]
+    timing.header("Command, in seconds", "One small file", "One large file", "Ten times that", "100,000 files")
     for name in columns[0]:
         timing.row(name, *(each[name] for each in columns))
-    if not ARGUMENTS.alone and timing.wanted("run, with nothing new"):
-        timing.once(command := compare.prepare(compare.namesake, compare.Case(HISTORY, "sqlite")))  # ten minutes
-        timing.row("PyPI's filedge, with nothing new", None, None, timing.timed(lambda: command))
-    if timing.wanted("definitions"):
-        definitions()
+
+
+def main() -> None:
+    if any(map(timing.wanted, COMMANDS)):
+        commands()
+    for part in (definitions, library, idle):
+        if timing.wanted(part.__name__) and not (part is idle and ARGUMENTS.alone):
+            part()
 
 
 if __name__ == "__main__":

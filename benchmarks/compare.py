@@ -14,7 +14,7 @@ from pathlib import Path
 import duckdb
 import inputs
 import timing
-from inputs import CHANGES, EUROPEAN, FORMATS, LARGE, LONG, MANY, MEDIUM, ONE, SPOILT, TENFOLD, WIDE, Input
+from inputs import CHANGES, EUROPEAN, FORMATS, LARGE, LONG, MANY, MEDIUM, ONE, SPOILT, WIDE, Input
 from timing import ARGUMENTS, FILEDGE, HERE, WORK, Postgres, environment, server, text
 
 import filedge
@@ -29,6 +29,7 @@ class Case:
     source: Input
     to: str = "parquet"
     mode: str = "append"
+    over: Input = LARGE  # what the table has already, in a mode that changes rows
 
     def __str__(self) -> str:
         return f"{self.source.name} to {self.to}" + (f", {self.mode}" if self.mode != "append" else "")
@@ -47,7 +48,6 @@ CASES = [
     *(Case(CHANGES, to, mode) for mode in ("merge", "replace") for to in TABLES),
     *(Case(each, to) for each in (WIDE, LONG) for to in ("parquet", "duckdb")),
     *(Case(each) for each in (SPOILT, EUROPEAN, *FORMATS)),
-    *(Case(TENFOLD, to) for to in ("parquet", *TABLES)),
 ]
 
 
@@ -58,12 +58,12 @@ def ours(case: Case, folder: Path) -> list:
     place |= {"subject": "orders"} if case.to == "nats" else {"mode": case.mode}
     place |= {"keys": ["order_id"]} if case.mode == "merge" else {}
     lenient = {"clean.orders": {}, "validate.orders": {"requires": ["clean.orders"], "recover_on_failure": True}}
-    steps, source = lenient if case.source is SPOILT else None, {"format": case.source.format}
+    steps, source = lenient if case.source.write is SPOILT.write else None, {"format": case.source.format}
     return [*timing.define(case.source.columns, steps, {f"{case.to}.orders": place}, source), "--dir", folder]
 
 
 def dlt(case: Case, folder: Path) -> list | None:
-    unread = case.source in (EUROPEAN, SPOILT, TENFOLD) or case.source.format in ("json", "fixed_width")
+    unread = case.source in (EUROPEAN, SPOILT) or case.source.format in ("json", "fixed_width")
     too_slow = (case.to, case.mode) == ("sqlite", "merge")  # it had not ended after seven minutes
     if unread or too_slow or case.to in ("nats", "ndjson"):
         return None
@@ -140,7 +140,7 @@ def prepare(tool, case: Case) -> list | None:
             with suppress(Exception):
                 server(Nats).do(lambda js, name=name: js.delete_stream(name))
         server(Nats).do(lambda js: js.add_stream(name="orders", subjects=["orders"]))
-    if case.mode != "append" and (first := tool(case, LARGE.folder())):
+    if case.mode != "append" and (first := tool(case, case.over.folder())):
         timing.once(first)
     return tool(case, case.source.folder())
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -125,7 +125,9 @@ def spoilt(rows: int, start: int = 0) -> pa.Table:
 
 
 def write_parquet(path: Path, rows: int, start: int = 0) -> None:
-    pq.write_table(orders(rows, start), path, row_group_size=250_000)
+    with pq.ParquetWriter(path, orders(1).schema) as writer:
+        for done in range(0, rows, LARGE.rows):
+            writer.write_table(orders(min(LARGE.rows, rows - done), start + done), row_group_size=250_000)
 
 
 def write_excel(path: Path, rows: int, start: int = 0) -> None:
@@ -162,6 +164,12 @@ class Input:
             time.sleep(1)  # a run waits for files that were written just now
         return folder
 
+    def small(self) -> "Input":
+        return replace(self, name=f"{self.name} of 100", rows=100, start=self.start * 100 // self.rows)
+
+    def tenfold(self) -> "Input":
+        return replace(self, name=f"{self.name} x10", rows=self.rows * 10, start=self.start * 10)
+
     def file(self) -> Path:
         return min(self.folder().iterdir())
 
@@ -172,12 +180,7 @@ _CUT = {
     for (name, n), at in zip(WIDTHS.items(), _STARTS, strict=False)
 }
 _WIDE = {name: COLUMNS[name.rstrip("0123456789").removesuffix("_")] for name in wide(1).column_names}
-ONE, MANY, LARGE, TENFOLD = (
-    Input("one", 100),
-    Input("many", 100, 1_000),
-    Input("large", 2_000_000),
-    Input("tenfold", 20_000_000),
-)
+ONE, MANY, LARGE = Input("one", 100), Input("many", 100, 1_000), Input("large", 2_000_000)
 MEDIUM, CHANGES = Input("medium", 200_000), Input("changes", 2_000_000, start=1_000_000)
 EUROPEAN = Input("european", 2_000_000, write=partial(write_csv, european=True))
 WIDE = Input("wide", 40_000, write=partial(write_csv, table=wide, step=10_000), columns=_WIDE)

@@ -6,7 +6,7 @@ import shutil
 import sys
 
 import timing
-from inputs import COLUMNS, MANY, ONE, TENFOLD, Input
+from inputs import COLUMNS, LARGE, MANY, ONE, Input
 from steps import DIAMOND
 from timing import WORK, Postgres, server
 
@@ -61,7 +61,7 @@ def main() -> None:
             os.utime(WORK / "new.csv", (0, 0))
             return [*command, shutil.move(WORK / "new.csv", WORK / f"{next(numbers)}.csv")]
 
-        for name, source in (("100", ONE), ("20,000,000", TENFOLD)):
+        for name, source in (("100", ONE), ("20,000,000", LARGE.tenfold())):
             timing.fresh()
             timing.once([*(command := timing.define(COLUMNS, DEDUPE)), source.file()])
             time = timing.timed(small)

@@ -44,6 +44,21 @@ OTHERS = {
 }
 
 
+def after_typing(kind, options):
+    return USUAL | {f"{kind}.orders": options | TYPED}
+
+
+def aspects(url):
+    last = {"scope": "steps", "target_steps": ["validate.orders"]}
+    return {
+        "metrics and tracing": {"metrics.all": {}, "tracing.all": {"endpoint": url}},
+        "persistence": {"persistence.last": last | {"dir": "kept"}},
+        "observe": {"observe.last": last | {"url": url}},
+        "python": {"python.last": last | {"script": "def observe(table, about):\n    pass\n"}},
+        "cache, being filled": {"cache.last": last},
+    }
+
+
 def ours(source, steps=None, **sections):
     timing.fresh()
     timing.define(COLUMNS)
@@ -84,24 +99,15 @@ def main() -> None:
             beside(name, own, "one DuckDB statement", theirs)
     for kind, (options, sources) in OTHERS.items():
         for source in sources:
-            in_turn(
-                f"{kind}, {source.name}", partial(ours, source, USUAL | {f"{kind}.orders": options | TYPED}), source, 3
-            )
+            in_turn(f"{kind}, {source.name}", partial(ours, source, after_typing(kind, options)), source, 3)
     sleepers = {f"bash.{name}": {"item": "orders", "script": "sleep 1; cat"} for name in "ab"}
     in_turn("two independent steps of one second, one", partial(ours, ONE, sleepers), ONE, 3)
 
     os.environ["XDG_CACHE_HOME"] = str(WORK / "cache")
     with http_receiver() as receiver:
-        last = {"scope": "steps", "target_steps": ["validate.orders"]}
-        for name, aspects in {
-            "metrics and tracing": {"metrics.all": {}, "tracing.all": {"endpoint": receiver.url}},
-            "persistence": {"persistence.last": last | {"dir": "kept"}},
-            "observe": {"observe.last": last | {"url": receiver.url}},
-            "python": {"python.last": last | {"script": "def observe(table, about):\n    pass\n"}},
-            "cache, being filled": {"cache.last": last},
-        }.items():
+        for name, own in aspects(receiver.url).items():
             runs = 21 if "tracing" in name else 3
-            in_turn(f"aspect {name}, large", partial(ours, LARGE, aspects=aspects), LARGE, runs)
+            in_turn(f"aspect {name}, large", partial(ours, LARGE, aspects=own), LARGE, runs)
             receiver.calls.clear()
 
 
