@@ -52,10 +52,10 @@ def latest(audit: Audit, most: int) -> list[Filed]:
     return select(audit, "loads.state = 'committed' AND corrects IS NULL ORDER BY place DESC LIMIT ?", most)
 
 
-def latest_namesake(audit: Audit, name: str) -> Load | None:
-    """The newest of the delivered files that have been seen under this name."""
-    found = select(audit, f"loads.state = 'committed' AND {_NAMED} ORDER BY place DESC LIMIT 1", name)
-    return found[0].load if found else None
+def latest_namesakes(audit: Audit, name: str) -> list[Filed]:
+    """Of the files that have been seen under this name, the newest that is delivered and the newest that is undone."""
+    latest = f"loads.state = ? AND {_NAMED} ORDER BY place DESC LIMIT 1"
+    return [each for state in ("committed", "undone") for each in select(audit, latest, state, name)]
 
 
 def corrections_of(audit: Audit, hashes: Iterable[str]) -> list[Filed]:

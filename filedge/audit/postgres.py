@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ _CAUSES = {
 def connect(url: str, where: str) -> tuple[Any, str | None]:
     """A psycopg connection in autocommit mode, and the URL's `schema` option, which is Filedge's own."""
     psycopg = extra("postgres", "psycopg", where)
+    logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of each cleanup that a lost connection spoils
     option = re.search(r"(?<=[?&])schema=([^&]*)&?", url)
     if option and not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", option[1]):
         raise UsageError(f"{where}: the URL's schema must be lower-case letters, digits and underscores.")

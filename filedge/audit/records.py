@@ -139,6 +139,7 @@ class Earlier:
     state: str
     name: str  # that it was loaded under
     torn: bool = False  # the longer one goes on in the middle of its last line
+    by_rows: bool = False  # the other starts with its rows, and not with its bytes
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ def remarks(load: Load, *, new_columns: bool = True) -> Iterator[str]:
     """What happened to a file besides its rows being delivered."""
     notes = load.notes
     if notes.get("extends") and load.supersedes:
-        yield "it extends the file loaded before under this name, and no row is there twice"
+        yield "it extends the file loaded before under this name, and takes its place"
     elif len(load.supersedes) > notes.get("corrections_withdrawn", 0):
         yield "it takes the place of the file loaded before under this name"
     if load.corrects or "again" in notes:
@@ -76,10 +76,7 @@ def remarks(load: Load, *, new_columns: bool = True) -> Iterator[str]:
         yield f"{counted(count, 'correction')} of its dead letters no longer applied, and went with the old rows"
         yield "lines of it that are still rejected are open dead letters again"
     if notes.get("beside"):
-        yield (
-            "its rows are added to those of an earlier file of this name. If it was meant to replace that one, undo "
-            "that, and set source.on_resend"
-        )
+        yield "its rows are added to those of an earlier file of this name"
     for fate in ("rejected", "dropped"):
         yield from (f"{count:,} {fate} by {step}" for step, count in notes.get(f"{fate}_by", {}).items())
     if new_columns and (names := notes.get("new_columns")):

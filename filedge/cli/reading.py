@@ -122,6 +122,8 @@ def history(choice: options.Choice, file: str | None, limit: int, audit_db_url: 
             emit({"events": [each.as_json() for each in events]})
         else:
             say(_events(audit, events) if audit and events else "Nothing has happened yet.")
+            if not file and events and events[-1].number - events[0].number >= len(events):
+                say("The numbers that are left out are the intents that come before commits.")
 
 
 @click.command()
@@ -164,7 +166,7 @@ def lineage(
             for each in loads.named(audit, file) or [loads.the_one(audit, file)]:
                 fates = list(tracing.fates(pipeline, audit, each, line)) if line else []
                 if line and not fates:
-                    fates = ["neither rejected nor dropped, and no table has a row of it"]
+                    fates = [_no_row(line, each.load.notes.get("last_line", 0))]
                 found.append((each, line, fates))
         else:
             rows = tracing.origins(pipeline, dict(each.split("=", 1) for each in values))
@@ -180,6 +182,15 @@ def lineage(
             emit({"lineage": [_traced(audit, *each) for each in found]})
         else:
             say("\n\n".join(_trace(audit, *each, with_text) for each in found))
+
+
+def _no_row(line: int, last: int) -> str:
+    if line > last:
+        return f"past the file's last row, which starts on line {last}" if last else "the file has no rows"
+    return (
+        "neither rejected nor dropped, and no table has a row of it. It may be a header, empty or inside a quoted "
+        "cell; if not, `filedge verify` says whether rows are missing"
+    )
 
 
 def _traced(audit: Audit, file: Filed, line: int | None, fates: list[str]) -> dict[str, Any]:

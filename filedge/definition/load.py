@@ -182,7 +182,7 @@ def _unknown(what: str, named: Iterable[tuple[Key, str]], valid: Iterable[str], 
 
 
 def _source(data: Mapping[str, Any], kinds: Kinds, flaws: list[Flaw]) -> SourceOptions | None:
-    format = str(data.get("format", "")).lower()
+    format = str(data.get("format") or "").lower()
     if format in kinds.sources:
         return build(kinds.sources[format], data, ("source",), flaws)
     if data:

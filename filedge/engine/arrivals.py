@@ -38,6 +38,7 @@ class Kept:
     line: int
     counts: Counts
     exporter: str
+    item: str | None = None  # if `line` and `counts` are of this item alone
 
 
 @dataclass(frozen=True)

@@ -66,10 +66,11 @@ class Staging:
         destinations: Destinations,
         files: Sequence[Arrival],
         memory: KeyMemory,
-        staged: Callable[[], None],
+        await_turn: Callable[[], None],
     ) -> None:
-        """`staged` is called when all is done that does not depend on earlier commits."""
-        self.pipeline, self.audit, self.files, self.memory, self.staged = pipeline, audit, files, memory, staged
+        """`await_turn` is called before anything that depends on earlier commits."""
+        self.pipeline, self.audit, self.files, self.memory = pipeline, audit, files, memory
+        self.await_turn = await_turn
         self.commit = new_commit(pipeline.id)
         known = {number: (file.hash, file.notes) for number, file in enumerate(files)}
         self.deliveries = [
@@ -77,6 +78,7 @@ class Staging:
             for place, destination in destinations
             if concerns(place, (file.notes for file in files))
         ]
+        self.empties = any(each.to_empty for each in self.deliveries)
         most = 0 if pipeline.definition.max_concurrency == 1 else MOST_WAITING
         self.lanes = [(each, _Lane(most)) for each in self.deliveries]
         self.ids = [id for each in self.deliveries for id in each.place.ids]
@@ -117,6 +119,8 @@ class Staging:
             "_ingested_at": pa.array(at, pa.timestamp("us", "UTC")),
         }
         rows = pa.table({**batch.columns, **provenance})
+        if self.empties:
+            self.await_turn()  # or it would hold the old rows against the commits before it
         for delivery, lane in self.lanes:
             lane.call(delivery.write, source, rows)
         if self.spools:
@@ -135,7 +139,7 @@ class Staging:
         if passed:
             self.audit.insert("drops", ((self.commit.id, *each) for each in self.drops.rest()))
             self._everywhere(lambda each: each.destination.flush(), [self.keys.flush, self.spool.seal, self._add_debts])
-        self.staged()
+        self.await_turn()
         if passed:
             definition = self.pipeline.definition
             new = concluded(self.audit, definition, self.commit.id, passed)

@@ -53,7 +53,11 @@ class Delivery:
     ) -> None:
         """`files` has each one's hash and notes, by its number."""
         self.place, self.destination, self.commit, self.files = place, destination, commit, files
-        self.again = {number for number, (_, notes) in files.items() if "again" in notes}
+        self.due = {number for number, (_, notes) in files.items() if notes.keys() & {"again", "supersedes"}}
+        self.gone: set[tuple[str, str]] = set()  # the hashes that have been retracted, with their states
+        # A file that is new, and stands by itself, leaves nothing of a table that it replaces.
+        all_new = not self.due and not any("letters" in notes for _, notes in files.values())
+        self.to_empty = [table for table in place.tables if all_new and table.options.replaces]
         self.written: Counter[tuple[str, int]] = Counter()  # by table and file, where a table has some lines already
         # By table, the last line that it has of each file.
         self.already = {table.id: np.zeros(max(files) + 1, np.int64) for table in place.tables}
@@ -61,28 +65,34 @@ class Delivery:
             for id in notes.get("already", {}).keys() & self.already.keys():
                 self.already[id][number] = notes["already"][id]
 
-    def _retract(self, gone: Sequence[tuple[int, str, str]]) -> None:
+    def _retract(self, gone: Iterable[tuple[int, str, str]]) -> None:
         """Each hash and state comes after the number of the file that takes its place."""
-        for table in self.place.tables:
+        gone = [each for each in gone if each[1:] not in self.gone]
+        self.gone.update(each[1:] for each in gone)
+        for table in reversed(self.place.tables):  # children before their parents
             states = {hash: state for number, hash, state in gone if not self.already[table.id][number]}
             # A merge that has a file for good is not asked. One that had it undone still has its marker.
             if states and (table.options.retracts or (table.options.atomic and "reloaded" in states.values())):
                 self.destination.retract(table, states)
 
-    def _clear(self, numbers: Iterable[int]) -> None:
-        """Take out the earlier rows of files that are loaded again. Not before they are known to be sound."""
-        due = self.again.intersection(numbers)
-        self.again -= due
-        self._retract([(number, self.files[number][0], "reloaded") for number in sorted(due)])
+    def _make_room(self, numbers: Iterable[int]) -> None:
+        """Take out the rows that these files replace, whose keys may be in a unique index. The files must be sound."""
+        due = sorted(self.due.intersection(numbers))
+        self.due.difference_update(due)
+        notes = {number: self.files[number][1] for number in due}
+        self._retract((number, self.files[number][0], "reloaded") for number in due if "again" in notes[number])
+        self._retract((number, hash, "superseded") for number in due for hash in notes[number].get("supersedes", ()))
 
     def write(self, source: str, rows: pa.Table) -> None:
+        while self.to_empty:
+            self.destination.empty(self.to_empty.pop())
         for table in self.place.tables:
             if table.item != source:
                 continue
             own = rows
-            if self.again or self.already[table.id].any():
+            if self.due or self.already[table.id].any():
                 files = np.concatenate([chunk.indices.to_numpy() for chunk in rows[HASH].chunks])
-                self._clear(np.unique(files).tolist())
+                self._make_room(np.unique(files).tolist())
                 fresh = whole(rows["_source_row"]).to_numpy() > self.already[table.id][files]
                 self.written.update({(table.id, file): count for file, count in counts_by_file(files[fresh])})
                 own = rows if fresh.all() else rows.filter(fresh)
@@ -90,8 +100,8 @@ class Delivery:
                 self.destination.write(table, own)
 
     def stage(self, intent: Intent, standing: Standing) -> None:
-        self._clear(load.number for load in intent.loads)
-        self._retract([(load.number, hash, "superseded") for load in intent.loads for hash in load.supersedes])
+        self._make_room(load.number for load in intent.loads)
+        self._retract((load.number, hash, "superseded") for load in intent.loads for hash in load.supersedes)
         markers = [
             self._marker(table, load, intent, standing)
             for table in self.place.tables

@@ -46,9 +46,10 @@ def places_of(pipeline: Pipeline) -> list[Place]:
     ids: dict[str, list[str]] = {}
     for id, exporter in definition.exporters.items():
         ids.setdefault(exporter.options.location(root), []).append(id)
-    places = []
+    places, items = [], list(definition.items)
     for location, own in sorted(ids.items()):  # sorted, so that two pipelines take their locks in one order
-        exporters = [definition.exporters[id] for id in own]
+        # In the order in which they get their rows.
+        exporters = sorted((definition.exporters[id] for id in own), key=lambda each: items.index(each.item))
         tables = [
             Table(
                 each.id,

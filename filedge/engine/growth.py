@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from contextlib import closing, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
-from filedge.audit.records import Earlier, Load
+from filedge.audit.records import Earlier, Filed, Load
 from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival, Changed
 from filedge.engine.judging import source_files
@@ -18,50 +20,82 @@ from filedge.rows.imprints import Imprint, add_imprints
 from filedge.rows.libraries import np
 
 
-def with_growth(definition: Definition, arrival: Arrival, earlier: Load) -> Arrival:
-    """If it starts with the rows of `earlier`: as a file that extends that one, or with an objection."""
-    wanted = earlier.notes.get("imprints", {})
-    if not wanted or not _would_double(definition):
-        return arrival
-    with suppress(DataError, Changed):  # loading it meets the same, and reports that
-        found, findings = _imprints(definition, arrival, {item: rows for item, (rows, _, _) in wanted.items()})
-        if all(found[item].record[::2] == each[::2] for item, each in wanted.items()):
-            moved = any(found[item].record != each for item, each in wanted.items())
-            if doubt := "its rows stand on other lines" if moved else _unread(findings, earlier):
-                return replace(arrival, objection=_objection(earlier, doubt))
-            start = Earlier(earlier.size, earlier.file_hash, earlier.counts.read, "committed", earlier.name)
-            return replace(arrival, starts=[*arrival.starts, start])
-    return arrival
+def with_growth(definition: Definition, arrival: Arrival, namesakes: Sequence[Filed]) -> Arrival:
+    """If it starts with the rows of one of those: as a file that extends it, or with an objection."""
+    if any(each.rows and each.state != "superseded" for each in arrival.starts):
+        return arrival  # its bytes have told
+    found = (_compared(definition, arrival, each) for each in namesakes if _matters(definition, each))
+    return next(filter(None, found), arrival)
 
 
-def _would_double(definition: Definition) -> bool:
+def _matters(definition: Definition, earlier: Filed) -> bool:
+    """Where a file takes the other's place in any case, only corrections are at stake. They stay as it grows."""
+    if definition.source.on_resend == "supersede" or all(e.options.replaces for e in definition.exporters.values()):
+        return earlier.state == "committed" and earlier.load.counts.rejected > 0
+    return True
+
+
+def _compared(definition: Definition, arrival: Arrival, earlier: Filed) -> Arrival | None:
+    load = earlier.load
+    if not (wanted := load.notes.get("imprints")):
+        return None
+    try:
+        found, findings = _read(definition, arrival, {item: each["rows"] for item, each in wanted.items()})
+    except (DataError, Changed):
+        return None  # loading it meets the same, and reports that
+    alike = [item for item, each in wanted.items() if _fits(found[item].record, each)]
+    supersedes = definition.source.on_resend == "supersede"
+    if len(alike) < len(wanted):
+        doubt = "its other items differ"
+    elif any(found[item].last_line != each["last_line"] for item, each in wanted.items()):
+        doubt = "they stand on other lines"
+    elif not (doubt := "" if supersedes else _doubt(found, findings, load)):
+        start = Earlier(load.size, load.file_hash, load.counts.read, earlier.state, load.name, by_rows=True)
+        return replace(arrival, starts=[*arrival.starts, start])
+    # A header record is the same on every day, so it is most of the rows that count.
+    appended = {item: wanted[item]["rows"] for item in _appended(definition) & wanted.keys()}
+    doubled = sum(rows for item, rows in appended.items() if item in alike)
+    if supersedes or earlier.state != "committed" or 2 * doubled <= sum(appended.values()):
+        return None
+    objection = (
+        f"it starts with {counted(doubled, 'row')} of the file delivered under this name, but {doubt}. If it is to "
+        "take that file's place, set source.on_resend to supersede. If its rows are new, rename it."
+    )
+    return replace(arrival, objection=objection)
+
+
+def _appended(definition: Definition) -> set[str]:
+    """The items of which a row that comes again would be delivered again."""
     deduped = {step.item for step in definition.steps.values() if step.effect.remembers}
-    return any(each.options.mode == "append" and each.item not in deduped for each in definition.exporters.values())
+    return {each.item for each in definition.exporters.values() if each.options.mode == "append"} - deduped
 
 
-def _imprints(definition: Definition, arrival: Arrival, most: dict[str, int]) -> tuple[dict[str, Imprint], Findings]:
-    """Of so many of each item's first rows."""
+def _read(definition: Definition, arrival: Arrival, most: Mapping[str, int]) -> tuple[Mapping[str, Imprint], Findings]:
+    """The imprints are of so many of each item's first rows."""
     found = defaultdict[str, Imprint](Imprint)
     with (
         source_files([arrival]) as files,
         closing(passage(definition, files, (), lambda work: work.batch, lambda item, name: Hints())) as batches,
     ):
-        for item, batch in (pair for passed in batches for pair in passed.items.items()):
-            room = most.get(item, 0) - (own := found[item]).rows
-            add_imprints(batch if room >= len(batch) else batch.take(np.arange(room)), [own].__getitem__)
+        for passed in batches:
+            for item, batch in passed.items.items():
+                room = most.get(item, 0) - found[item].rows
+                add_imprints(batch if len(batch) <= room else batch.take(np.arange(room)), [found[item]].__getitem__)
     return found, files[0].findings
 
 
-def _unread(findings: Findings, earlier: Load) -> str | None:
+def _fits(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
+    """In the columns that both have."""
+    shared = found["columns"].keys() & wanted["columns"].keys()
+    alike = all(found["columns"][name] == wanted["columns"][name] for name in shared)
+    return found["rows"] == wanted["rows"] and bool(shared) and alike
+
+
+def _doubt(found: Mapping[str, Imprint], findings: Findings, earlier: Load) -> str:
     """What may tell two days' files apart although their rows are equal."""
-    totals = {each.line for each in findings.trailers}
-    if set(findings.set_aside) - totals or earlier.notes.get("lines_set_aside", 0) > len(totals):
-        return "a title or footer may say that they are another day's"
-    return "an undeclared column may tell them apart" if findings.new_columns else None
-
-
-def _objection(earlier: Load, doubt: str) -> str:
-    return (
-        f"it starts with the {counted(earlier.counts.read, 'row')} of the file delivered under this name, but {doubt}. "
-        "If it is to take that file's place, set source.on_resend to supersede. If its rows are new, rename it."
-    )
+    compared = (each["columns"].keys() <= found[item].filled for item, each in earlier.notes["imprints"].items())
+    if "context" not in earlier.notes or not all(compared):
+        return "a column, sheet or record that cannot be compared may say that they are another day's"
+    if findings.context_digest != earlier.notes["context"]:
+        return "another title, footer or sheet name may say that they are another day's"
+    return ""

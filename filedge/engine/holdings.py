@@ -62,7 +62,7 @@ class Holdings:
         for destination, tables in self.by_destination():
             stale = [
                 (table, {hash: out[hash] for hash in own.keys() & out.keys() if not for_good([(table, own)], hash)})
-                for table, own in tables
+                for table, own in reversed(tables)  # children before their parents
             ]
             if any(states for _, states in stale):
                 self.forget()

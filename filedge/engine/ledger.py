@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from filedge.audit.records import Counts, Load
 from filedge.definition.pipeline import Definition
-from filedge.engine.arrivals import Arrival
+from filedge.engine.arrivals import Arrival, Kept
 from filedge.engine.removed import Rejection, fates, ranges, rejections
 from filedge.engine.totals import check_bare_row, check_totals, summable
 from filedge.engine.work import Result
@@ -57,9 +57,10 @@ class Account:
     switches: dict[str, str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)  # of the file as a whole
     overrun: list[str] = field(default_factory=list)  # the rejections that are more than its steps allow
-    # By a line that an exporter has, the rows up to it that were delivered, and rejected.
-    up_to: dict[int, tuple[int, int]] = field(default_factory=lambda: defaultdict(lambda: (0, 0)))
+    # By what an exporter has, the rows up to its last line that were delivered, and rejected.
+    up_to: dict[Kept, tuple[int, int]] = field(default_factory=lambda: defaultdict(lambda: (0, 0)))
     last_line: int = 0
+    malformed: bool = False  # some record is no row
     closed: bool = False
 
     @property
@@ -99,6 +100,7 @@ class Ledger:
             account.items[item].read += 1
             account.items[item].removed["rejected", step] += 1
             account.rejected_by[step] += 1
+            account.malformed = True
             account.last_line = max(account.last_line, fault.line)
         for cut, rows in fates(result):
             fate = "rejected" if cut.removal.rejected else "dropped"
@@ -128,10 +130,10 @@ class Ledger:
         ]
         for number in {*np.unique(batch.files).tolist(), *(fault.file for fault in faults)}:
             account = self.accounts[number]
-            for line in {kept.line for kept in account.arrival.kept}:
+            for kept in {each for each in account.arrival.kept if each.item in (None, result.work.item)}:
                 fates_of = ((result.delivered.files, result.delivered.lines), rejected)
-                more = [int(((files == number) & (lines <= line)).sum()) for files, lines in fates_of]
-                account.up_to[line] = account.up_to[line][0] + more[0], account.up_to[line][1] + more[1]
+                more = [int(((files == number) & (lines <= kept.line)).sum()) for files, lines in fates_of]
+                account.up_to[kept] = account.up_to[kept][0] + more[0], account.up_to[kept][1] + more[1]
 
     def _add_sums(self, result: Result) -> None:
         work, batch, item = result.work, result.work.batch, result.work.item
@@ -199,13 +201,13 @@ class Ledger:
                     yield f"it has no rows for {id}, and would empty that table. If that is right, set allow_empty."
         before = account.arrival.before
         for kept in account.arrival.kept:
-            same = account.up_to[kept.line] == (kept.counts.delivered, kept.counts.rejected)
+            same = account.up_to[kept] == (kept.counts.delivered, kept.counts.rejected)
             if not same or (
                 before and kept.line > account.last_line and not before.load.has_rows_of(self.load(account))
             ):
                 yield (
-                    f"it now gives other rows than those that {kept.exporter} has of it, and must keep. Load it under "
-                    "the steps that it had, or take that exporter out of the pipeline."
+                    f"its earlier lines now give other rows than those that {kept.exporter} has of it, and must keep. "
+                    "Load it with the lines and steps that it had, or take that exporter out of the pipeline."
                 )
 
     def _absent(self, account: Account, item: str) -> list[str]:
@@ -231,7 +233,8 @@ class Ledger:
         lines = [f"{name}:{each.line}: {where}{each.text.rstrip('.')}." for each in first]
         if step.options.recover_on_failure:
             limit = step.options.max_rejected
-            return [*lines, f"{id} rejects {count:,} of {counted(read, 'row')}, past its max_rejected of {limit}."]
+            past = f"{id} rejects {count:,} of {counted(read, 'row')}, past its max_rejected of {limit}."
+            return [*lines, f"{past} Fix the file, or raise that."]
         advice = f"Fix the file, or set recover_on_failure on {id}."
         if step.options.has_script:
             return lines
@@ -247,6 +250,9 @@ class Ledger:
             "rows_id": self.definition.rows_id,
             "last_line": account.last_line,
             "imprints": {item: tally.imprint.record for item, tally in tallies.items() if tally.imprint.rows},
+            "context": findings.fully_read
+            and not (findings.new_columns or account.malformed)
+            and findings.context_digest,
             "dialect": findings.dialect,
             "point_in_doubt": not findings.presumes_point,
             "lines_set_aside": len(set(findings.set_aside)),

@@ -69,7 +69,8 @@ def _missing(load: Load, why: str) -> str:
         )
     return (
         f"{load.name} {why}, and {load.notes['path']} no longer has the bytes that were loaded ({hash}). Put them "
-        "back, or name the folder where files are archived with --dir. If it should not count, undo it by that hash."
+        "back, or name the folder where files are archived with --dir. If it should not count, undo it by that hash. "
+        "If it has grown since, run the pipeline first."
     )
 
 

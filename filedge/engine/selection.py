@@ -163,25 +163,27 @@ class Selection:
             if before and not (replaces and before.state == "superseded" and before.load.name == name):
                 self._repeat(arrival, before, group)
             elif not self._dealt_with(file, arrival.hash, None):
-                if earlier and not (replaces or arrival.extends) and (last := loads.latest_namesake(self.audit, name)):
-                    from filedge.engine.growth import with_growth
-
-                    arrival = with_growth(self.session.definition, arrival, last)
-                group.add(self._placed(arrival, before, [each for each in earlier if each.name == name], replaces))
+                group.add(self._placed(arrival, before, earlier))
                 continue
             self.session.done += file.size
         group.flush()
 
-    def _placed(self, arrival: Arrival, before: Filed | None, namesakes: Sequence[Earlier], replaces: bool) -> Arrival:
+    def _placed(self, arrival: Arrival, before: Filed | None, namesakes: Sequence[Earlier]) -> Arrival:
         """With what it does to the files that were loaded under its name."""
-        others = [
-            each.file_hash for each in namesakes if each.state == "committed" and each.file_hash not in arrival.extends
-        ]
+        definition = self.session.definition
+        replaces = definition.source.on_resend == "supersede"
+        latest = loads.latest_namesakes(self.audit, arrival.name) if namesakes else []
+        if latest and not before:
+            from filedge.engine.growth import with_growth
+
+            arrival = with_growth(definition, arrival, latest)
+        own = (each for each in namesakes if each.name == arrival.name and each.state == "committed")
+        others = [each.file_hash for each in own if each.file_hash not in arrival.extends]
         notes = {
             "supersedes": [*arrival.extends, *others] if replaces else arrival.extends,
             "extends": arrival.extends,
             "again": before and {"why": "it was sent again"},
-            "beside": not (replaces or arrival.extends) and len(others),
+            "beside": not (replaces or arrival.extends) and others and latest[0].load.file_hash,
         }
         failure = self.failures.get((arrival.hash, arrival.name))
         if not (failure or any(notes.values())):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import fnmatch
 import math
 import os
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filedge.errors import SurroundingsError, UsageError, surroundings
+from filedge.errors import OutOfOrder, SurroundingsError, UsageError, surroundings
 from filedge.readers.protocol import Format
 from filedge.workspace.buckets import is_remote, is_uri, located
 from filedge.workspace.files import given, shown
@@ -97,8 +98,10 @@ def _files(folder: Path, wanted: Callable[[str], object]) -> Iterator[Sighting]:
                 try:
                     if entry.is_file() and wanted(name := entry.name):
                         yield of_file(top + name, entry.stat())
-                except FileNotFoundError:
-                    continue  # renamed since the folder was listed
+                except OSError as error:
+                    # Not if it was renamed since the folder was listed, or is a link that leads nowhere.
+                    if error.errno not in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR) and wanted(entry.name):
+                        raise OutOfOrder(f"{shown(top + entry.name)}: {error.strerror}") from error
     finally:
         os.close(descriptor)
 

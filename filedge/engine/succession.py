@@ -76,6 +76,10 @@ def _kept(
         if before.notes["rows_id"] != definition.rows_id:
             raise DataError(f"{why}, so it cannot be loaded under other columns or steps.")
         return Kept(ALL_LINES, before.counts, table.id)
+    if start and start.by_rows:  # then each item may have lines of its own, as sheets do
+        item = table.item if table.item in definition.items else definition.steps[table.item].item
+        line = before.notes["imprints"].get(item, {}).get("last_line", 0)
+        return Kept(line, before.items.get(item, Counts()), table.id, item)
     last = before.notes.get("last_line", 0)
     if start and not (start.torn and start.rows):
         return Kept(last, before.counts, table.id)

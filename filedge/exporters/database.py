@@ -135,6 +135,9 @@ class Database(Destination, ABC):
             own = f"{self.OF_TABLE} AND pipeline = ? AND file_hash IN ({hashes})"
             self.run(f"{change} WHERE {own}", table.name, self.pipeline)
 
+    def empty(self, table: Table) -> None:
+        self.run(f"DELETE FROM {identifier(table.name)}")
+
     def is_rows_fault(self, error: BaseException | None) -> bool:
         return isinstance(error, self.connection.IntegrityError)
 
@@ -180,7 +183,7 @@ class Database(Destination, ABC):
         for merge in self.merges.values():
             with self._taking_rows():
                 merge.apply(indexes=self.INDEXES, in_place=self.is_watched(merge.table))
-        for table in self.tables:
+        for table in reversed(self.tables):
             if table.options.replaces and current is not None:
                 self.run(
                     f"DELETE FROM {identifier(table.name)} WHERE {HASH} IS NULL OR {HASH} NOT IN ({_listed(current)})"

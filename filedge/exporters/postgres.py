@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import select
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -91,8 +92,8 @@ class Server(Database):
             return self.connection.execute(sql.replace("?", "%s") if values else sql, values or None)
 
     def is_rows_fault(self, error: BaseException | None) -> bool:
-        # Bad data, a constraint, or a row or key that is too large.
-        return (getattr(error, "sqlstate", None) or "").startswith(("22", "23", "54000"))
+        # Bad data, a constraint, a row or key that is too large, or a trigger's exception.
+        return (getattr(error, "sqlstate", None) or "").startswith(("22", "23", "54000", "P0001"))
 
     def check_rights(self, table: Table, *, to_retract: bool) -> None:
         changes = to_retract or table.options.mode != "append"
@@ -156,7 +157,7 @@ class Server(Database):
         def send(rows: pa.Table) -> None:
             for part in slices(rows.rename_columns(schema.names), 1 << 20):
                 for batch in part.cast(schema).to_batches():
-                    copy.write(encoder.write_batch(batch))
+                    _put(self.connection.pgconn, encoder.write_batch(batch))
 
         with self.connection.cursor().copy(f"COPY {identifier(table)} ({names}) FROM STDIN (FORMAT binary)") as copy:
             copy.write(encoder.write_header())
@@ -207,6 +208,15 @@ class Server(Database):
         with self.guard(), self.connection.transaction(), self.connection.cursor("_filedge_rows") as cursor:
             cursor.execute(f"SELECT {listed} FROM {identifier(table.name)}")
             yield from fetched(cursor, names)
+
+
+def _put(connection: Any, data: bytes) -> None:
+    """psycopg would read nothing meanwhile, and wait for ever on a server that waits to send a trigger's notices."""
+    sent, socket = False, select.poll()
+    socket.register(connection.socket, select.POLLIN | select.POLLOUT)
+    while not (sent := sent or connection.put_copy_data(data)) or connection.flush():
+        socket.poll()
+        connection.consume_input()
 
 
 def _plain(type: pa.DataType) -> pa.DataType:

@@ -119,6 +119,9 @@ class Destination:
         """
         raise NotImplementedError
 
+    def empty(self, table: Table) -> None:
+        """Of a table that `replaces`, before any `write`: `stage` will keep none of the rows that are there."""
+
     def write(self, table: Table, rows: pa.Table) -> None:
         """`rows` has the table's columns in order. `_source_file_hash` is dictionary-encoded."""
         raise NotImplementedError

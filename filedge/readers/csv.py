@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
@@ -15,7 +15,7 @@ from filedge.readers import limits
 from filedge.readers.header import Route, likeness, names_sought, refuse_rows_above, routes_of
 from filedge.readers.protocol import Fault, Items, Parsed, Piece, Sketch, SourceFile
 from filedge.readers.quoting import Scan, record_at, records
-from filedge.readers.remarks import Record, is_remark
+from filedge.readers.remarks import Record, is_remark, leading, may_lead
 from filedge.readers.sketching import separator_of, sketch_table
 from filedge.readers.table import Grid, Table, TableFormat, widths_of
 from filedge.readers.text import TextFormat, count_lines, decoded
@@ -77,7 +77,7 @@ class _Top:
         self.announced: str | None = line[1] if line else None
         skipped = [end.end() for end in islice(_LINE_END.finditer(self.text), max(options.skip_lines, bool(line)))]
         self.start = skipped[-1] if skipped else 0
-        self.skipped = list(range(1, len(skipped) + 1))
+        self.skipped = [Record(at, [self.text[a:b]]) for at, (a, b) in enumerate(pairwise([0, *skipped]), 1)]
         self.separators = [line[1]] if line else list(dict.fromkeys(filter(None, [options.separator, *SEPARATORS])))
 
     def line_at(self, at: int) -> int:
@@ -119,6 +119,7 @@ class CsvReader:
             if table is None:
                 separator, table, start, line = self._layout(block, last, file)
                 file.findings.dialect["separator"] = separator
+                file.findings.fully_read = True
                 file.findings.presumes_point = separator in ",\t"
                 file.findings.new_columns.update(table.new_columns)
                 block = block[start:]
@@ -146,7 +147,8 @@ class CsvReader:
         second = data.find(b"\n") + 1
         if known := self.known.get(data[:second]):
             row = data[second : data.find(b"\n", second) + 1].decode(errors="replace")
-            if len(record_at(row, 0, known[0])[0]) == known[1].width:
+            cells, _ = record_at(row, 0, known[0])
+            if len(cells) == known[1].width and not may_lead(Record(2, cells)):
                 return *known, second, 2
         top = _Top(data, last, self.options)
         separator, header, titles, start = self._headed(top) if self.options.header else self._headless(top)
@@ -154,10 +156,16 @@ class CsvReader:
         following = (record for record in top.records(start, separator) if record.filled)
         first = list(islice(following, 1000 if any(route.mark for route in routes) else 25))
         if header:
+            lead = leading(first) if self.options.detect_totals else ()
+            while lead and top.line_at(start) <= lead[-1].line:
+                start = record_at(top.text, start, separator)[1]
+            first = first[len(lead) :]
             refuse_rows_above(titles, header, next(iter(first), None))
+            titles += lead
         if header and first and len(first[0].cells) == len(header.cells):
             first = first[:1]
-        file.findings.set_aside += top.skipped + [title.line for title in titles]
+        for title in (*top.skipped, *titles):
+            file.findings.put_aside(title.line, title.cells)
         widths = widths_of(routes, header, first)
         limits.check_cells(max(widths.values()), top.line_at(start))
         table = Table(header.cells if header else None, routes, widths, self.options.detect_totals)

@@ -13,7 +13,7 @@ from filedge.errors import DataError, quoted, suggestion
 from filedge.readers import limits
 from filedge.readers.header import folded, likeness, names_sought, refuse_rows_above, routes_of
 from filedge.readers.protocol import Excerpt, Fault, Items, Parsed, Piece, Sketch, SourceFile
-from filedge.readers.remarks import Record, is_remark
+from filedge.readers.remarks import Record, is_remark, leading
 from filedge.readers.sketching import sketch_table
 from filedge.readers.table import Grid, Table, TableFormat
 from filedge.readers.workbook import Cells, Workbook
@@ -142,9 +142,13 @@ class ExcelReader:
         for name in self.items:
             sheets.setdefault(self._sheet_of(name, book), []).append(name)
         file.findings.dialect["sheets"] = ", ".join(sheets)
+        file.findings.context += sheets
+        file.findings.fully_read = all(name in sheets or book.sheets.get(name) == [] for name in book.names)
         file.findings.presumes_point = False  # text cells are in whatever spelling their typist used
         for sheet, names in sheets.items():
             book.refuse_unsaved_formulas(sheet)
+            for line, row in enumerate(book.cells(sheet)[: self.options.skip_lines], 1):
+                file.findings.put_aside(line, map(_text, row))
             yield from self._cut_sheet(
                 file, self.options.without_top(book.cells(sheet)), {name: self.items[name] for name in names}
             )
@@ -180,11 +184,13 @@ class ExcelReader:
             raise DataError(f"the sheet has only {width} columns.")
         titles = [row for row in _records(cells, range(start - bool(header))) if row.filled]
         if header:
-            refuse_rows_above(
-                titles, header, next((r for r in _records(cells, range(start, len(cells))) if r.filled), None)
-            )
+            under = list(islice((row for row in _records(cells, range(start, len(cells))) if row.filled), 4))
+            lead = leading(under) if self.options.detect_totals else ()
+            refuse_rows_above(titles, header, next(iter(under[len(lead) :]), None))
+            titles, start = [*titles, *lead], lead[-1].line if lead else start
         table = Table(header.cells if header else None, routes, dict.fromkeys(items, width), self.options.detect_totals)
-        file.findings.set_aside += [*range(1, self.options.skip_lines + 1), *(title.line for title in titles)]
+        for title in titles:
+            file.findings.put_aside(title.line, title.cells)
         file.findings.new_columns.update(table.new_columns)
         footer, faults = table.peel(_records(cells, range(len(cells) - 1, start - 1, -1)), file)
         end, step = footer[0].line - 1 if footer else len(cells), max(1, CELLS_A_PIECE // width)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from filedge.readers.header import marks_of
 from filedge.readers.json_bulk import in_bulk
 from filedge.readers.json_records import Lines, as_lines, nesting, too_deep
 from filedge.readers.json_sketch import sketch_records
-from filedge.readers.json_values import Paths, column_of, record_of, text_of, written
+from filedge.readers.json_values import Paths, column_of, leaves, record_of, text_of, written
 from filedge.readers.protocol import Fault, Items, Parsed, Piece, Sketch, SourceFile, Trailer, read_columns
 from filedge.readers.text import TextFormat, decoded
 from filedge.rows.batch import Batch
@@ -98,6 +98,23 @@ class _Route:
                 each: record.add((cell or item.columns[each]).source or each) for each, cell in totals.sums.items()
             }
 
+    def refuse_a_renaming(self, record: dict[str, Any], undeclared: Collection[str], line: int) -> None:
+        """Of a record that lacks the item's array: its rows must not be left out for being under another name."""
+        needed = [
+            slot for name, (inside, slot) in self.columns.items() if inside and not self.item.columns[name].optional
+        ]
+        for path, value in leaves(record):
+            is_new = any(".".join(path[:end]) in undeclared for end in range(1, len(path) + 1))
+            if is_new and needed and isinstance(value, list) and value and isinstance(value[0], dict):
+                found = [_ABSENT] * self.inner.slots
+                self.inner.take(value[0], found, {})
+                if all(found[slot] is not _ABSENT for slot in needed):
+                    raise DataError(
+                        f"this record has no {quoted(self.item.path)}, and its undeclared {quoted('.'.join(path))} has "
+                        f"the same keys. If that was renamed, correct items.{self.name}.path; else declare it too.",
+                        line,
+                    )
+
 
 def _mark(match: Match | None, record: Paths) -> tuple[int, frozenset[str]] | None:
     return (record.add(match.source or ""), marks_of(match)) if match else None
@@ -129,7 +146,7 @@ class JsonReader:
             self.flat = {}
 
     def cut(self, file: SourceFile) -> Iterator[JsonPiece]:
-        file.findings.keys_seen = set()
+        file.findings.keys_seen, file.findings.fully_read = set(), True
         for lines in as_lines(self.options.blocks(file), by_line=self.options.by_line):
             yield JsonPiece(file, len(lines.data), lines)
 
@@ -214,11 +231,14 @@ class JsonReader:
             sums = {name: _cell(values, slot) for name, slot in route.sums.items()}
             piece.file.findings.trailers.append(Trailer(route.name, line, count, sums))
         if trailing:
-            piece.file.findings.set_aside.append(line)
+            piece.file.findings.put_aside(line, [])
+            piece.file.findings.fully_read = False
             return
         routes = [route for route in self.routes if _is_marked(route.mark, values)]
         if not routes:
             raise ValueError("no item's match fits this record")
+        if unwanted:
+            piece.file.findings.fully_read = False
         for route in routes:
             own = rows[route.name]
             if route.array is None:
@@ -229,7 +249,10 @@ class JsonReader:
             array = values[route.array]
             if array is _ABSENT and piece.lines.sole:
                 raise ValueError(f"it has no {quoted(route.item.path)}, which is the path of {route.name}")
-            children = () if array is _ABSENT or array is None else array if isinstance(array, list) else [array]
+            if array is _ABSENT or array is None:
+                route.refuse_a_renaming(record, unwanted, line)
+                continue
+            children = array if isinstance(array, list) else [array]
             for number, child in enumerate(children, 1):
                 at = number if piece.lines.sole else line
                 if child is None or isinstance(child, list):

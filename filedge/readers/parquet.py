@@ -86,6 +86,7 @@ class ParquetReader:
         self.items, self.sought = items, names_sought(items)
 
     def cut(self, file: SourceFile) -> Iterator[ParquetPiece]:
+        file.findings.fully_read = True
         with _reading():
             about = pq.ParquetFile(file.stream)
             fields = _fields(about.schema_arrow, self.sought)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -33,12 +35,24 @@ class Findings:
     dialect: dict[str, str] = field(default_factory=dict)  # the encoding, separator or sheet that was found
     presumes_point: bool = True
     set_aside: list[int] = field(default_factory=list)  # the lines of titles and footers
+    # What the file says besides its rows and control totals, such as those lines and a sheet's name. Two files with
+    # equal rows can be different days'. It is complete only if the reader says that the file is `fully_read`.
+    context: list[str] = field(default_factory=list)
+    fully_read: bool = False
     new_columns: dict[str, None] = field(default_factory=dict)
     trailers: list[Trailer] = field(default_factory=list)
     # By item, a last row of bare numbers. Only the sums of the rows above can tell whether it is their total.
     bare_last_lines: dict[str, int] = field(default_factory=dict)
     # In a format with no header, the items and columns that some record has a key for.
     keys_seen: set[tuple[str, str]] | None = None
+
+    @property
+    def context_digest(self) -> str:
+        return hashlib.sha256(json.dumps(sorted(self.context)).encode()).hexdigest()[:16]
+
+    def put_aside(self, line: int, cells: Iterable[str]) -> None:
+        self.set_aside.append(line)
+        self.context.append(" ".join(" ".join(cells).split()))
 
     def note_keys(self, declared: Iterable[tuple[str, str]], others: Iterable[str]) -> None:
         assert self.keys_seen is not None

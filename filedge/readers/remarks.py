@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile, zip_longest
 
 from filedge.rows.date_formats import formats_for
+from filedge.rows.numbers import CURRENCY
 
 MOST_FOOTER_LINES = 200
 
@@ -22,9 +24,18 @@ TOTALS_LABEL = (
     r"|^.*\S (?:sub)?totals?:?$"  # as spreadsheets label their subtotals
 )
 LABEL_ENDS = ("al", "ls", "l:", "s:")
-_CLOSING_BALANCE = re.compile(
-    r"(?i)(?:closing|ending|final) balance|balance c(?:arried |/)f|end(?:saldo|bestand)|schlusssaldo"
+_BALANCE_WORDS = (
+    r"(?:opening|closing|beginning|starting|ending|final|previous) balance|balance (?:[bc]/[fd]|brought|carried)"
+    r"|(?:anfangs|end|start|schluss|begin|eind)(?:saldo|bestand)|(?:alter|neuer) (?:saldo|kontostand)|kontostand"
+    r"|(?:ancien|nouveau) solde|solde (?:initial|final|précédent)|saldo (?:ini[cz]iale?|finale?|anterior)"
 )
+# It may say when, or in what currency. `Final balance payment` is a row.
+_BALANCE = re.compile(
+    rf"(?i)(?:{_BALANCE_WORDS})(?: (?:as of|at|on|for|forward|down|in|am|zum|per|au|al)\b.*|[\W\d]*(?:{CURRENCY})?\W*)$"
+)
+_CURRENCY = re.compile(CURRENCY)
+# Such as (EUR), [kg], in €, % or DD.MM.YYYY.
+_UNIT = re.compile(rf"\(\D+\)|\[\D+\]|(?:in )?(?:{CURRENCY}|%)|(?i:[dtjmya]{{2,4}}(?:[./-][dtjmya]{{2,4}}){{2}})")
 NUMBER = re.compile(r"[\s(+−-]*(?:[^\w\s]|[A-Z]{3} )?[\s(+−-]*[0-9][0-9.,'’\s]*(?:[^\w\s]|[A-Z]{3})?[\s)-]*")
 _STOCK_PHRASE = re.compile(
     r"\s*(?:# |#$|//\s|[*=_-]{3,}|\x1a|end[- ]of[- ](?:the )?(?:file|report|data|statement|export|list)|(?:eof|end)\W*$"
@@ -70,10 +81,37 @@ def looks_like_totals(filled: Sequence[str]) -> bool:
     return all(NUMBER.fullmatch(cell) for cell in rest) and any(char.isdigit() for cell in filled for char in cell)
 
 
+def _is_balance(filled: Sequence[str]) -> bool:
+    """Its label, and nothing but figures and currencies beside it. With a date it is an entry like any other."""
+    figures = (_CURRENCY.fullmatch(cell) or kind_of(cell) == "number" for cell in filled[1:])
+    return bool(_BALANCE.match(filled[0])) and all(figures)
+
+
+def may_lead(record: Record) -> bool:
+    filled = record.filled
+    return not filled or _is_balance(filled) or all(cell == "-" or _UNIT.fullmatch(cell) for cell in filled)
+
+
+def leading(first: Sequence[Record]) -> Sequence[Record]:
+    """Of the filled records under a header, those that come before its rows: units, and an opening balance."""
+    count = next((at for at, record in enumerate(first[:3]) if not may_lead(record)), min(len(first), 3))
+    row = first[count].cells if count < len(first) else ()
+
+    def stands_out(record: Record) -> bool:
+        pairs = list(zip_longest(map(str.strip, record.cells), row, fillvalue=""))
+        if _is_balance(record.filled):  # it lacks what a row has, or has its label in place of a date or a number
+            return not row or any(
+                (not own and cell.strip()) or (_BALANCE.match(own) and is_value(cell)) for own, cell in pairs
+            )
+        return any(_UNIT.fullmatch(own) and is_value(cell) for own, cell in pairs)
+
+    return list(takewhile(stands_out, first[:count]))
+
+
 def is_remark(record: Record, width: int, apart: bool) -> bool:
     """Whether a line at the edge of a table `width` cells wide is prose. `apart`: a gap parts it from the rows."""
     filled, misfit = record.filled, len(record.cells) != width
-    if _CLOSING_BALANCE.match(filled[0]) and all(NUMBER.fullmatch(cell) for cell in filled[1:]):
+    if _is_balance(filled):
         return misfit or len(filled) < width
     if _STOCK_PHRASE.match(filled[0]):
         return (misfit or len(filled) == 1 or (len(filled) == 2 and width > 3)) and (apart or width > 1)

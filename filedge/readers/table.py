@@ -29,7 +29,7 @@ class TableFormat(Format):
     skip_lines: Annotated[int, Field(ge=0, le=MAX_TITLE_LINES)] = 0
     """Lines to set aside at the top, whatever they hold. Titles are found without this."""
     detect_totals: bool = True
-    """Refuse a row that looks like an undeclared total. Switch it off where data can look like one."""
+    """Refuse an undeclared totals row, and set aside units and an opening balance. Switch it off if data looks so."""
 
     @property
     def header_given(self) -> bool | None:
@@ -113,7 +113,7 @@ class Table:
             if self._is_totals(record):
                 self.judge(record, file, parsed)
             elif record.filled:
-                file.findings.set_aside.append(record.line)
+                file.findings.put_aside(record.line, record.cells)
         if unlabelled and rows:
             self._keep_trailers(unlabelled, rows[-1], file)
             footer.insert(0, rows[-1])
@@ -131,7 +131,8 @@ class Table:
             count = None if route.totals.count is None else cell(route.totals, route.totals.count)
             sums = {name: cell(route.totals, place) for name, place in route.totals.sums.items()}
             file.findings.trailers.append(Trailer(route.item, record.line, count, sums))
-        file.findings.set_aside.append(record.line)
+        figures = {at for route in routes if route.totals for at in (route.totals.count, *route.totals.sums.values())}
+        file.findings.put_aside(record.line, (text for at, text in enumerate(record.cells) if at not in figures))
 
     def judge(self, record: Record, file: SourceFile, parsed: Parsed, cause: str | None = None) -> bool:
         """Look at one record by itself. Returns whether it is a row; if not, it has been accounted for."""

@@ -144,6 +144,7 @@ def _unpacking(file: SourceFile, magic: bytes) -> Iterator[bytes]:
             if len(members) != 1:
                 raise DataError(f"this zip holds {len(members)} files, not one. Unpack it, and load each by itself.")
             stream = archive.open(members[0])
+            file.findings.context.append(members[0])
         elif magic.startswith(b"\x1f"):
             stream = gzip.GzipFile(fileobj=file.stream, mode="rb")
         else:

@@ -28,6 +28,8 @@ class Workbook:
         import python_calamine as calamine
 
         self.content = file.stream.read()
+        if not self.content:
+            raise DataError("the file is empty.")
         self.sheets: dict[str, Cells] = {}
         self.unsaved: dict[str, str] = {}  # by sheet, the first formula that has no saved value
         self.parts: dict[str, str] = {}

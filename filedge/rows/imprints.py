@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
-from xxhash import xxh3_64, xxh3_128
+from xxhash import xxh3_64
 
 from filedge.rows.arrays import as_text, counts_by_file, is_text, present, text_bytes
 from filedge.rows.batch import Batch
@@ -16,12 +17,18 @@ class Imprint:
 
     def __init__(self) -> None:
         self.rows = self.last_line = 0
-        self.columns: list[tuple[xxh3_64, xxh3_64]] = []  # of each one's bytes, and of its cells' lengths
+        self.sums: dict[str, tuple[xxh3_64, xxh3_64]] = {}  # by column: of its bytes, and of its cells' lengths
+        self.filled: set[str] = set()
 
     @property
-    def record(self) -> list[int | str]:
-        digest = xxh3_128(b"".join([each.digest() for pair in self.columns for each in pair])).hexdigest()
-        return [self.rows, self.last_line, digest]
+    def record(self) -> dict[str, Any]:
+        """Without the empty columns, which a later version of the file may fill."""
+        digests = {
+            name: f"{(data.intdigest() + 3 * lengths.intdigest()) % 2**48:x}"
+            for name, (data, lengths) in self.sums.items()
+            if name in self.filled
+        }
+        return {"rows": self.rows, "last_line": self.last_line, "columns": digests}
 
 
 def _bytes_of(cells: Array) -> tuple[Ints, Ints]:
@@ -42,10 +49,12 @@ def add_imprints(batch: Batch, imprint_of: Callable[[int], Imprint]) -> None:
         imprints.append(own := imprint_of(file))
         ends.append(ends[-1] + count)
         own.rows, own.last_line = own.rows + count, int(batch.lines[ends[-1] - 1])
-        own.columns = own.columns or [(xxh3_64(), xxh3_64()) for _ in batch.columns]
-    for at, name in enumerate(sorted(batch.columns) if imprints else ()):
-        found, offsets = _bytes_of(batch.columns[name])
+        own.sums = own.sums or {name: (xxh3_64(), xxh3_64()) for name in batch.columns}
+    for name, cells in batch.columns.items():
+        found, offsets = _bytes_of(cells)
         data, lengths, cuts = found.data, np.diff(offsets).data, offsets[ends].tolist()
-        for file, own in enumerate(imprints):
-            own.columns[at][0].update(data[cuts[file] : cuts[file + 1]])
-            own.columns[at][1].update(lengths[ends[file] : ends[file + 1]])
+        for at, own in enumerate(imprints):
+            own.sums[name][1].update(lengths[ends[at] : ends[at + 1]])
+            if cuts[at] < cuts[at + 1]:
+                own.sums[name][0].update(data[cuts[at] : cuts[at + 1]])
+                own.filled.add(name)

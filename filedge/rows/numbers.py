@@ -19,8 +19,8 @@ _CODES = (
     "AED ARS AUD BDT BGN BHD BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP GHS HKD HUF IDR ILS INR ISK JPY KES KRW KWD "
     "MAD MXN MYR NGN NOK NZD PEN PHP PKR PLN QAR RON RSD RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR"
 )
-_CURRENCY = rf"[A-Z]{{0,2}}\$|[¢-¥֏฿₠-⃀￥円元]|{_CODES.replace(' ', '|')}|[Kk]r\.?|zł|Kč|Ft|S?Fr\.|Rs\.?|Rp|lei"
-_DECORATION = re.compile(rf"\s+|{_CURRENCY}|[-−–+()]")
+CURRENCY = rf"[A-Z]{{0,2}}\$|[¢-¥֏฿₠-⃀￥円元]|{_CODES.replace(' ', '|')}|[Kk]r\.?|zł|Kč|Ft|S?Fr\.|Rs\.?|Rp|lei"
+_DECORATION = re.compile(rf"\s+|{CURRENCY}|[-−–+()]")
 _SIGNS = {"": False, "+n": False, "n+": False, "-n": True, "n-": True, "(n)": True}
 _KEEP, _DROP = 1, 0
 
@@ -45,7 +45,7 @@ def form_of(shape: str, mark: str, exponents: bool = False) -> Form | None:
     grouped = rf"9{{1,3}}(?P<a>[{groups}])999(?:(?P=a)999)*|9{{1,2}}(?P<b>[{groups}])(?:99(?P=b))+999"
     number = rf"(?P<whole>(?P<grouped>{grouped})|9*)(?:(?P<mark>{re.escape(mark)})(?P<fraction>9*))?"
     exponent = r"(?P<exponent>[eE][-+]?9{1,3})?" if exponents else "(?P<exponent>)"
-    around = rf"(?:\s|{_CURRENCY}|[-−–+()]){{0,200}}+"
+    around = rf"(?:\s|{CURRENCY}|[-−–+()]){{0,200}}+"
     found = re.fullmatch(rf"(?P<before>{around}){number}{exponent}(?P<after>{around})", shape)
     if not found or not (found["whole"] or found["fraction"]):
         return None

@@ -23,10 +23,12 @@ def text(keys, end="\n", separator=","):
     return "".join(f"{k}{separator}{v}{end}" for k, v in [("k", "v"), *((k, f"v{k}") for k in keys)])
 
 
-def workbook(keys):
-    book, content = openpyxl.Workbook(), io.BytesIO()
-    for row in [("k", "v"), *((k, f"v{k}") for k in keys)]:
-        book.active.append(row)
+def workbook(keys=None, **sheets):
+    book, content = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for name, own in (sheets or {"Sheet": keys}).items():
+        sheet = book.create_sheet(name)
+        for row in [("k", "v"), *((k, f"v{k}") for k in own)]:
+            sheet.append(row)
     book.save(content)
     return content.getvalue()
 
@@ -41,6 +43,7 @@ TOTALS = {"item": {"totals": {"label": "Total", "count": "v"}}}
 KINDS = {
     "totals row": ("a.csv", TOTALS, lambda keys: f"{text(keys)}Total,{len(keys)}\n"),
     "saved in another way": ("a.csv", {}, lambda keys: text(keys, *(("\r\n", ";") if len(keys) % 2 else ()))),
+    "title and footer": ("a.csv", {}, lambda keys: f"Our orders\n{text(keys)}End of report\n"),
     "packed": ("a.csv.gz", {}, lambda keys: gzip.compress(text(keys).encode())),
     "workbook": ("a.xlsx", {"format": "excel"}, workbook),
     "parquet": ("a.parquet", {"format": "parquet"}, parquet),
@@ -60,6 +63,35 @@ def test_a_grown_file_takes_the_place_of_its_earlier_self(space, kind):
     assert space.json("verify")["ok"]
 
 
+@pytest.mark.parametrize("reloaded", [False, True])
+def test_a_file_that_gains_a_column_as_it_grows_doubles_no_row(space, reloaded):
+    space.define(COLUMNS).run(space.land("a.csv", text([1, 2])))
+    space.define(COLUMNS | {"depot": {"optional": True}}).filedge("migrate", "--yes", expect=0)
+    if reloaded:
+        space.filedge("reload", "a.csv", "--reason", "the new column", expect=0)
+    space.run(space.land("a.csv", "k,v,depot\n1,v1,x\n2,v2,y\n3,v3,z\n"))
+    assert space.rows() == [["1", "v1", "x"], ["2", "v2", "y"], ["3", "v3", "z"]]
+
+
+@pytest.mark.parametrize("on_resend", ["append", "supersede"])
+def test_corrections_stay_as_a_workbook_grows(space, on_resend):
+    steps = {"validate.t": {"recover_on_failure": True, "max_rejected": 1}}
+    space.define(COLUMNS, steps, format="excel", source={"on_resend": on_resend})
+    space.run(space.land("a.xlsx", workbook([1, "tbd"])))
+    space.filedge("dead-letters", "export", "--out", sheet := space.root / "fixes.csv", expect=0)
+    sheet.write_text(sheet.read_text().replace("tbd", "2"))
+    space.filedge("dead-letters", "replay", sheet, "--reason", "confirmed", expect=0)
+    space.run(space.land("a.xlsx", workbook([1, "tbd", 3])))
+    assert space.keys("parquet") == [1, 2, 3]
+
+
+def test_the_advice_on_a_file_that_was_sent_again_works_as_pasted(space):
+    space.define(COLUMNS).run(space.land("a.csv", text([1, 2])))
+    said = space.filedge("run", space.land("a.csv", text([1, 3])), expect=0).output
+    space.filedge(*said.partition("out now: filedge ")[2].splitlines()[0].split(), "--yes", expect=0)
+    assert space.keys("parquet") == [1, 3]
+
+
 def test_other_rows_under_the_name_are_added(space):
     space.define(COLUMNS, format="excel")
     for keys in ([1, 2], [1, 3, 4], [5]):
@@ -77,13 +109,16 @@ def test_a_stream_gets_only_the_new_rows(space):
 @pytest.mark.parametrize(
     ("versions", "doubt"),
     [
-        (["Fees for Monday\nk,v\n1,a\n", "Fees for Tuesday\nk,v\n1,a\n"], "a title or footer"),
-        (["k,v,day\n1,a,Monday\n", "k,v,day\n1,a,Tuesday\n"], "an undeclared column"),
+        (["Fees for Monday\nk,v\n1,a\n", "Fees for Tuesday\nk,v\n1,a\n"], "another title"),
+        (["k,v\n1,a\nGenerated on Monday\n", "k,v\n1,a\nGenerated on Tuesday\n"], "another title, footer"),
+        (["k,v,day\n1,a,Monday\n", "k,v,day\n1,a,Tuesday\n"], "cannot be compared"),
+        (["k,v\n1,a\n2,b,c\n", "k,v\n1,a\n"], "cannot be compared"),
         (["k,v\n1,a\n", "k,v\n\n1,a\n"], "other lines"),
     ],
 )
 def test_equal_rows_that_may_be_another_days_are_asked_about(space, versions, doubt):
-    space.define(COLUMNS).run(space.land("a.csv", versions[0]))
+    lenient = {"validate.t": {"recover_on_failure": True, "max_rejected": 1}}
+    space.define(COLUMNS, lenient).run(space.land("a.csv", versions[0]))
     space.land("a.csv", versions[1])
     said = space.filedge("run", expect=1).output
     assert doubt in said and "set source.on_resend to supersede" in said
@@ -98,6 +133,66 @@ def test_nothing_is_asked_where_no_row_would_be_doubled(space, options):
     for day in ("Monday", "Tuesday"):
         space.run(space.land("a.csv", f"Balances on {day}\nk,v\n1,a\n"))
     assert space.keys("sqlite") == [1]
+
+
+FIXED = {"columns": {"k": {"type": "integer", "start": 9, "width": 2}}, "format": "fixed_width"}
+SUMMED = {
+    "item": {"totals": {"label": "Total", "sums": ["k"]}},
+    "columns": {"v": "string", "w": "string", "k": "integer"},
+}
+DATED = {
+    "envelope": (
+        "a.json",
+        {"format": "json", "item": {"path": "rows"}},
+        '{{"day":{},"rows":[{{"k":1,"v":"a"}}]}}'.format,
+    ),
+    "gap": ("a.txt", FIXED, "2031031{}01\n".format),
+    "totals row": ("a.csv", SUMMED, "v,w,k\na,b,1\nTotal,{},1\n".format),
+    "sheet name": ("a.xlsx", {"format": "excel"}, lambda day: workbook(**{f"Day {day}": [1]})),
+    "other sheet": ("a.xlsx", {"format": "excel", "item": {"sheet": "A"}}, lambda day: workbook(A=[1], B=[day])),
+}
+
+
+@pytest.mark.parametrize("kind", DATED)
+def test_a_date_outside_the_declared_cells_keeps_yesterdays_rows_from_being_replaced(space, kind):
+    name, options, content = DATED[kind]
+    space.define(**{"columns": COLUMNS, **options}).run(space.land(name, content(3)))
+    assert "another day's" in space.filedge("run", space.land(name, content(4)), expect=1).output
+    space.run(space.land(f"b{name}", content(4)))
+    assert len(space.rows()) == 2
+
+
+def test_a_grown_workbook_does_not_merge_its_old_rows_over_newer_ones(space):
+    space.define(COLUMNS, format="excel", to={"sqlite": {"mode": "merge", "keys": ["k"]}})
+    space.run(space.land("a.xlsx", workbook([1])), space.land("b.xlsx", workbook(["01"])))
+    space.run(space.land("a.xlsx", workbook([1, 2])))
+    assert sorted(space.rows("sqlite")) == [["1", "v01"], ["2", "v2"]]
+
+
+def test_each_sheet_of_a_merged_workbook_grows_by_itself(space):
+    items = {name: {"sheet": name, "columns": COLUMNS} for name in "ab"}
+    exporters = {f"sqlite.{name}": space.exporter("sqlite", mode="merge", keys=["k"]) for name in items}
+    space.define(items=items, format="excel", exporters=exporters)
+    for keys in ([], [7], [7, 8]):
+        space.run(space.land("a.xlsx", workbook(a=[1, 2, 3], b=keys)))
+    assert [len(space.rows("sqlite", name)) for name in items] == [3, 2]
+    assert space.json("verify")["ok"]
+
+
+def test_a_workbook_that_starts_with_undone_rows_does_not_bring_them_back(space):
+    space.define(COLUMNS, format="excel").run(space.land("a.xlsx", workbook([1])))
+    space.filedge("undo", "a.xlsx", "--reason", "test data", "--yes", expect=0)
+    assert "was undone" in space.filedge("run", space.land("a.xlsx", workbook([1, 2])), expect=1).output
+
+
+def test_a_small_item_that_is_equal_proves_nothing_and_a_large_one_is_asked_about(space):
+    space.define(items={name: {"sheet": name, "columns": COLUMNS} for name in "ab"}, format="excel")
+    for keys in ([1], [2, 3]):
+        space.run(space.land("a.xlsx", workbook(a=[0], b=keys)))
+    assert (
+        "other items differ"
+        in space.filedge("run", space.land("a.xlsx", workbook(a=[9], b=[2, 3, 4])), expect=1).output
+    )
 
 
 def imprint(cells, type, cut):

@@ -259,3 +259,10 @@ def test_another_package_adds_an_aspect_through_an_entry_point(space, monkeypatc
     )
     said, _ = space.process("run", env={**os.environ, "PYTHONPATH": str(site)}).communicate()
     assert said.splitlines()[:2] == ["before_step validate.t ['1', 'x']", "after_step validate.t [1]"]
+
+
+def test_a_link_that_leads_nowhere_stops_nothing(space):
+    space.define(COLUMNS).land("a.csv", "k\n1\n")
+    for name, target in (("loop.csv", "loop.csv"), ("gone.csv", "nothing")):
+        (space.root / "landing" / name).symlink_to(target)
+    assert space.run()["files"] == {"committed": 1, "failed": 0, "skipped": 0}

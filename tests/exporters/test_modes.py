@@ -180,3 +180,23 @@ def test_a_large_file_that_breaks_the_users_index_early_leaves_the_connection_us
     with pieces_of(5_000):
         assert [each["name"] for each in space.run(expect=1)["unresolved"]] == ["b.csv"]
     assert space.keys(kind) == [1, 2]
+
+
+@every_table
+@pytest.mark.parametrize(
+    ("mode", "source", "name", "text"),
+    [
+        ("append", {}, "a.csv", "k\n1\n2\n"),
+        ("append", {"on_resend": "supersede"}, "a.csv", "k\n2\n1\n"),
+        ("replace", {}, "b.csv", "k\n2\n1\n"),
+    ],
+    ids=["grows", "supersedes", "replaces"],
+)
+def test_a_unique_index_lets_a_file_take_anothers_place(space, kind, mode, source, name, text):
+    space.define({"k": "integer"}, to={kind: {"mode": mode}}, source=source).run(space.land("a.csv", "k\n1\n"))
+    space.alter(kind, "CREATE UNIQUE INDEX own ON t (k)")
+    with pieces_of(64):
+        space.run(space.land(name, text + "5\n" * 40 + "x\n"), expect=1)
+    assert space.keys(kind) == [1]
+    space.run(space.land(name, text))
+    assert space.keys(kind) == [1, 2]

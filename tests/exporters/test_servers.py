@@ -166,3 +166,30 @@ def test_undo_looks_at_columns_and_rights_before_it_takes_anything_out(space):
     assert "lacks UPDATE, DELETE on t" in space.filedge(*undo, expect=3).output
     space.run(space.land("b.csv", "k\n2\n"))
     assert space.keys("postgres", "sqlite") == [1, 2]
+
+
+def test_a_trigger_may_talk_at_length_and_its_exception_fails_one_file(space):
+    space.define({"k": "integer", "v": "string"}, to=["postgres"]).run(space.land("a.csv", "k,v\n1,a\n"))
+    body = "BEGIN RAISE INFO '%', new.v; IF new.k = 2 THEN RAISE EXCEPTION 'vetoed'; END IF; RETURN new; END"
+    space.alter("postgres", f"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $${body}$$")
+    space.alter("postgres", "CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()")
+    space.land("b.csv", "k,v\n2,a\n")
+    space.land("c.csv", "k,v\n" + f"3,{'x' * 10_000}\n" * 3_000)  # more than the sockets hold, either way
+    [failure] = space.run(expect=1)["unresolved"]
+    assert (failure["name"], "vetoed" in failure["reason"], space.keys("postgres")) == (
+        "b.csv",
+        True,
+        [1] + [3] * 3_000,
+    )
+
+
+def test_children_go_before_the_parents_that_their_foreign_key_names(space):
+    items = {name: {"columns": {"k": "integer"}} for name in ("parent", "child")}
+    space.define(items=items, exporters={f"postgres.{name}": space.exporter("postgres") for name in items})
+    space.run(space.land("a.csv", "k\n1\n"))
+    space.alter(
+        "postgres", "ALTER TABLE parent ADD UNIQUE (k); ALTER TABLE child ADD FOREIGN KEY (k) REFERENCES parent (k)"
+    )
+    space.filedge("reload", "a.csv", "--reason", "again", expect=0)
+    space.filedge("undo", "a.csv", "--reason", "test data", "--yes", expect=0)
+    assert [space.rows("postgres", name) for name in items] == [[], []]

@@ -63,8 +63,9 @@ def test_a_sheet_each(space):
     assert (space.rows(item="sales"), space.rows(item="refunds")) == ([["1"]], [["2"]])
 
 
-@pytest.mark.parametrize("content", [b"", b"ref,day\n", workbook(S=[HEADER])[:500]], ids=["empty", "text", "cut short"])
+@pytest.mark.parametrize("content", [b"ref,day\n", workbook(S=[HEADER])[:500]], ids=["text", "cut short"])
 def test_what_is_no_workbook_says_so(space, content):
+    assert "the file is empty" in space.define(COLUMNS, format="excel").refusal(b"")
     assert "cannot be read as an .xlsx or .xls workbook" in space.define(COLUMNS, format="excel").refusal(content)
 
 

@@ -104,3 +104,11 @@ def test_a_late_new_key_is_reported(space):
 def test_a_renamed_key_does_not_become_a_column_of_nulls(space):
     space.define({"k": "string", "amount": "decimal"}, format="ndjson")
     assert 'no record has "amount", and some have the undeclared "amt"' in space.refusal('{"k":"a","amt":1}\n')
+
+
+def test_a_renamed_array_fails_the_file_and_another_array_does_not(space):
+    items = {"t": {"columns": {"id": "string"}}, "lines": {"path": "lines", "columns": {"sku": "string"}}}
+    space.define(items=items, format="ndjson")
+    said = space.refusal('{"id":"A","lines":[{"sku":"x"}]}\n{"id":"B","order":{"items":[{"SKU":"y"}]}}\n', "a.ndjson")
+    assert 'a.ndjson:2: this record has no "lines", and its undeclared "order.items" has the same keys' in said
+    assert space.load('{"id":"A","payments":[{"amount":1}]}\n', "a.ndjson") == [["A"]]

@@ -1,0 +1,54 @@
+"""A statement's units and balances are no rows, in authoring and in the run alike."""
+
+import io
+
+import openpyxl
+import pytest
+
+HEADER, ROWS = "Datum;Text;Betrag;Währung\n", "13.03.2031;Miete;-1.250,00;EUR\n14.03.2031;Lohn;2.089,90;EUR\n"
+DELIVERED = [["2031-03-13", "Miete", "-1250.00", "EUR"], ["2031-03-14", "Lohn", "2089.90", "EUR"]]
+
+
+def as_workbook(text):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for line in text.splitlines():
+        book.active.append(line.split(";"))
+    book.save(content)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("extension", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("", "Endsaldo;;10.824,40;EUR\n"),
+        ("", "Kontostand am 15.03.2031;;55,00;\n"),
+        ("Anfangssaldo;;10.000,00;EUR\n", "Solde final;;55,00;€\n"),
+        (";Opening balance;10.000,00;\n", ";Closing balance;10.839,90;\n"),
+        ("TT.MM.JJJJ;;EUR;\n", ""),
+        ("-;-;(in EUR);-\n\nAlter Saldo;;1,00;EUR\n", ""),
+    ],
+)
+def test_units_and_balances_are_set_aside(space, extension, above, below):
+    saved = as_workbook if extension == "xlsx" else str
+    sample = space.land(f"t.{extension}", saved(HEADER + above + ROWS + below), ".")
+    space.filedge("author", sample, "--yes", "--exporter", "parquet", expect=0)
+    plain = space.land(f"t0.{extension}", saved(HEADER + ROWS), ".")  # whose header the reader then knows
+    loads = space.run(plain, sample)["committed"]
+    assert space.rows() == DELIVERED * 2
+    assert loads[1]["lines_set_aside"] == len([line for line in (above + below).splitlines() if line])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["Opening balance,100,", "Deposits,50,"],
+        ["2031-03-13,Opening balance,100", "2031-03-14,Rent,50"],
+        ["EUR,(none),%", "USD,x,y"],
+        ["Final balance payment,100,", "Rent,50,x", "New Balance,12,"],
+        ["TBD,,", "12,x,y"],
+    ],
+)
+def test_a_first_row_that_is_like_the_others_stays(space, rows):
+    space.define(dict.fromkeys("abc", "string"))
+    assert space.load("\n".join(["a,b,c", *rows])) == [[cell or None for cell in row.split(",")] for row in rows]
