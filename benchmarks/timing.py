@@ -131,7 +131,7 @@ def wanted(name: str) -> bool:
 def run(main: Callable[[], None], about: str | None) -> None:
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("words", nargs="*", help="only the cases whose names hold any of these")
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--alone", action="store_true", help="leave out the rivals and baselines")
     parser.add_argument("--csv", type=Path, help="compare.py: time this file, as it is and repeated to 200 MB")
     parser.parse_args(namespace=ARGUMENTS)

@@ -177,6 +177,9 @@ def committing(staging: Staging) -> Iterator[Staging]:
                 if staging.intent is None:
                     raise _NothingToCommit
         except BaseException as error:
+            if isinstance(error, KeyboardInterrupt):
+                for delivery in staging.deliveries:
+                    delivery.destination.interrupt()
             if staging.intent is None and staging.spools:  # else the intent may stand, and the next run needs the spool
                 staging.spool.discard()
             if isinstance(error, _NothingToCommit):

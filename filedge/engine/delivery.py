@@ -56,7 +56,7 @@ class Delivery:
         self.due = {number for number, (_, notes) in files.items() if notes.keys() & {"again", "supersedes"}}
         self.gone: set[tuple[str, str]] = set()  # the hashes that have been retracted, with their states
         # A file that is new, and stands by itself, leaves nothing of a table that it replaces.
-        all_new = not self.due and not any("letters" in notes for _, notes in files.values())
+        all_new = not any(notes.keys() & {"again", "extends", "letters"} for _, notes in files.values())
         self.to_empty = [table for table in place.tables if all_new and table.options.replaces]
         self.written: Counter[tuple[str, int]] = Counter()  # by table and file, where a table has some lines already
         # By table, the last line that it has of each file.

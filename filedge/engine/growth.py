@@ -40,22 +40,22 @@ def _compared(definition: Definition, arrival: Arrival, earlier: Filed) -> Arriv
     if not (wanted := load.notes.get("imprints")):
         return None
     try:
-        found, findings = _read(definition, arrival, {item: each["rows"] for item, each in wanted.items()})
+        found, grown, findings = _read(definition, arrival, {item: each["rows"] for item, each in wanted.items()})
     except (DataError, Changed):
         return None  # loading it meets the same, and reports that
     alike = [item for item, each in wanted.items() if _fits(found[item].record, each)]
     supersedes = definition.source.on_resend == "supersede"
     if len(alike) < len(wanted):
+        # A header record or a list of codes is the same on every day. An item that has grown is not.
+        alike = [item for item in alike if item in grown]
         doubt = "its other items differ"
     elif any(found[item].last_line != each["last_line"] for item, each in wanted.items()):
         doubt = "they stand on other lines"
     elif not (doubt := "" if supersedes else _doubt(found, findings, load)):
         start = Earlier(load.size, load.file_hash, load.counts.read, earlier.state, load.name, by_rows=True)
         return replace(arrival, starts=[*arrival.starts, start])
-    # A header record is the same on every day, so it is most of the rows that count.
-    appended = {item: wanted[item]["rows"] for item in _appended(definition) & wanted.keys()}
-    doubled = sum(rows for item, rows in appended.items() if item in alike)
-    if supersedes or earlier.state != "committed" or 2 * doubled <= sum(appended.values()):
+    doubled = sum(wanted[item]["rows"] for item in _appended(definition).intersection(alike))
+    if supersedes or earlier.state != "committed" or not doubled:
         return None
     objection = (
         f"it starts with {counted(doubled, 'row')} of the file delivered under this name, but {doubt}. If it is to "
@@ -70,22 +70,26 @@ def _appended(definition: Definition) -> set[str]:
     return {each.item for each in definition.exporters.values() if each.options.mode == "append"} - deduped
 
 
-def _read(definition: Definition, arrival: Arrival, most: Mapping[str, int]) -> tuple[Mapping[str, Imprint], Findings]:
-    """The imprints are of so many of each item's first rows."""
-    found = defaultdict[str, Imprint](Imprint)
+def _read(
+    definition: Definition, arrival: Arrival, most: Mapping[str, int]
+) -> tuple[Mapping[str, Imprint], set[str], Findings]:
+    """The imprints of so many of each item's first rows, the items that have more, and what else the file shows."""
+    found, grown = defaultdict[str, Imprint](Imprint), set[str]()
     with (
         source_files([arrival]) as files,
         closing(passage(definition, files, (), lambda work: work.batch, lambda item, name: Hints())) as batches,
     ):
         for passed in batches:
             for item, batch in passed.items.items():
-                room = most.get(item, 0) - found[item].rows
-                add_imprints(batch if len(batch) <= room else batch.take(np.arange(room)), [found[item]].__getitem__)
-    return found, files[0].findings
+                if len(batch) > (room := most.get(item, 0) - found[item].rows):
+                    batch = batch.take(np.arange(room))
+                    grown.add(item)
+                add_imprints(batch, [found[item]].__getitem__)
+    return found, grown, files[0].findings
 
 
 def _fits(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
-    """In the columns that both have."""
+    """In the columns that both fill."""
     shared = found["columns"].keys() & wanted["columns"].keys()
     alike = all(found["columns"][name] == wanted["columns"][name] for name in shared)
     return found["rows"] == wanted["rows"] and bool(shared) and alike
@@ -93,9 +97,9 @@ def _fits(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
 
 def _doubt(found: Mapping[str, Imprint], findings: Findings, earlier: Load) -> str:
     """What may tell two days' files apart although their rows are equal."""
-    compared = (each["columns"].keys() <= found[item].filled for item, each in earlier.notes["imprints"].items())
-    if "context" not in earlier.notes or not all(compared):
+    compared = (each["columns"].keys() == found[item].filled for item, each in earlier.notes["imprints"].items())
+    if not (earlier.notes.get("context") and findings.context_digest and all(compared)):
         return "a column, sheet or record that cannot be compared may say that they are another day's"
     if findings.context_digest != earlier.notes["context"]:
-        return "another title, footer or sheet name may say that they are another day's"
+        return "another title, header, footer or name in it may say that they are another day's"
     return ""

@@ -250,9 +250,7 @@ class Ledger:
             "rows_id": self.definition.rows_id,
             "last_line": account.last_line,
             "imprints": {item: tally.imprint.record for item, tally in tallies.items() if tally.imprint.rows},
-            "context": findings.fully_read
-            and not (findings.new_columns or account.malformed)
-            and findings.context_digest,
+            "context": not account.malformed and findings.context_digest,
             "dialect": findings.dialect,
             "point_in_doubt": not findings.presumes_point,
             "lines_set_aside": len(set(findings.set_aside)),

@@ -44,7 +44,10 @@ def check_totals(name: str, item: Item, findings: Findings, rows: int, sums: Map
                 f"it gives {column_name} as {quoted(text.strip())}, and the rows add up to {from_units(units, column)}"
             )
     if wrong:
-        raise DataError(f"the totals row does not match: {'; '.join(wrong)}. Ask for the file again.", trailer.line)
+        advice = "Ask for the file again."
+        if len(set(findings.set_aside)) > len(findings.trailers):
+            advice += " If it counts a balance, which is set aside, set source.detect_totals to false."
+        raise DataError(f"the totals row does not match: {'; '.join(wrong)}. {advice}", trailer.line)
 
 
 def check_bare_row(name: str, line: int, rows: int, sums: Mapping[str, int], last: Mapping[str, int]) -> None:

@@ -188,6 +188,10 @@ class Server(Database):
         for merge in self.merges.values():
             self.run(f"ANALYZE {merge.changes}")
 
+    def interrupt(self) -> None:
+        with suppress(self.error):
+            self.connection.cancel_safe(timeout=LOCK_SECONDS)
+
     def abort(self) -> None:
         self.sending.clear()
         with suppress(self.error):

@@ -136,6 +136,9 @@ class Destination:
     def commit(self) -> None:
         raise NotImplementedError
 
+    def interrupt(self) -> None:
+        """Have the call that is under way, on another thread, give up soon. `abort` follows."""
+
     def abort(self) -> None:
         raise NotImplementedError
 

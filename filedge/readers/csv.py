@@ -119,6 +119,7 @@ class CsvReader:
             if table is None:
                 separator, table, start, line = self._layout(block, last, file)
                 file.findings.dialect["separator"] = separator
+                file.findings.context += table.folded_header
                 file.findings.fully_read = True
                 file.findings.presumes_point = separator in ",\t"
                 file.findings.new_columns.update(table.new_columns)

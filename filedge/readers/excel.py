@@ -192,6 +192,7 @@ class ExcelReader:
         for title in titles:
             file.findings.put_aside(title.line, title.cells)
         file.findings.new_columns.update(table.new_columns)
+        file.findings.context += table.folded_header
         footer, faults = table.peel(_records(cells, range(len(cells) - 1, start - 1, -1)), file)
         end, step = footer[0].line - 1 if footer else len(cells), max(1, CELLS_A_PIECE // width)
         floats = {at for r in routes for name, at in r.places.items() if items[r.item].columns[name].type == "float"}

@@ -249,8 +249,9 @@ class JsonReader:
             array = values[route.array]
             if array is _ABSENT and piece.lines.sole:
                 raise ValueError(f"it has no {quoted(route.item.path)}, which is the path of {route.name}")
-            if array is _ABSENT or array is None:
+            if array is _ABSENT:
                 route.refuse_a_renaming(record, unwanted, line)
+            if array is _ABSENT or array is None:
                 continue
             children = array if isinstance(array, list) else [array]
             for number, child in enumerate(children, 1):

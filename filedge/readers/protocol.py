@@ -48,7 +48,9 @@ class Findings:
 
     @property
     def context_digest(self) -> str:
-        return hashlib.sha256(json.dumps(sorted(self.context)).encode()).hexdigest()[:16]
+        """Empty if there is more to the file than has been read."""
+        known = self.fully_read and not self.new_columns
+        return hashlib.sha256(json.dumps(sorted(self.context)).encode()).hexdigest()[:16] if known else ""
 
     def put_aside(self, line: int, cells: Iterable[str]) -> None:
         self.set_aside.append(line)

@@ -29,13 +29,14 @@ _BALANCE_WORDS = (
     r"|(?:anfangs|end|start|schluss|begin|eind)(?:saldo|bestand)|(?:alter|neuer) (?:saldo|kontostand)|kontostand"
     r"|(?:ancien|nouveau) solde|solde (?:initial|final|précédent)|saldo (?:ini[cz]iale?|finale?|anterior)"
 )
-# It may say when, or in what currency. `Final balance payment` is a row.
-_BALANCE = re.compile(
-    rf"(?i)(?:{_BALANCE_WORDS})(?: (?:as of|at|on|for|forward|down|in|am|zum|per|au|al)\b.*|[\W\d]*(?:{CURRENCY})?\W*)$"
-)
-_CURRENCY = re.compile(CURRENCY)
+# It may say when, or in what currency. `Final balance for invoice 12` is a row.
+_WHEN = r"(?: (?:as of|at|on|am|zum|per|au|al)(?: \w+)? \d[\w ,./-]*)"
+_BALANCE = re.compile(rf"(?i)(?:{_BALANCE_WORDS})(?: forward| down)?{_WHEN}?[\W\d]*(?:{CURRENCY})?\W*$")
+_CURRENCY, _PACKED_DATE = re.compile(CURRENCY), re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
 # Such as (EUR), [kg], in €, % or DD.MM.YYYY.
-_UNIT = re.compile(rf"\(\D+\)|\[\D+\]|(?:in )?(?:{CURRENCY}|%)|(?i:[dtjmya]{{2,4}}(?:[./-][dtjmya]{{2,4}}){{2}})")
+_UNIT = re.compile(
+    rf"[(\[]?(?:in )?(?:{CURRENCY}|%|kg|pcs|Stk\.?|(?i:[dtjmya]{{2,4}}(?:[./-][dtjmya]{{2,4}}){{2}}))[)\]]?"
+)
 NUMBER = re.compile(r"[\s(+−-]*(?:[^\w\s]|[A-Z]{3} )?[\s(+−-]*[0-9][0-9.,'’\s]*(?:[^\w\s]|[A-Z]{3})?[\s)-]*")
 _STOCK_PHRASE = re.compile(
     r"\s*(?:# |#$|//\s|[*=_-]{3,}|\x1a|end[- ]of[- ](?:the )?(?:file|report|data|statement|export|list)|(?:eof|end)\W*$"
@@ -83,8 +84,10 @@ def looks_like_totals(filled: Sequence[str]) -> bool:
 
 def _is_balance(filled: Sequence[str]) -> bool:
     """Its label, and nothing but figures and currencies beside it. With a date it is an entry like any other."""
+    if len(filled[0]) > 80 or not _BALANCE.match(filled[0]):
+        return False
     figures = (_CURRENCY.fullmatch(cell) or kind_of(cell) == "number" for cell in filled[1:])
-    return bool(_BALANCE.match(filled[0])) and all(figures)
+    return all(figures) and not any(map(_PACKED_DATE.fullmatch, filled))
 
 
 def may_lead(record: Record) -> bool:
@@ -99,20 +102,18 @@ def leading(first: Sequence[Record]) -> Sequence[Record]:
 
     def stands_out(record: Record) -> bool:
         pairs = list(zip_longest(map(str.strip, record.cells), row, fillvalue=""))
-        if _is_balance(record.filled):  # it lacks what a row has, or has its label in place of a date or a number
-            return not row or any(
-                (not own and cell.strip()) or (_BALANCE.match(own) and is_value(cell)) for own, cell in pairs
-            )
+        if _is_balance(record.filled):  # it has a gap, or its label stands in place of a date or a number
+            return any(not own or (_BALANCE.match(own) and is_value(cell)) for own, cell in pairs)
         return any(_UNIT.fullmatch(own) and is_value(cell) for own, cell in pairs)
 
     return list(takewhile(stands_out, first[:count]))
 
 
-def is_remark(record: Record, width: int, apart: bool) -> bool:
+def is_remark(record: Record, width: int, apart: bool, *, balances: bool = True) -> bool:
     """Whether a line at the edge of a table `width` cells wide is prose. `apart`: a gap parts it from the rows."""
     filled, misfit = record.filled, len(record.cells) != width
     if _is_balance(filled):
-        return misfit or len(filled) < width
+        return balances and (misfit or len(filled) < width)
     if _STOCK_PHRASE.match(filled[0]):
         return (misfit or len(filled) == 1 or (len(filled) == 2 and width > 3)) and (apart or width > 1)
     if width == 1 or not re.match(r"[\W_]*[^\W\d_]", filled[0]) or len(filled) > min(2, width - 1):
@@ -125,7 +126,7 @@ def is_remark(record: Record, width: int, apart: bool) -> bool:
 
 
 def footer_of(
-    backwards: Iterable[Record], width: int, is_totals: Callable[[Record], bool]
+    backwards: Iterable[Record], width: int, is_totals: Callable[[Record], bool], *, balances: bool = True
 ) -> tuple[list[Record], list[Record]]:
     """Split the end of a table into its last rows, as far as they were looked at, and all that follows them."""
     tail: list[Record] = []
@@ -134,13 +135,13 @@ def footer_of(
         tail.append(record)
         if record.filled:
             looked += 1
-            rows += bool(rows) or not (is_totals(record) or is_remark(record, width, apart=True))
+            rows += bool(rows) or not (is_totals(record) or is_remark(record, width, True, balances=balances))
         if rows == 2 or looked > MOST_FOOTER_LINES:
             break
     tail.reverse()
     start, apart = 0, False
     for at, record in enumerate(tail):
-        if not record.filled or is_totals(record) or is_remark(record, width, apart):
+        if not record.filled or is_totals(record) or is_remark(record, width, apart, balances=balances):
             apart = True
         else:
             start, apart = at + 1, False

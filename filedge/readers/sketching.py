@@ -11,7 +11,7 @@ from filedge.readers.header import folded
 from filedge.readers.limits import check_cells
 from filedge.readers.protocol import Sketch
 from filedge.readers.quoting import records
-from filedge.readers.remarks import Record, is_remark, is_value, kind_of
+from filedge.readers.remarks import Record, is_remark, is_value, kind_of, may_lead
 
 
 def separator_of(text: str, candidates: Sequence[str]) -> str:
@@ -142,6 +142,8 @@ def sketch_table(top: Sequence[Record], has_header: bool | None) -> Sketch:
         return Sketch(
             items, {"header": False}, [f"The first cell marks {len(types)} record types: {', '.join(types)}."]
         )
+    units = {row.line for above, row in pairwise(rows) if may_lead(row) and len(above.filled) >= len(row.filled)}
+    rows = [row for row in rows if row.line not in units]
     header, proven = _header_of(rows, width) if has_header is not False else (None, False)
     if has_header and header is None:
         header = next((row for row in rows if not is_remark(row, width, apart=True)), rows[0])

@@ -29,7 +29,7 @@ class TableFormat(Format):
     skip_lines: Annotated[int, Field(ge=0, le=MAX_TITLE_LINES)] = 0
     """Lines to set aside at the top, whatever they hold. Titles are found without this."""
     detect_totals: bool = True
-    """Refuse an undeclared totals row, and set aside units and an opening balance. Switch it off if data looks so."""
+    """Refuse an undeclared totals row, and set aside units and balances. Switch it off where data looks so."""
 
     @property
     def header_given(self) -> bool | None:
@@ -84,7 +84,7 @@ class Table:
         return set().union(*(route.used for route in self.routes))
 
     @cached_property
-    def _folded_header(self) -> list[str]:
+    def folded_header(self) -> list[str]:
         return [folded(name) for name in self.header or () if name.strip()]
 
     @cached_property
@@ -101,7 +101,7 @@ class Table:
 
     def peel(self, backwards: Iterable[Record], file: SourceFile) -> tuple[list[Record], list[Fault]]:
         """Account for what follows a file's last row. Returns those records, and the faults among them."""
-        rows, footer = footer_of(backwards, self.width, self._is_totals)
+        rows, footer = footer_of(backwards, self.width, self._is_totals, balances=self.detect_totals)
         marked = [
             at for at, record in enumerate(footer) if any(r.mark and r.mark.on(record.cells) for r in self.routes)
         ]
@@ -145,7 +145,7 @@ class Table:
         if claimed := self._totals_routes(record):
             self._keep_trailers(claimed, record, file)
             return False
-        if len(filled) > 1 and [folded(cell) for cell in filled] == self._folded_header:
+        if len(filled) > 1 and [folded(cell) for cell in filled] == self.folded_header:
             file.findings.set_aside.append(record.line)
             return False
         if self.detect_totals and looks_like_totals(filled) and not any(route.mark for route in routes):
@@ -204,7 +204,7 @@ class Table:
             patterns.append(TOTALS_LABEL)
         pattern = "|".join(f"(?:{each})" for each in patterns)
         found = [blank_first[:0]]
-        if self.header and len(self._folded_header) > 1:
+        if self.header and len(self.folded_header) > 1:
             place = next(at for at, name in enumerate(self.header) if name.strip())
             found.append(np.flatnonzero(mask(pc.equal(grid.cells[place], self.header[place]))))
         data, offsets = text_bytes(grid.cells[0])

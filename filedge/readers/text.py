@@ -146,6 +146,9 @@ def _unpacking(file: SourceFile, magic: bytes) -> Iterator[bytes]:
             stream = archive.open(members[0])
             file.findings.context.append(members[0])
         elif magic.startswith(b"\x1f"):
+            if magic[3:4] and magic[3] & 8:  # it has the name of what was packed
+                file.findings.context.append(file.stream.read(300)[10:].partition(b"\0")[0].hex())
+                file.stream.seek(0)
             stream = gzip.GzipFile(fileobj=file.stream, mode="rb")
         else:
             # pyarrow closes what it is given, and the file is still needed.

@@ -22,7 +22,7 @@ class Imprint:
 
     @property
     def record(self) -> dict[str, Any]:
-        """Without the empty columns, which a later version of the file may fill."""
+        """Without the empty columns, so that it does not matter whether the file has those."""
         digests = {
             name: f"{(data.intdigest() + 3 * lengths.intdigest()) % 2**48:x}"
             for name, (data, lengths) in self.sums.items()

@@ -33,6 +33,12 @@ def workbook(keys=None, **sheets):
     return content.getvalue()
 
 
+def packed(name, text):
+    with gzip.GzipFile(name, "wb", fileobj=(content := io.BytesIO())) as file:
+        file.write(text.encode())
+    return content.getvalue()
+
+
 def parquet(keys):
     content = io.BytesIO()
     pq.write_table(pa.table({"k": list(keys), "v": [f"v{k}" for k in keys]}), content, row_group_size=7)
@@ -69,7 +75,9 @@ def test_a_file_that_gains_a_column_as_it_grows_doubles_no_row(space, reloaded):
     space.define(COLUMNS | {"depot": {"optional": True}}).filedge("migrate", "--yes", expect=0)
     if reloaded:
         space.filedge("reload", "a.csv", "--reason", "the new column", expect=0)
-    space.run(space.land("a.csv", "k,v,depot\n1,v1,x\n2,v2,y\n3,v3,z\n"))
+    space.land("a.csv", "k,v,depot\n1,v1,x\n2,v2,y\n3,v3,z\n")
+    assert "cannot be compared" in space.filedge("run", expect=1).output
+    space.define(COLUMNS | {"depot": {"optional": True}}, source={"on_resend": "supersede"}).run()
     assert space.rows() == [["1", "v1", "x"], ["2", "v2", "y"], ["3", "v3", "z"]]
 
 
@@ -110,9 +118,11 @@ def test_a_stream_gets_only_the_new_rows(space):
     ("versions", "doubt"),
     [
         (["Fees for Monday\nk,v\n1,a\n", "Fees for Tuesday\nk,v\n1,a\n"], "another title"),
-        (["k,v\n1,a\nGenerated on Monday\n", "k,v\n1,a\nGenerated on Tuesday\n"], "another title, footer"),
+        (["k,v\n1,a\nGenerated on Monday\n", "k,v\n1,a\nGenerated on Tuesday\n"], "another title, header, footer"),
         (["k,v,day\n1,a,Monday\n", "k,v,day\n1,a,Tuesday\n"], "cannot be compared"),
         (["k,v\n1,a\n2,b,c\n", "k,v\n1,a\n"], "cannot be compared"),
+        (["k,v\n1,a\n", "k,v,day\n1,a,Tuesday\n"], "cannot be compared"),
+        (["k,v\n1,\n", "k,v\n1,a\n"], "cannot be compared"),
         (["k,v\n1,a\n", "k,v\n\n1,a\n"], "other lines"),
     ],
 )
@@ -146,6 +156,8 @@ DATED = {
         {"format": "json", "item": {"path": "rows"}},
         '{{"day":{},"rows":[{{"k":1,"v":"a"}}]}}'.format,
     ),
+    "header": ("a.csv", {"columns": {"k": "integer", "v": {"position": 2}}}, "k,Day {}\n1,a\n".format),
+    "packed name": ("a.csv.gz", {}, lambda day: packed(f"day{day}.csv", text([1]))),
     "gap": ("a.txt", FIXED, "2031031{}01\n".format),
     "totals row": ("a.csv", SUMMED, "v,w,k\na,b,1\nTotal,{},1\n".format),
     "sheet name": ("a.xlsx", {"format": "excel"}, lambda day: workbook(**{f"Day {day}": [1]})),
@@ -169,6 +181,13 @@ def test_a_grown_workbook_does_not_merge_its_old_rows_over_newer_ones(space):
     assert sorted(space.rows("sqlite")) == [["1", "v01"], ["2", "v2"]]
 
 
+def test_a_merge_gets_the_values_that_fill_an_empty_column(space):
+    space.define(COLUMNS, to={"sqlite": {"mode": "merge", "keys": ["k"]}})
+    for content in ("k,v\n1,\n2,\n", "k,v\n1,yes\n2,no\n"):
+        space.run(space.land("a.csv", content))
+    assert space.rows("sqlite") == [["1", "yes"], ["2", "no"]]
+
+
 def test_each_sheet_of_a_merged_workbook_grows_by_itself(space):
     items = {name: {"sheet": name, "columns": COLUMNS} for name in "ab"}
     exporters = {f"sqlite.{name}": space.exporter("sqlite", mode="merge", keys=["k"]) for name in items}
@@ -185,10 +204,10 @@ def test_a_workbook_that_starts_with_undone_rows_does_not_bring_them_back(space)
     assert "was undone" in space.filedge("run", space.land("a.xlsx", workbook([1, 2])), expect=1).output
 
 
-def test_a_small_item_that_is_equal_proves_nothing_and_a_large_one_is_asked_about(space):
+def test_an_item_that_stays_the_same_proves_nothing_and_one_that_grows_is_asked_about(space):
     space.define(items={name: {"sheet": name, "columns": COLUMNS} for name in "ab"}, format="excel")
     for keys in ([1], [2, 3]):
-        space.run(space.land("a.xlsx", workbook(a=[0], b=keys)))
+        space.run(space.land("a.xlsx", workbook(a=[10, 11, 12], b=keys)))
     assert (
         "other items differ"
         in space.filedge("run", space.land("a.xlsx", workbook(a=[9], b=[2, 3, 4])), expect=1).output

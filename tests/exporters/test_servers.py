@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import signal
 import time
 from decimal import Decimal
 
@@ -193,3 +194,16 @@ def test_children_go_before_the_parents_that_their_foreign_key_names(space):
     space.filedge("reload", "a.csv", "--reason", "again", expect=0)
     space.filedge("undo", "a.csv", "--reason", "test data", "--yes", expect=0)
     assert [space.rows("postgres", name) for name in items] == [[], []]
+
+
+def test_ctrl_c_cancels_a_copy_that_the_server_is_slow_with(space):
+    space.define({"k": "integer"}, to=["postgres"]).run(space.land("a.csv", "k\n1\n"))
+    body = "BEGIN PERFORM pg_sleep(100); RETURN new; END"
+    space.alter("postgres", f"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $${body}$$")
+    space.alter("postgres", "CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()")
+    space.land("b.csv", "k\n2\n")
+    with space.process("run") as process, shared(Postgres).connect() as server:
+        while not server.execute("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'").fetchall():
+            assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(30), space.keys("postgres")) == (130, [1])

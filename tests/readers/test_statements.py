@@ -42,7 +42,9 @@ def test_units_and_balances_are_set_aside(space, extension, above, below):
 @pytest.mark.parametrize(
     "rows",
     [
-        ["Opening balance,100,", "Deposits,50,"],
+        ["Opening balance,20310313,", "Rent,20310314,5"],
+        ["Final balance for invoice 12,,300", "Cash,x,7"],
+        ["(blank),[deleted],", "1001,5,6"],
         ["2031-03-13,Opening balance,100", "2031-03-14,Rent,50"],
         ["EUR,(none),%", "USD,x,y"],
         ["Final balance payment,100,", "Rent,50,x", "New Balance,12,"],
@@ -52,3 +54,15 @@ def test_units_and_balances_are_set_aside(space, extension, above, below):
 def test_a_first_row_that_is_like_the_others_stays(space, rows):
     space.define(dict.fromkeys("abc", "string"))
     assert space.load("\n".join(["a,b,c", *rows])) == [[cell or None for cell in row.split(",")] for row in rows]
+
+
+def test_balances_are_rows_if_the_pipeline_says_so(space):
+    space.define(dict.fromkeys("abc", "string"), source={"detect_totals": False})
+    assert len(space.load("a,b,c\nOpening balance,,1\nRent,x,5\nClosing balance,,6\n")) == 3
+
+
+def test_a_short_samples_units_are_not_taken_for_its_header(space):
+    sample = space.land("t.csv", "id,day,amount\n,DD.MM.YYYY,EUR\na,13.03.2031,1.50\nb,14.03.2031,2.50\n", ".")
+    space.filedge("author", sample, "--yes", "--exporter", "parquet", expect=0)
+    space.run(sample)
+    assert list(space.records()[0])[:3] == ["id", "day", "amount"]
