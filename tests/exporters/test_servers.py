@@ -2,7 +2,6 @@
 
 import datetime as dt
 import os
-import signal
 import time
 from decimal import Decimal
 
@@ -196,7 +195,7 @@ def test_children_go_before_the_parents_that_their_foreign_key_names(space):
     assert [space.rows("postgres", name) for name in items] == [[], []]
 
 
-def test_ctrl_c_cancels_a_copy_that_the_server_is_slow_with(space):
+def test_an_interrupt_cancels_a_copy_that_the_server_is_slow_with(space):
     space.define({"k": "integer"}, to=["postgres"]).run(space.land("a.csv", "k\n1\n"))
     body = "BEGIN PERFORM pg_sleep(100); RETURN new; END"
     space.alter("postgres", f"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $${body}$$")
@@ -205,5 +204,5 @@ def test_ctrl_c_cancels_a_copy_that_the_server_is_slow_with(space):
     with space.process("run") as process, shared(Postgres).connect() as server:
         while not server.execute("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'").fetchall():
             assert process.poll() is None
-        process.send_signal(signal.SIGINT)
+        process.terminate()  # which acts as Ctrl-C does, and is not ignored in a background job
         assert (process.wait(30), space.keys("postgres")) == (130, [1])
