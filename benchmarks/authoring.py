@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import timing
-from inputs import FORMATS, LARGE, ONE, TENFOLD, WIDE
+from inputs import FORMATS, LARGE, ONE, WIDE
 from timing import FILEDGE
 
 
@@ -65,7 +65,7 @@ def main() -> None:
     timing.header(
         "Sample", "`--yes`, s", "First paint, s", "Inferred and rehearsed, s", "Edit, median ms", "Edit, worst ms"
     )
-    for source in (each for each in (ONE, LARGE, TENFOLD, FORMATS[0], WIDE) if timing.wanted(each.name)):
+    for source in (each for each in (ONE, LARGE, LARGE.tenfold(), FORMATS[0], WIDE) if timing.wanted(each.name)):
         whole = statistics.median(headless(source.file()) for _ in range(3))
         *seconds, edits = on_screen(source.file())
         milliseconds = (round(each(edits) * 1000) for each in (statistics.median, max))

@@ -78,10 +78,15 @@ class Merge:
     def _same(self, other: str) -> str:
         return " AND ".join(f"was.{key} = {other}.{key}" for key in map(identifier, self.options.keys))
 
+    def _may_repeat(self) -> bool:
+        hashes, self.hashes = np.concatenate(self.hashes), []
+        hashes.sort()
+        return bool((hashes[1:] == hashes[:-1]).any())
+
     def _losing(self) -> Iterator[str]:
         """Conditions for the changes that another of this commit, or a row that is there, is newer than."""
         new, sequence = self.changes, self.sequence
-        if not np.diff(np.sort(np.concatenate(self.hashes))).all():
+        if self._may_repeat():
             newest = f"PARTITION BY {self.keys} ORDER BY {f'{sequence} DESC, ' if sequence else ''}{_ORDER} DESC"
             ranked = f"SELECT {_ORDER}, row_number() OVER ({newest}) AS place FROM {new}"
             yield f"{_ORDER} IN (SELECT {_ORDER} FROM ({ranked}) ranked WHERE place > 1)"

@@ -73,7 +73,7 @@ class _Top:
         self.text = decoded(data[:end], 1)
         if self.complete and not self.text.strip():
             raise DataError("the file is empty.")
-        line = re.match(r'"?sep=([^"\r\n\x80-\U0010ffff])"?[,;\t]*(\r\n?|\n)', self.text, re.IGNORECASE)
+        line = re.match(r'"?(?i:sep)=((?![\r\n"])[\0-\x7f])"?[,;\t]*(\r\n?|\n)', self.text)
         self.announced: str | None = line[1] if line else None
         skipped = [end.end() for end in islice(_LINE_END.finditer(self.text), max(options.skip_lines, bool(line)))]
         self.start = skipped[-1] if skipped else 0

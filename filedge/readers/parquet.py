@@ -110,7 +110,9 @@ class ParquetReader:
                 and chunk.total_uncompressed_size < 4 * group.num_rows
             }
             size = min(CELLS_A_PIECE // max(1, len(used)), 2 * limits.PIECE_BYTES * metadata.num_rows // max(1, stored))
-            source = pq.ParquetFile(file.stream, metadata=metadata, read_dictionary=sorted(packed & fields.keys()))
+            # To buffer ahead is to keep all of the file in memory.
+            kept_packed = sorted(packed & fields.keys())
+            source = pq.ParquetFile(file.stream, metadata=metadata, read_dictionary=kept_packed, pre_buffer=False)
             first = 1
             for rows in source.iter_batches(
                 max(1, size), columns=sorted({paths[at][0] for at in used} or {paths[0][0]})
