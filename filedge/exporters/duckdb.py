@@ -20,6 +20,8 @@ from filedge.workspace.files import make_data_folder, shown, sync
 ROW_GROUP = 122_880
 MOST_BYTES_HELD, MOST_BYTES_CACHED = 48 << 20, 256 << 20
 THREADS = min(4, os.cpu_count() or 1)
+# Each row group is written at once, and its blocks are used again. They would go back to the system after each insert.
+_BULK = {"write_buffer_row_group_count": 1, "block_allocator_memory": "128MB"}
 _TYPES = {
     "string": "VARCHAR",
     "integer": "BIGINT",
@@ -44,7 +46,7 @@ class DuckDb(DatabaseFile):
             try:
                 if not path.exists():
                     _create(path)
-                connection = duckdb.connect(path, config=OFFLINE | {"write_buffer_row_group_count": 1})
+                connection = duckdb.connect(path, config=OFFLINE | _BULK)
             except duckdb.IOException as error:
                 if "lock" in str(error).lower():
                     raise SurroundingsError(f"{shown(path)} is open in another program. Close it there.") from error
@@ -94,10 +96,11 @@ class DuckDbFile(Database):
         self.held[table] = held
 
     def drain(self) -> None:
+        self.may_evict = False
+        self.run("RESET memory_limit")
         while self.held:
             self.insert(*self.held.popitem())
-        self.may_evict = False
-        self.run("RESET memory_limit; RESET threads")
+        self.run("RESET threads")
 
     def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
         with self.guard():
