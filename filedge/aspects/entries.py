@@ -7,8 +7,9 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from filedge.aspects.protocol import Setting
 from filedge.rows.arrays import whole

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 from typing import ClassVar, Literal
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from filedge.definition.options import AspectOptions
 from filedge.definition.pipeline import Definition, Step
@@ -15,8 +17,7 @@ from filedge.rows.libraries import pa
 from filedge.rows.verdict import Verdict
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Struct, frozen=True):
     """Where an aspect finds itself."""
 
     id: str
@@ -26,8 +27,7 @@ class Setting:
     steps: Sequence[str]  # those that it observes
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(Struct, frozen=True):
     """One file's share of one batch, on its way into or out of a step."""
 
     step: str
@@ -41,11 +41,10 @@ class Observation:
 
     @property
     def about(self) -> dict[str, str | int]:
-        return {key: value for key, value in vars(self).items() if key not in ("rows", "cancelled")}
+        return {key: value for key, value in asdict(self).items() if key not in ("rows", "cancelled")}
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Struct, frozen=True):
     """What one step did to one file. With no step it is the file as a whole, and with no file the whole run."""
 
     run: str  # 32 hexadecimal digits

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import astuple
+
 from filedge.audit import loads
 from filedge.audit.store import Audit, digest_of, fingerprint
 
@@ -45,7 +47,7 @@ def faults(audit: Audit, digests: dict[int, str]) -> Iterator[str]:
         state, told = files.pop(load.file_hash, ("", {}))
         held = {"commit": filed.commit_id, "definition": filed.definition_id, **load.record}
         moved = {"corrects": None}  # a correction follows its file as that grows
-        if (state, told | moved) != (filed.state, held | moved) or figures[key] != tuple(vars(load.counts).values()):
+        if (state, told | moved) != (filed.state, held | moved) or figures[key] != astuple(load.counts):
             yield f"the account of {load.name} ({load.file_hash[:12]}) is not what its events say."
         elif filed.commit_id not in rebuilt and rejected.get(key, 0) != load.counts.rejected:
             yield f"{load.name} has {rejected.get(key, 0):,} dead letters, for {load.counts.rejected:,} rejected rows."

@@ -6,6 +6,8 @@ import datetime as dt
 import json
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import astuple
+
 from filedge.audit import failures, loads
 from filedge.audit.records import Intent, Load
 from filedge.audit.store import Audit
@@ -23,7 +25,7 @@ def begin(audit: Audit, id: str, definition_id: str, at: dt.datetime, destinatio
 def _add_loads(audit: Audit, commit_id: str, state: str, new: Iterable[Load]) -> None:
     def row(load: Load) -> tuple[object, ...]:
         own = (load.number, load.file_hash, load.name, load.size, load.place, load.corrects)
-        return commit_id, *own, state, None, *vars(load.counts).values(), json.dumps(load.detail)
+        return commit_id, *own, state, None, *astuple(load.counts), json.dumps(load.detail)
 
     audit.insert("loads", map(row, new))
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import astuple
+
 from filedge.audit.records import Failure
 from filedge.audit.store import Audit
 
@@ -22,7 +24,7 @@ def unresolved(audit: Audit) -> list[Failure]:
 def add(audit: Audit, failures: Sequence[Failure]) -> None:
     resolve(audit, {failure.path: failure.file_hash for failure in failures}, by_name_only=True)
     audit.many(f"DELETE FROM failures WHERE {_ONE}", [(failure.file_hash, failure.name) for failure in failures])
-    audit.insert("failures", (tuple(vars(failure).values()) for failure in failures))
+    audit.insert("failures", (astuple(failure) for failure in failures))
     audit.record(
         ("failed", each.file_hash, {"name": each.name, "definition": each.definition_id, "reason": each.reason})
         for each in failures

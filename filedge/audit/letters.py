@@ -6,6 +6,8 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from msgspec.structs import astuple
+
 from filedge.audit import loads
 from filedge.audit.records import DeadLetter, Filed, Load, Missed
 from filedge.audit.store import Audit
@@ -55,7 +57,7 @@ _MISSED = "aspect, step, file_hash, file_name, row_count, reason"
 
 
 def add_missed(audit: Audit, commit_id: str, missed: Iterable[tuple[Missed, bytes]]) -> None:
-    rows = ((commit_id, *list(vars(each).values())[:-1], payload) for each, payload in missed)
+    rows = ((commit_id, *astuple(each)[:-1], payload) for each, payload in missed)
     audit.insert(f"observations (commit_id, {_MISSED}, payload)", rows)
 
 

@@ -6,8 +6,10 @@ import datetime as dt
 import getpass
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from filedge.errors import UsageError
 
@@ -30,8 +32,7 @@ def decision(why: str) -> dict[str, str]:
     return {"who": who(), "why": why}
 
 
-@dataclass(frozen=True)
-class Counts:
+class Counts(Struct, frozen=True):
     """read = delivered + rejected + dropped."""
 
     read: int = 0
@@ -53,8 +54,7 @@ class Counts:
         )
 
 
-@dataclass(frozen=True)
-class Load:
+class Load(Struct, frozen=True):
     """One file in one commit. Corrected dead letters load as a file of their own, which `corrects` another."""
 
     number: int  # its place in the commit
@@ -63,7 +63,7 @@ class Load:
     size: int
     items: Mapping[str, Counts]
     # Its path, dialect, lines set aside, rows removed by each step, decimal sums and more: see docs/stored-formats.md.
-    notes: Mapping[str, Any] = field(default_factory=dict)
+    notes: Mapping[str, Any] = {}
     place: int = 0  # in the order of the pipeline's files. A file that is loaded again keeps it
     corrects: str | None = None
 
@@ -95,7 +95,7 @@ class Load:
 
     @property
     def detail(self) -> dict[str, Any]:
-        return {"items": {item: vars(counts) for item, counts in self.items.items()}, **self.notes}
+        return {"items": {item: asdict(counts) for item, counts in self.items.items()}, **self.notes}
 
     @property
     def record(self) -> dict[str, Any]:
@@ -111,11 +111,10 @@ class Load:
         return cls(number, file_hash, name, size, items, notes, place, corrects)
 
     def as_json(self) -> dict[str, Any]:
-        return {"file_hash": self.file_hash, "supersedes": [], "rows": vars(self.counts), **self.record}
+        return {"file_hash": self.file_hash, "supersedes": [], "rows": asdict(self.counts), **self.record}
 
 
-@dataclass(frozen=True)
-class Filed:
+class Filed(Struct, frozen=True):
     """A load as it stands in the audit now."""
 
     load: Load
@@ -129,8 +128,7 @@ class Filed:
         return own | self.load.as_json()
 
 
-@dataclass(frozen=True)
-class Earlier:
+class Earlier(Struct, frozen=True):
     """A file that was loaded under some name, and that a longer one of that name may start with."""
 
     size: int
@@ -142,8 +140,7 @@ class Earlier:
     by_rows: bool = False  # the other starts with its rows, and not with its bytes
 
 
-@dataclass(frozen=True)
-class Intent:
+class Intent(Struct, frozen=True):
     """A commit that is staged everywhere, and about to be made."""
 
     commit_id: str
@@ -153,8 +150,7 @@ class Intent:
     loads: Sequence[Load]
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True):
     number: int
     at: str
     kind: str
@@ -167,11 +163,10 @@ class Event:
         return dict(json.loads(self.text))
 
     def as_json(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "text"} | {"detail": self.detail}
+        return {key: value for key, value in asdict(self).items() if key != "text"} | {"detail": self.detail}
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """A file that failed on its data."""
 
     file_hash: str
@@ -183,8 +178,7 @@ class Failure:
     reason: str
 
 
-@dataclass(frozen=True)
-class DeadLetter:
+class DeadLetter(Struct, frozen=True):
     """A row that was rejected."""
 
     file_hash: str
@@ -206,11 +200,10 @@ class DeadLetter:
         return f"{self.line}" if self.turn == 1 else f"{self.line}.{self.turn}"
 
     def as_json(self) -> dict[str, Any]:
-        return {"id": self.id, **{key: value for key, value in vars(self).items() if key not in ("plain", "turn")}}
+        return {"id": self.id, **{key: value for key, value in asdict(self).items() if key not in ("plain", "turn")}}
 
 
-@dataclass(frozen=True)
-class Missed:
+class Missed(Struct, frozen=True):
     """An observation that its aspect could not take."""
 
     aspect: str
@@ -226,4 +219,4 @@ class Missed:
         return f"observation:{self.serial}"
 
     def as_json(self) -> dict[str, Any]:
-        return {"id": self.id, **{key: value for key, value in vars(self).items() if key != "serial"}}
+        return {"id": self.id, **{key: value for key, value in asdict(self).items() if key != "serial"}}

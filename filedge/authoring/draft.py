@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.authoring.guessing import Guess, Question
 from filedge.authoring.inference import Inference, Place
@@ -27,8 +29,7 @@ from filedge.workspace.registry import Entry, slug
 SECTIONS = tuple(Outline.model_fields)
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(Struct, frozen=True):
     """How a column of a new sample differs from the pipeline's, and the options that accepting it gives."""
 
     kind: Literal["new", "missing", "retyped"]
@@ -37,13 +38,12 @@ class Drift:
     guess: Guess | None = None
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Struct, frozen=True, dict=True):
     root: Path
     entry: Entry
     data: Mapping[str, Any]  # pipeline.yaml as plain values
-    guesses: Mapping[Place, Guess] = field(default_factory=dict)
-    drift: Mapping[Place, Drift] = field(default_factory=dict)
+    guesses: Mapping[Place, Guess] = {}
+    drift: Mapping[Place, Drift] = {}
     notes: tuple[str, ...] = ()
     # What was on disk when a pipeline was reopened.
     saved: Document | None = None

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.definition.items import Column
 from filedge.errors import counted, quoted
@@ -55,8 +57,7 @@ _CODE = _words(
 _DAY = re.compile("date|datum|day|fecha|data|(^|_)(dt|on|dob)$")
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     """What the sample cannot settle. Each answer is the value of the column's `key`."""
 
     key: Literal["format", "decimal_mark"]
@@ -68,9 +69,8 @@ class Question:
         return f"{self.example}: {' or '.join(self.answers.values())}?"
 
 
-@dataclass(frozen=True)
-class Guess:
-    options: Mapping[str, Any] = field(default_factory=dict)  # as pipeline.yaml has them
+class Guess(Struct, frozen=True):
+    options: Mapping[str, Any] = {}  # as pipeline.yaml has them
     tier: Tier = "high"
     evidence: str = ""
     question: Question | None = None

@@ -6,11 +6,11 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+from msgspec.structs import asdict, replace
 
 from filedge.authoring.draft import Draft, Drift
 from filedge.authoring.guessing import Guess, Question
@@ -62,12 +62,12 @@ class History:
             "entry": draft.entry.model_dump(),
             "data": flow(draft.data),
             "notes": draft.notes,
-            "guesses": [[place, asdict(guess)] for place, guess in draft.guesses.items()],
-            "drift": [[place, asdict(drift)] for place, drift in draft.drift.items()],
+            "guesses": list(draft.guesses.items()),
+            "drift": list(draft.drift.items()),
         }
         with suppress(OSError):
             self.copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # evidence quotes the sample
-            write_atomically(self.copy, json.dumps(state).encode())
+            write_atomically(self.copy, json.dumps(state, default=asdict).encode())
 
     def forget(self) -> None:
         with suppress(OSError):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.authoring.guessing import Guess, guess
 from filedge.authoring.names import safe_name
@@ -27,12 +29,11 @@ Place = tuple[str, str]  # item and column
 _KEY = re.compile(r"(^|_)(id|uuid|guid|key|ref|reference|no|nr|number)$")
 
 
-@dataclass(frozen=True)
-class Inference:
+class Inference(Struct, frozen=True):
     source: Mapping[str, Any]
     items: Mapping[str, Mapping[str, Any]]
     guesses: Mapping[Place, Guess]
-    unique: Mapping[str, str] = field(default_factory=dict)  # by item, a column that could be the key for dedupe
+    unique: Mapping[str, str] = {}  # by item, a column that could be the key for dedupe
     notes: tuple[str, ...] = ()
 
 

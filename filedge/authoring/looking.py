@@ -6,8 +6,9 @@ import io
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
 from typing import cast
+
+from msgspec import Struct, field
 
 from filedge.authoring.address import ADDRESS
 from filedge.authoring.draft import Draft
@@ -33,8 +34,7 @@ from filedge.rows.libraries import Array, Ints, np
 SHOWN_CELLS = 20_000
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(Struct, frozen=True):
     """Rows to show, each after its line."""
 
     names: Sequence[str]
@@ -47,8 +47,7 @@ def _listing(columns: Mapping[str, Array], lines: Ints) -> Listing:
     return Listing(list(columns), list(zip(lines[:most].tolist(), cells, strict=True)))
 
 
-@dataclass(frozen=True)
-class Flow:
+class Flow(Struct, frozen=True):
     """The sample's rows at one step."""
 
     left: int  # after it
@@ -56,16 +55,15 @@ class Flow:
     dropped: int
 
 
-@dataclass
-class Look:
+class Look(Struct):
     excerpt: Excerpt = field(default_factory=Excerpt)
     trouble: str | None = None  # why there is no more to see
     failure: str | None = None  # why a run would fail the sample
     sample: Sample | None = None
-    results: Mapping[str, Result] = field(default_factory=dict)
-    flows: Mapping[str, Flow] = field(default_factory=dict)
+    results: Mapping[str, Result] = {}
+    flows: Mapping[str, Flow] = {}
     held_back: Sequence[str] = ()  # steps that run scripts, and were not run
-    _profiles: dict[Place, Profile] = field(default_factory=dict)
+    _profiles: dict[Place, Profile] = {}
 
     def read(self, item: str) -> int:
         return len(self.results[item].work.batch) + len(self.results[item].work.faults)

@@ -1,16 +1,16 @@
 """A workspace's pipelines at a glance, the broken ones too."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from filedge.engine.pipeline import definition_at
 from filedge.errors import FiledgeError
 from filedge.workspace.registry import REGISTRY, read_registry
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Struct, frozen=True):
     id: str
     owner: str = ""
     format: str = ""

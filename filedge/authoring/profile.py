@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from filedge.authoring.guessing import Guess, guess
 from filedge.definition.items import NUMBERS, TIMES, Column
@@ -20,8 +21,7 @@ SHOWN = 300
 BINS = 24
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(Struct, frozen=True):
     rows: int
     nulls: int
     distinct: int

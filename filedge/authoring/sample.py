@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import TypeVar, cast
+
+from msgspec import Struct
 
 from filedge.definition.items import Item
 from filedge.engine.intake import batch_of
@@ -22,8 +23,7 @@ T = TypeVar("T")
 MOST_BYTES = 256 << 20  # past this, the rest of a sample is not looked at
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     batches: Mapping[str, Batch]
     faults: Sequence[Fault]
     findings: Findings

@@ -5,8 +5,10 @@ from __future__ import annotations
 import difflib
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.authoring.draft import Draft
 from filedge.authoring.runbook import runbook
@@ -24,8 +26,7 @@ from filedge.workspace.registry import REGISTRY, RUNBOOK, VERSION, parse_registr
 UNREGISTERED = ".unregistered"
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     path: Path
     before: str | None
     after: str

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from filedge.authoring.draft import Draft
 from filedge.authoring.inference import infer
@@ -18,15 +19,14 @@ from filedge.workspace.files import shown
 from filedge.workspace.registry import Entry, read_registry, slug
 
 
-@dataclass(frozen=True)
-class Wishes:
+class Wishes(Struct, frozen=True):
     """What the user said on the command line."""
 
     out: str | None = None
     dest_table: str | None = None
     exporters: tuple[str, ...] = ()
     watch: str | None = None
-    source: Mapping[str, Any] = field(default_factory=dict)
+    source: Mapping[str, Any] = {}
     date_order: str | None = None
     decimal_mark: str | None = None
 

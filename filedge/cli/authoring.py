@@ -5,11 +5,11 @@ from __future__ import annotations
 import gc
 import shlex
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from filedge.cli import options
 from filedge.cli.output import emit, say, table

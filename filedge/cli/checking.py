@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import asdict
 
 from filedge.cli import options
 from filedge.cli.output import emit, remarks, say, table, warn
@@ -34,7 +35,7 @@ def validate(choice: options.Choice, file: str, as_json: bool) -> None:
     found = rehearse(choice.load().definition, file, every_fault=True)
     name, clean = found.load.name, not (found.failure or found.rejections)
     if as_json:
-        faults = [{key: value for key, value in vars(each).items() if key != "file"} for each in found.rejections]
+        faults = [{key: value for key, value in asdict(each).items() if key != "file"} for each in found.rejections]
         verdict = {"valid": clean, "loads": not found.failure, "file_faults": found.file_faults, "faults": faults}
         emit({**found.load.as_json(), **verdict})
         sys.exit(0 if clean else 1)

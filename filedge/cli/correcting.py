@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import asdict
 
 from filedge.cli import options
 from filedge.cli.output import emit, say, table, warn
@@ -236,7 +237,7 @@ def rebuild_audit(choice: options.Choice, reason: str, dry_run: bool, audit_db_u
     with session_of(choice, audit_db_url, dry_run, may_be_new=True) as session:
         done = rebuild(session, decision(reason))
     if as_json:
-        emit({"dry_run": dry_run, **vars(done)})
+        emit({"dry_run": dry_run, **asdict(done)})
         return
     files = ", ".join(f"{count:,} {state}" for state, count in done.files.items() if count)
     say(f"{'Would restore' if dry_run else 'Restored'} the accounts of files: {files or 'none'}.")

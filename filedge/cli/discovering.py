@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import asdict
 
 from filedge.cli import options
 from filedge.cli.output import emit, say, table
@@ -68,8 +69,8 @@ def plan(
             "widest": widest,
         }
         if aspects:
-            own["aspects"] = {id: vars(chain) for id, chain in wrapped.items()}
-        listed = [_step(definition, id) | vars(each) for id, each in chosen.items()]
+            own["aspects"] = {id: asdict(chain) for id, chain in wrapped.items()}
+        listed = [_step(definition, id) | asdict(each) for id, each in chosen.items()]
         emit({**own, "steps": listed, "exporters": [] if narrowed else list(definition.exporters)})
         return
     say(

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import asdict
 
 from filedge.cli import options
 from filedge.cli.output import emit, say, table
@@ -62,7 +63,7 @@ def show(choice: options.Choice, type: str, key: str, as_json: bool) -> None:
     with _store(choice) as store:
         key, found = store.known_as(type, key), store.assertions(type, key)
     if as_json:
-        emit({"type": type, "key": key, "assertions": list(map(vars, found))})
+        emit({"type": type, "key": key, "assertions": list(map(asdict, found))})
         return
     rows = [
         (

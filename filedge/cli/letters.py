@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import asdict
 
 from filedge.cli import options
 from filedge.cli.correcting import session_of
@@ -163,9 +164,8 @@ def replay(
             outcomes[each.id] = why
     left = {id: why for id, why in outcomes.items() if why}
     if given["as_json"]:
-        emit(
-            {"dry_run": dry_run, "replayed": len(outcomes) - len(left), "left": left, "rows": vars(session.report.rows)}
-        )
+        rows = asdict(session.report.rows)
+        emit({"dry_run": dry_run, "replayed": len(outcomes) - len(left), "left": left, "rows": rows})
     else:
         done = counted(len(outcomes) - len(left), "dead letter")
         say(f"{done} {'would be ' * dry_run}replayed, {len(left):,} left open.")

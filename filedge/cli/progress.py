@@ -6,6 +6,8 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import asdict
+
 from filedge.audit.records import Failure, Load
 from filedge.cli.output import log, logs_json, remarks, warn
 from filedge.engine.report import Listener
@@ -46,7 +48,7 @@ class Log(Listener):
 
     def committed(self, load: Load) -> None:
         said = [counted(load.counts.delivered, "row"), *remarks(load, new_columns=self.shows_new_columns)]
-        facts = {"file": load.name, "file_hash": load.file_hash, "rows": vars(load.counts)}
+        facts = {"file": load.name, "file_hash": load.file_hash, "rows": asdict(load.counts)}
         self.tell("info", "committed", f"{literal(load.name)}: {'; '.join(said)}", **facts)
         if self.appends and (earlier := load.notes.get("beside")):
             self.notice(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 import click
+from msgspec.structs import asdict
 
 from filedge.cli import options
 from filedge.cli.output import emit, say
@@ -32,7 +33,7 @@ def verify(choice: options.Choice, audit_db_url: str | None, as_json: bool) -> N
     found = verifying.verify(pipeline, Log(pipeline), audit_db_url)
     problems = [*found.faults, *map(str, found.discrepancies)]
     if as_json:
-        emit({**vars(found), "ok": not problems, "discrepancies": [vars(each) for each in found.discrepancies]})
+        emit({**asdict(found), "ok": not problems, "discrepancies": [asdict(each) for each in found.discrepancies]})
         sys.exit(1 if problems else 0)
     if problems:
         say("\n".join(problems[:SHOWN]) + "\n")

@@ -6,6 +6,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import astuple
 
 from filedge.cli import options
 from filedge.cli.output import emit, remarks, say, table
@@ -68,7 +69,7 @@ def _show(pipeline: Pipeline, found: Status) -> None:
     if found.latest:
         say(f"Rows: {found.rows}.\n")
         header = ("Committed (UTC)", "File", "Read", "Delivered", "Rejected", "Dropped", "SHA-256")
-        body = [(_time(f.at), f.load.name, *vars(f.load.counts).values(), f.load.file_hash[:12]) for f in found.latest]
+        body = [(_time(f.at), f.load.name, *astuple(f.load.counts), f.load.file_hash[:12]) for f in found.latest]
         say(table([header, *body], right=range(2, 6)))
     if found.unfinished:
         say(f"\nWork on {counted(found.unfinished, 'file')} is unfinished. A run deals with it.")

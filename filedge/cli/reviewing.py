@@ -7,6 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import asdict
 
 from filedge.cli import options
 from filedge.cli.output import emit, say
@@ -44,8 +45,8 @@ def diff(
         raise UsageError(f"{len(found)} pipelines have changed. Say with --pipeline which one the sample is for.")
     outcomes = _outcomes(found[0], sample, run_scripts) if sample and found else None
     if as_json:
-        pipelines = [{"pipeline": each.id, "changes": list(map(vars, each.changes))} for each in found]
-        emit({"pipelines": pipelines, "sample": outcomes and list(map(vars, outcomes))})
+        pipelines = [{"pipeline": each.id, "changes": list(map(asdict, each.changes))} for each in found]
+        emit({"pipelines": pipelines, "sample": outcomes and list(map(asdict, outcomes))})
         return
     for each in found:
         risky = sum(bool(change.risk) for change in each.changes)
@@ -97,7 +98,7 @@ def check(choice: options.Choice, fix: bool, as_json: bool) -> None:
     fixed: list[str] = []
     problems = sorted(set(check_workspace(*choice.scope(), fixed if fix else None)))
     if as_json:
-        emit({"ok": not problems, "problems": list(map(vars, problems)), "fixed": fixed})
+        emit({"ok": not problems, "problems": list(map(asdict, problems)), "fixed": fixed})
     else:
         outcome = list(map(str, problems)) or ["The workspace is in order."]
         say("\n".join([*(f"Updated {path}" for path in fixed), *outcome]))

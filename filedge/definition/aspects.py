@@ -1,13 +1,13 @@
 """Aspects expanded: for each step, the chain of identity steps before and after it, and what wraps its call."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from filedge.definition.pipeline import Definition
 
 
-@dataclass(frozen=True)
-class Chain:
+class Chain(Struct, frozen=True):
     """Aspect ids, in the order in which they run."""
 
     before_step: Sequence[str]

@@ -1,15 +1,15 @@
 """Finding steps: by their metadata, and for a narrowed run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from filedge.definition.metadata import Metadata
 from filedge.definition.pipeline import Definition, Step
 from filedge.errors import UsageError, quoted, suggestion
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True):
     """Every filter must hold, exactly and in the same letter case. An empty query matches every step."""
 
     tags: Sequence[str] = ()
@@ -37,8 +37,7 @@ def explore(definition: Definition, text: str, by: str | None) -> dict[str | Non
     return groups
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     selected: bool
     why: str
 

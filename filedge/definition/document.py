@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+from msgspec import Struct
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -20,8 +20,7 @@ MAX_VALUES = 200_000
 Key = tuple[str | int, ...]
 
 
-@dataclass(frozen=True)
-class Flaw:
+class Flaw(Struct, frozen=True):
     """Something wrong at a key. It is reported at the key's value, or with `at_name` at the key itself."""
 
     key: Key
@@ -38,8 +37,7 @@ class Fraction(float):
     text: str
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Struct, frozen=True):
     """A parsed YAML file. Mappings are dicts with text keys, and sequences are tuples."""
 
     path: str

@@ -6,10 +6,10 @@ positions of the nodes instead.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
+from msgspec import Struct
 from ruamel.yaml.nodes import MappingNode, ScalarNode
 
 from filedge.definition.document import Document, Key, parse_document
@@ -43,8 +43,7 @@ def edited(document: Document, data: Mapping[str, Any]) -> str:
     raise UsageError(f"{document.path}: this change cannot be made in place. Make it in the file itself.")
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(Struct, frozen=True):
     """An entry of a mapping or a sequence, as it stands in the text."""
 
     name: Any  # its key, or its place

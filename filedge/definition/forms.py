@@ -4,17 +4,16 @@ import ast
 import inspect
 import textwrap
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from msgspec import Struct
 from pydantic import BaseModel
 
 
-@dataclass(frozen=True)
-class FormField:
+class FormField(Struct, frozen=True):
     key: str
     help: str
     # A list holds text. Anything more elaborate is typed as YAML.

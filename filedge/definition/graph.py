@@ -2,12 +2,12 @@
 
 import graphlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Graph:
+
+class Graph(Struct, frozen=True, dict=True):
     """Steps and what each requires. Nothing here depends on the order in which they were written."""
 
     requires: Mapping[str, tuple[str, ...]]

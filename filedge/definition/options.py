@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
+from msgspec import Struct
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from filedge.definition.document import Flaw, Key
@@ -49,12 +49,11 @@ class SourceOptions(Model):
         yield from ()
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(Struct, frozen=True):
     """What a step does to its item's shape. It is known before a row is read."""
 
     writes: frozenset[str] = frozenset()
-    adds: Columns = field(default_factory=dict)
+    adds: Columns = {}
     drops: frozenset[str] = frozenset()
     orders: bool = False
     asserts: bool = False  # into the entity store
@@ -75,8 +74,7 @@ def _limit(value: Any) -> str:
     return text
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     """How a step reaches other files. Both functions take a path from the workspace's root, and raise UsageError."""
 
     root: Path
@@ -219,8 +217,7 @@ class Authoring(Model):
     """By item, a column that was unique in the sample. It is a proposal for `dedupe`, and does nothing by itself."""
 
 
-@dataclass(frozen=True)
-class Kinds:
+class Kinds(Struct, frozen=True):
     """The options model of every kind, by the name that pipeline.yaml uses."""
 
     sources: Mapping[str, type[SourceOptions]]

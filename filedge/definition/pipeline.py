@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct
 
 from filedge.definition.document import Document, Flaw
 from filedge.definition.graph import Graph
@@ -18,8 +19,7 @@ VERSION = 1
 _BESIDE_THE_ROWS = {"pattern", "on_new_columns", "on_resend", "expect_every", "dest_table", "metadata", "retry"}
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     id: str
     item: str
     options: StepOptions
@@ -28,15 +28,13 @@ class Step:
     implicit: bool = False
 
 
-@dataclass(frozen=True)
-class Exporter:
+class Exporter(Struct, frozen=True):
     id: str
     item: str
     options: ExporterOptions
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(Struct, frozen=True, dict=True):
     document: Document
     metadata: Metadata
     source: SourceOptions

@@ -1,7 +1,8 @@
 """From declared steps to a plan: the added `validate`, each step's columns, and the joins that are refused."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from filedge.definition.document import Flaw
 from filedge.definition.graph import Graph
@@ -11,8 +12,7 @@ from filedge.definition.pipeline import Step
 from filedge.errors import quoted
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     graph: Graph
     steps: Mapping[str, Step]
     delivered: Mapping[str, Columns]

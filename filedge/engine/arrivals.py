@@ -9,10 +9,11 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, BinaryIO, cast
 
+from msgspec import Struct
+from msgspec.structs import replace
 from xxhash import xxh3_128
 
 from filedge.audit.records import Counts, Earlier, Filed
@@ -31,8 +32,7 @@ class Changed(Exception):
     """The bytes that were read are not the bytes that were hashed."""
 
 
-@dataclass(frozen=True)
-class Kept:
+class Kept(Struct, frozen=True):
     """An exporter keeps what it has of a file as far as this line, so those lines must come out as they did."""
 
     line: int
@@ -41,8 +41,7 @@ class Kept:
     item: str | None = None  # if `line` and `counts` are of this item alone
 
 
-@dataclass(frozen=True)
-class Arrival:
+class Arrival(Struct, frozen=True, dict=True):
     seen: Sighting
     size: int
     hash: str
@@ -52,14 +51,14 @@ class Arrival:
     copy: BinaryIO | None = None  # of a large object
     # How it stands to what is delivered. `succession.py` fills these in.
     before: Filed | None = None  # the last load of these same bytes
-    notes: Mapping[str, Any] = field(default_factory=dict)  # for its load
+    notes: Mapping[str, Any] = {}  # for its load
     objection: str | None = None  # why it must fail
     kept: Sequence[Kept] = ()
     requeued: bool = False
     known_as: str | None = None  # the name that it was first loaded under
     # Of a correction: the file that it corrects, and that file's spellings by item and column.
     corrects: str | None = None
-    spellings: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    spellings: Mapping[tuple[str, str], str] = {}
 
     @cached_property
     def name(self) -> str:

@@ -16,7 +16,7 @@ from filedge.workspace.files import locked, make_data_folder
 LOCK_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True)  # a Struct could not keep the URL out of its repr
 class AuditPlace:
     pipeline: str
     origin: str  # the placeholder or option that names it, or would

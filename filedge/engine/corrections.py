@@ -6,9 +6,11 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.audit import letters, loads
 from filedge.audit.records import DeadLetter, Filed, Missed
@@ -25,11 +27,10 @@ from filedge.rows.libraries import pa
 Cells = Mapping[str, str | None]
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     letter: DeadLetter
     cells: Cells
-    values: Cells = field(default_factory=dict)  # as they are delivered
+    values: Cells = {}  # as they are delivered
 
     @property
     def changes(self) -> dict[str, tuple[str | None, str | None]]:

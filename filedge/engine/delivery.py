@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from filedge.audit import loads
 from filedge.audit.records import Intent, Load
@@ -20,8 +21,7 @@ ALL_LINES = 1 << 52  # in a load's `already`, for a table that keeps all that it
 Notes = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Struct, frozen=True):
     """What a commit's markers and tables need to know of the audit."""
 
     audit_id: str

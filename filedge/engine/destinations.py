@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
+
+from msgspec import Struct
 
 from filedge.audit import commits, loads
 from filedge.audit.records import now
@@ -18,8 +19,7 @@ from filedge.exporters.protocol import Commit, Destination, Exporter, Marker, Ta
 from filedge.workspace.files import shown
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     """The exporters that deliver to one database or folder, and so commit as one."""
 
     where: str
@@ -120,8 +120,7 @@ def undone_unknown(audit: Audit | None, markers: Iterable[Marker]) -> set[str]:
     return {hash for hash, each in known.items() if each.state == "committed" and each.commit_id == undone[hash]}
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(Struct, frozen=True):
     """Between a table's columns and the pipeline's."""
 
     table: Table

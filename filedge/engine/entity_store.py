@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from filedge.audit.database import is_postgres, sqlite_path
 from filedge.audit.records import now
@@ -52,8 +53,7 @@ def table_of(pipeline: str, step: str, store: Store) -> Table:
     return Table(step, step, name, {**dict.fromkeys(Assertions.FIELDS, Column()), **provenance()}, store)
 
 
-@dataclass(frozen=True)
-class Assertion:
+class Assertion(Struct, frozen=True):
     key: str
     kind: str
     name: str | None

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import cast
+
+from msgspec import Struct
 
 from filedge.audit import loads
 from filedge.engine.destinations import Place, opened, places_of, refuse_differences, vouch
@@ -21,8 +22,7 @@ from filedge.steps.script import Script
 from filedge.workspace.files import check_writable, shown
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True):
     name: str
     detail: str
     exit_code: int = 0

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from typing import cast
+
+from msgspec import Struct
 
 from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition, Step
@@ -21,8 +22,7 @@ from filedge.rows.reading import Typed
 from filedge.steps import protocol
 
 
-@dataclass(frozen=True)
-class Learnt:
+class Learnt(Struct, frozen=True):
     step: str
     files: Collection[str]  # their hashes
     keys: int | None  # None if no table has them

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, cast
+
+from msgspec import Struct, field
 
 from filedge.audit.records import Counts, Load
 from filedge.definition.pipeline import Definition
@@ -24,8 +25,7 @@ from filedge.rows.libraries import np
 SHOWN = 5  # faults in the message of a file that fails
 
 
-@dataclass
-class Tally:
+class Tally(Struct):
     """One item of one file."""
 
     read: int = 0
@@ -33,7 +33,7 @@ class Tally:
     removed: Counter[tuple[str, str]] = field(default_factory=Counter)  # by fate and step; a row counts once
     read_sums: Counter[str] = field(default_factory=Counter)  # in units of each column's last place
     delivered_sums: Counter[str] = field(default_factory=Counter)
-    bare_row: dict[str, int] = field(default_factory=dict)
+    bare_row: dict[str, int] = {}
     imprint: Imprint = field(default_factory=Imprint)
 
     def fate(self, fate: str) -> dict[str, int]:
@@ -46,17 +46,16 @@ class Tally:
         return counts
 
 
-@dataclass
-class Account:
+class Account(Struct):
     arrival: Arrival
     file: SourceFile
     items: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     rejected_by: Counter[str] = field(default_factory=Counter)  # by step; a row counts for each step that rejects it
-    first_rejections: dict[str, list[Rejection]] = field(default_factory=dict)
+    first_rejections: dict[str, list[Rejection]] = {}
     asserted: Counter[str] = field(default_factory=Counter)  # by step
-    switches: dict[str, str] = field(default_factory=dict)
-    faults: list[str] = field(default_factory=list)  # of the file as a whole
-    overrun: list[str] = field(default_factory=list)  # the rejections that are more than its steps allow
+    switches: dict[str, str] = {}
+    faults: list[str] = []  # of the file as a whole
+    overrun: list[str] = []  # the rejections that are more than its steps allow
     # By what an exporter has, the rows up to its last line that were delivered, and rejected.
     up_to: dict[Kept, tuple[int, int]] = field(default_factory=lambda: defaultdict(lambda: (0, 0)))
     last_line: int = 0

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.audit.records import DeadLetter
 from filedge.definition.items import Column, Item
@@ -22,8 +24,7 @@ from filedge.rows.libraries import pa
 ID = "_dead_letter"
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Struct, frozen=True):
     cells: Mapping[str, str | None]
     typed: Sequence[str] = ()
 

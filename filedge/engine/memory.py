@@ -10,9 +10,10 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeVar
+
+from msgspec import Struct, field
 
 from filedge.audit.store import Audit
 from filedge.rows.keys import KeySet
@@ -91,14 +92,12 @@ def compact(audit: Audit) -> None:
                 audit.among("DELETE FROM key_runs WHERE id IN (...)", ids)
 
 
-@dataclass
-class _Space:
-    unread: dict[str, tuple[int, Ints]] = field(default_factory=dict)  # by run: its size, and a flag for each page
+class _Space(Struct):
+    unread: dict[str, tuple[int, Ints]] = {}  # by run: its size, and a flag for each page
     read: KeySet = field(default_factory=KeySet)
 
 
-@dataclass
-class Pages:
+class Pages(Struct):
     """What has been read. It holds for as long as no file is taken out, and can serve several tasks."""
 
     spaces: dict[str, _Space] = field(default_factory=lambda: defaultdict(_Space))

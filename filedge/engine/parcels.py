@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
+
+from msgspec import Struct
 
 from filedge.definition.pipeline import Definition
 from filedge.errors import DataError
@@ -19,8 +20,7 @@ class Regroup(Exception):
         self.alone = alone
 
 
-@dataclass(frozen=True)
-class Parcel:
+class Parcel(Struct, frozen=True):
     """What goes through the graph as one batch."""
 
     pieces: Sequence[Piece]

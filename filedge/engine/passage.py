@@ -8,9 +8,10 @@ from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar, cast
+
+from msgspec import Struct
 
 from filedge.definition.pipeline import Definition
 from filedge.engine import spilling
@@ -33,11 +34,10 @@ T = TypeVar("T")
 MOST_THREADS = 4  # each holds a batch, so this bounds memory; past it the exporter is what a run waits for
 
 
-@dataclass(frozen=True)
-class Passed(Generic[T]):
+class Passed(Struct, Generic[T], frozen=True):
     parcel: Parcel
     items: Mapping[str, T]
-    carried: Mapping[str, pa.Table] = field(default_factory=dict)  # by item, the rows that wait to be sorted
+    carried: Mapping[str, pa.Table] = {}  # by item, the rows that wait to be sorted
 
 
 def passage(

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.definition.discovery import Query, choose, query_steps
 from filedge.definition.document import parse_document, read_document
@@ -24,8 +26,7 @@ from filedge.workspace.registry import CONFIG, REGISTRY, Entry, find_root, read_
 PathLike = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(Struct, frozen=True):
     id: str
     root: Path
     config: Path

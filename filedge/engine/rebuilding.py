@@ -5,7 +5,9 @@ from __future__ import annotations
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.audit import commits, loads
 from filedge.audit.records import Intent, Load
@@ -17,8 +19,7 @@ from filedge.errors import UsageError
 from filedge.exporters.protocol import Marker
 
 
-@dataclass(frozen=True)
-class Rebuilt:
+class Rebuilt(Struct, frozen=True):
     files: Mapping[str, int]  # by their state
     keys: int
     rejected: int  # rows whose dead letters are lost

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from filedge.audit.records import Load
 from filedge.definition.pipeline import Definition
@@ -20,12 +21,11 @@ from filedge.rows.libraries import pa
 LINE = "_source_row"
 
 
-@dataclass
-class _Collector:
+class _Collector(Struct):
     most_rows: int
     all_rejections: bool
-    rows: dict[str, pa.Table] = field(default_factory=dict)
-    rejections: list[Rejection] = field(default_factory=list)
+    rows: dict[str, pa.Table] = {}
+    rejections: list[Rejection] = []
 
     def take(self, result: Result, sound: Sequence[bool]) -> None:
         item, rows = (
@@ -42,8 +42,7 @@ class _Collector:
         self.rejections.sort(key=lambda each: each.line)
 
 
-@dataclass(frozen=True)
-class Rehearsal:
+class Rehearsal(Struct, frozen=True):
     load: Load  # what the audit would record
     failure: str | None  # why a run would fail the file
     file_faults: Sequence[str]

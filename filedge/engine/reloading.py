@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
+
+from msgspec.structs import replace
 
 from filedge.audit import failures, letters, loads
 from filedge.audit.records import Failure, Filed, Load, now

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from filedge.engine.work import Cut, Result
 from filedge.errors import quoted
@@ -13,8 +14,7 @@ from filedge.rows.json import joined, members
 from filedge.rows.libraries import Ints, Mask, np
 
 
-@dataclass(frozen=True)
-class Rejection:
+class Rejection(Struct, frozen=True):
     """One thing wrong with one row."""
 
     file: int

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from filedge.aspects.protocol import Span
 from filedge.audit.records import Counts, Failure, Load
@@ -26,19 +28,18 @@ class Listener:
     def failed(self, failure: Failure) -> None: ...
 
 
-@dataclass
-class Report:
+class Report(Struct):
     pipeline: str
     definition_id: str
     dry_run: bool = False
-    committed: list[Load] = field(default_factory=list)
-    failed: list[Failure] = field(default_factory=list)  # in this run, or before and still there
+    committed: list[Load] = []
+    failed: list[Failure] = []  # in this run, or before and still there
     skipped: int = 0  # loaded before, or dismissed
-    left: list[str] = field(default_factory=list)  # still changing
-    unreadable: list[str] = field(default_factory=list)
-    unresolved: list[Failure] = field(default_factory=list)  # all of the pipeline's
-    notices: list[str] = field(default_factory=list)
-    steps: list[Span] = field(default_factory=list)  # the totals of those that a `metrics` aspect observes
+    left: list[str] = []  # still changing
+    unreadable: list[str] = []
+    unresolved: list[Failure] = []  # all of the pipeline's
+    notices: list[str] = []
+    steps: list[Span] = []  # the totals of those that a `metrics` aspect observes
     seconds_in_turn: float = 0  # on a cluster, the time in which tasks worked one at a time
     missed: int = 0  # observations that are in the dead letters
 
@@ -66,9 +67,9 @@ class Report:
                 "failed": len(self.failed) + len(self.unreadable),
                 "skipped": self.skipped + len(self.left),
             },
-            "rows": vars(self.rows),
+            "rows": asdict(self.rows),
             "committed": [load.as_json() for load in self.committed],
-            "unresolved": [vars(failure) for failure in self.unresolved],
+            "unresolved": [asdict(failure) for failure in self.unresolved],
             "still_changing": self.left,
             "unreadable": self.unreadable,
             "notices": self.notices,
@@ -82,6 +83,6 @@ def combined(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Several pipelines' JSON reports as one, with the counts added up."""
     sums = {
         group: {name: sum(report.get(group, {}).get(name, 0) for report in reports) for name in names}
-        for group, names in (("files", ("committed", "failed", "skipped")), ("rows", vars(Counts())))
+        for group, names in (("files", ("committed", "failed", "skipped")), ("rows", asdict(Counts())))
     }
     return {**sums, "pipelines": list(reports)}

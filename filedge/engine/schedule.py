@@ -8,9 +8,10 @@ import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import cast
+
+from msgspec.structs import replace
 
 from filedge.definition.pipeline import Definition
 from filedge.definition.pipeline import Step as Planned

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from filedge.definition.items import NUMBERS, Column
 from filedge.definition.pipeline import Definition
@@ -28,16 +29,15 @@ class Disputed(Exception):
     """A lone file's batches do not settle a spelling. Call `survey`, then read the file again."""
 
 
-@dataclass
-class Spellings:
+class Spellings(Struct):
     definition: Definition
     files: Sequence[SourceFile] = ()
-    settled: dict[Place, str] = field(default_factory=dict)
-    chosen: dict[tuple[int, Place], str] = field(default_factory=dict)
-    currencies: dict[tuple[int, Place], set[str]] = field(default_factory=dict)
-    contenders: dict[Place, dict[str, None]] = field(default_factory=dict)
-    disputed: dict[Place, Array] = field(default_factory=dict)  # with cells to take an example from
-    failures: list[DataError] = field(default_factory=list)  # what a survey could not settle
+    settled: dict[Place, str] = {}
+    chosen: dict[tuple[int, Place], str] = {}
+    currencies: dict[tuple[int, Place], set[str]] = {}
+    contenders: dict[Place, dict[str, None]] = {}
+    disputed: dict[Place, Array] = {}  # with cells to take an example from
+    failures: list[DataError] = []  # what a survey could not settle
 
     def start(self, files: Sequence[SourceFile]) -> None:
         self.files, self.currencies = files, {}

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from filedge.engine.memory import KeyMemory
 from filedge.rows.keys import KeySet, first_rows
@@ -17,8 +18,7 @@ FILE_SHIFT, BATCH_SHIFT = 48, 32
 Site = tuple[str, str]  # where the join is, and the dedupe step
 
 
-@dataclass(frozen=True)
-class Picked:
+class Picked(Struct, frozen=True):
     here: Mask  # the rows that repeat one of their own file
     before: Mask  # or one of an earlier file
     leaned_on: Ints  # the rows of this group's other files that they gave way to, each as its batch and place

@@ -11,10 +11,13 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import cast
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.aspects.protocol import Span
 from filedge.audit import loads
@@ -46,7 +49,7 @@ def fingerprint() -> str:
     return f"Filedge {version('filedge')} ({hashlib.sha256(code).hexdigest()[:8]}), {libraries}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True)  # a Struct could not keep the URL out of its repr
 class Job:
     """What a worker is told of a run. It finds the secrets behind placeholders by itself."""
 
@@ -70,14 +73,13 @@ class Job:
         return replace(pipeline, definition=replace(pipeline.definition, max_concurrency=1))
 
 
-@dataclass
-class Outcome:
+class Outcome(Struct):
     """What only the task knows. What it committed, and what failed, the client reads in the audit."""
 
     left: Sequence[str] = ()
     unreadable: Sequence[str] = ()
     notices: Sequence[str] = ()
-    totals: Mapping[str, Span] = field(default_factory=dict)
+    totals: Mapping[str, Span] = {}
     error: tuple[int, str] | None = None  # an exit code and a message
     seconds_in_turn: float = 0
 

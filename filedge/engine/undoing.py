@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from filedge.audit import failures, loads
 from filedge.audit.records import Failure, Filed
@@ -14,8 +15,7 @@ from filedge.engine.succession import for_good, overtakers, to_restore, why_for_
 from filedge.errors import UsageError, quoted, suggestion
 
 
-@dataclass(frozen=True)
-class Undoing:
+class Undoing(Struct, frozen=True):
     file: Filed
     corrections: Sequence[Filed]  # which go with it
     debtors: Sequence[Filed]  # which dropped rows as its duplicates, and are loaded again

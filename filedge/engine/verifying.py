@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from decimal import Decimal
+
+from msgspec import Struct, field
 
 from filedge.audit import chain, commits, loads
 from filedge.audit.records import Filed
@@ -24,8 +25,7 @@ UNKNOWN = "An unknown file"
 Markers = Mapping[str, Sequence[Marker]]  # by where they are
 
 
-@dataclass(frozen=True)
-class Discrepancy:
+class Discrepancy(Struct, frozen=True):
     table: str  # its exporter's id
     where: str
     file_hash: str
@@ -36,13 +36,12 @@ class Discrepancy:
         return f"{self.name} ({self.file_hash[:12] or 'no hash'}) at {self.where} ({self.table}): {self.text}."
 
 
-@dataclass
-class _Found:
+class _Found(Struct):
     """One file's rows in one table."""
 
     rows: int = 0
     sums: Counter[str] = field(default_factory=Counter)
-    spoilt: set[str] = field(default_factory=set)  # columns with a value that is not of their type
+    spoilt: set[str] = set()  # columns with a value that is not of their type
 
 
 def _tallied(destination: Destination, table: Table) -> dict[str, _Found]:
@@ -169,8 +168,7 @@ class _Look(Session):
         return audit
 
 
-@dataclass(frozen=True)
-class Verification:
+class Verification(Struct, frozen=True):
     events: int
     digest: str  # the last event's
     files: int

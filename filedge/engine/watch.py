@@ -7,9 +7,10 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import cast
+
+from msgspec.structs import asdict, replace
 
 from filedge.aspects.protocol import Aspect, Observation, Observer, Setting, Span
 from filedge.audit.records import Counts, Missed
@@ -169,7 +170,7 @@ class Watch:
                 raise SurroundingsError(str(error)) from error
             if reason:
                 self.missed.append(
-                    (Missed(id, "", "", "", 0, reason), json.dumps([vars(each) for each in own]).encode())
+                    (Missed(id, "", "", "", 0, reason), json.dumps([asdict(each) for each in own]).encode())
                 )
 
     # The run as a whole

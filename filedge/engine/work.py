@@ -7,8 +7,10 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
 from functools import cache, cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.audit.records import Missed
 from filedge.definition.items import Column, Columns
@@ -27,16 +29,14 @@ from filedge.rows.reading import Typed
 from filedge.steps.protocol import Assertions, Removal, Verdict
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(Struct, frozen=True):
     """A removal by the batch's places, and the step that answers for it."""
 
     step: str
     removal: Removal
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     """The join of some steps."""
 
     places: Ints | None  # the rows that all kept, in order. None is all of them, as they were read
@@ -56,8 +56,7 @@ class View:
             return dict(zip(names, pool.map(self.column, names), strict=True))
 
 
-@dataclass(frozen=True)
-class _Outcome:
+class _Outcome(Struct, frozen=True):
     cuts: Sequence[Cut]
     written: Mapping[str, Array]
     order: Ints | None
@@ -72,8 +71,7 @@ class _Outcome:
         yield from (found for each in self.inner for found in each.with_keys())
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     """A step's turn at a batch."""
 
     files: Ints  # of its input's rows
@@ -81,8 +79,7 @@ class Call:
     end: int
 
 
-@dataclass(frozen=True)
-class Conversion:
+class Conversion(Struct, frozen=True):
     name: str
     column: Column
     cells: Array
@@ -293,8 +290,7 @@ class Work:
         return Result(self, places, delivered, cuts, self.keys_of(view), asserted)
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Struct, frozen=True):
     """What the graph made of one batch of one item."""
 
     work: Work

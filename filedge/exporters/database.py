@@ -5,9 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, ClassVar
+
+from msgspec.structs import fields
 
 from filedge.definition.items import Column, Columns
 from filedge.errors import DataError, SurroundingsError, surroundings
@@ -20,7 +21,7 @@ from filedge.workspace.files import LocalPath, resolve
 
 MARKERS = "_filedge_markers"
 _FIELDS = {
-    field.name: Column.model_construct(type="integer" if field.type == "int" else "string") for field in fields(Marker)
+    field.name: Column.model_construct(type="integer" if field.type is int else "string") for field in fields(Marker)
 }
 
 

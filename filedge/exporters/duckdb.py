@@ -21,7 +21,7 @@ ROW_GROUP = 122_880
 MOST_BYTES_HELD, MOST_BYTES_CACHED = 48 << 20, 256 << 20
 THREADS = min(4, os.cpu_count() or 1)
 # Each row group is written at once, and its blocks are used again. They would go back to the system after each insert.
-_BULK = {"write_buffer_row_group_count": 1, "block_allocator_memory": "128MB"}
+_BULK: dict[str, str | int] = {"write_buffer_row_group_count": 1, "block_allocator_memory": "128MB"}
 _TYPES = {
     "string": "VARCHAR",
     "integer": "BIGINT",

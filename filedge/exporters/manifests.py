@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import asdict, replace
 
 from filedge.exporters.protocol import Marker
 from filedge.workspace.buckets import is_remote
@@ -68,7 +69,9 @@ class Manifests:
         if self.loose > MOST_LOOSE:
             write_atomically(self.index, json.dumps(self.known).encode())
             self.loose = 0
-        return [{key: value for key, value in vars(each).items() if key not in ("state", "detail")} for each in markers]
+        return [
+            {key: value for key, value in asdict(each).items() if key not in ("state", "detail")} for each in markers
+        ]
 
     def add(self, commit: str, manifest: Mapping[str, Any]) -> None:
         write_atomically(self.folder / f"{commit}.json", json.dumps(manifest).encode(), parents=True)

@@ -9,10 +9,10 @@ import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO, Annotated, Any, ClassVar
 
+from msgspec.structs import asdict, replace
 from pydantic import AfterValidator, Field
 
 from filedge.definition.document import Flaw

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from json import loads
 from typing import IO, ClassVar
+
+from msgspec import Struct
 
 from filedge.definition.items import Columns
 from filedge.exporters.folder import FileExporter, Writer
@@ -44,8 +45,7 @@ class Ndjson(FileExporter):
                 new.write(line)
 
 
-@dataclass(frozen=True)
-class _Lines:
+class _Lines(Struct, frozen=True):
     file: IO[bytes]
     json_columns: Collection[str]
 

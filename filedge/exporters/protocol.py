@@ -5,10 +5,11 @@ from __future__ import annotations
 import datetime as dt
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from filedge.definition.items import Column, Columns
 from filedge.definition.options import ExporterOptions
@@ -27,8 +28,7 @@ def provenance() -> Columns:
     }
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     id: str  # its exporter's
     item: str
     name: str
@@ -36,8 +36,7 @@ class Table:
     options: Exporter
 
 
-@dataclass(frozen=True)
-class Marker:
+class Marker(Struct, frozen=True, dict=True):
     """The proof, kept at a destination, that one item of one file was committed there."""
 
     version: int
@@ -65,8 +64,7 @@ class Marker:
         return int(self.record["head"][0])
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(Struct, frozen=True):
     id: str
     pipeline: str
     at: dt.datetime

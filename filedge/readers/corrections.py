@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from filedge.readers.protocol import Items, Parsed, Piece, SourceFile, read_columns
 from filedge.rows.batch import Batch
 from filedge.rows.libraries import np, pa
 
 
-@dataclass(frozen=True)
-class _Rows(Piece):
+class _Rows(Piece, frozen=True):
     rows: Sequence[dict[str, Any]]
 
 
-@dataclass(frozen=True)
-class CorrectionReader:
+class CorrectionReader(Struct, frozen=True):
     items: Items
 
     def cut(self, file: SourceFile) -> Iterator[_Rows]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby, islice, pairwise
 from typing import Annotated, Any, ClassVar
 
@@ -96,8 +95,7 @@ class _Top:
         yield from (end.end() for end in islice(ends, limits.MAX_TITLE_LINES))
 
 
-@dataclass(frozen=True)
-class CsvPiece(Piece):
+class CsvPiece(Piece, frozen=True):
     data: bytes | memoryview
     first_line: int
     line_count: int

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
 from typing import Any, ClassVar
@@ -123,8 +122,7 @@ def _records(cells: Cells, rows: range | None = None) -> Iterator[Record]:
             yield Record(at + 1, [])
 
 
-@dataclass(frozen=True)
-class SheetPiece(Piece):
+class SheetPiece(Piece, frozen=True):
     cells: Cells
     first_line: int
     table: Table

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, ClassVar
 
@@ -56,8 +55,7 @@ class FixedWidth(TextFormat):
         return sketch_lines(re.split(r"\r\n?|\n", decoded(data if last else data[: data.rfind(b"\n")], 1)))
 
 
-@dataclass(frozen=True)
-class FixedPiece(Piece):
+class FixedPiece(Piece, frozen=True):
     data: bytes  # each line ends with LF
     first_line: int
     usual: Mapping[str, int]  # by item, the length of its first lines, where they all have one

@@ -6,9 +6,10 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
+
+from msgspec import Struct
 
 from filedge.definition.items import Cell, Column, Item, Match
 from filedge.errors import DataError, quoted
@@ -23,8 +24,7 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_\u200b\ufeff-]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     """The cell, and its values, by which records of one type are known."""
 
     place: int
@@ -34,16 +34,14 @@ class Mark:
         return self.place < len(cells) and cells[self.place].strip().lower() in self.values
 
 
-@dataclass(frozen=True)
-class TotalsRow:
+class TotalsRow(Struct, frozen=True):
     label: str | None
     mark: Mark | None
     count: int | None
     sums: Mapping[str, int | None]
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(Struct, frozen=True):
     """Where an item's cells stand in a record. An optional column that the file lacks has no place."""
 
     item: str

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from filedge.definition.items import Item, Match
 from filedge.errors import DataError, quoted
@@ -75,8 +76,7 @@ def _texts(lines: Lines) -> list[str]:
     return texts
 
 
-@dataclass(frozen=True)
-class JsonPiece(Piece):
+class JsonPiece(Piece, frozen=True):
     lines: Lines
 
 
@@ -128,10 +128,9 @@ def _is_marked(mark: tuple[int, frozenset[str]] | None, values: list[Any]) -> bo
     return mark is None or _cell(values, mark[0]).strip().lower() in mark[1]
 
 
-@dataclass
-class _Rows:
-    lines: list[int] = field(default_factory=list)
-    cells: list[list[Any]] = field(default_factory=list)
+class _Rows(Struct):
+    lines: list[int] = []
+    cells: list[list[Any]] = []
 
 
 class JsonReader:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
+
+from msgspec import Struct
 
 from filedge.errors import DataError
 from filedge.readers import limits
@@ -13,8 +14,7 @@ from filedge.rows.libraries import Ints, np
 Blocks = Iterator[tuple[bytes, bool]]
 
 
-@dataclass(frozen=True)
-class Lines:
+class Lines(Struct, frozen=True):
     data: bytes  # each line ends with LF
     first: int  # the line, or the record number, of the first
     count: int

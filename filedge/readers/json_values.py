@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
+
+from msgspec import Struct
 
 from filedge.definition.items import Column
 from filedge.errors import quoted
@@ -77,14 +78,13 @@ def column_of(values: list[Any], column: Column) -> tuple[Array, Mask | None]:
     return pa.array(text, pa.string()), numbers
 
 
-@dataclass
-class Paths:
+class Paths(Struct):
     """The paths that are wanted from an object, as a tree. Keys match in any letter case, and `a.b` may be one key."""
 
     name: str = ""
     slot: int | None = None  # where its value goes, if it is wanted itself
-    children: dict[str, Paths] = field(default_factory=dict)
-    _by_key: dict[str, Paths | None] = field(default_factory=dict)
+    children: dict[str, Paths] = {}
+    _by_key: dict[str, Paths | None] = {}
     slots: int = 0  # of the root: how many there are
 
     def add(self, path: str) -> int:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from filedge.errors import DataError
@@ -73,8 +72,7 @@ def _fields(
     return found
 
 
-@dataclass(frozen=True)
-class ParquetPiece(Piece):
+class ParquetPiece(Piece, frozen=True):
     rows: Any
     first_row: int
     paths: Sequence[tuple[str, ...]]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, BinaryIO, ClassVar, Protocol, TypeVar
+
+from msgspec import Struct, field
 
 from filedge.definition.document import Flaw, Key
 from filedge.definition.items import Cell, Column, Item
@@ -18,8 +19,7 @@ from filedge.rows.batch import Batch
 Items = Mapping[str, Item]
 
 
-@dataclass(frozen=True)
-class Trailer:
+class Trailer(Struct, frozen=True):
     """The text of an item's control totals."""
 
     item: str
@@ -28,21 +28,20 @@ class Trailer:
     sums: Mapping[str, str]
 
 
-@dataclass
-class Findings:
+class Findings(Struct):
     """What reading a file has shown, apart from its rows. Threads only add to it."""
 
-    dialect: dict[str, str] = field(default_factory=dict)  # the encoding, separator or sheet that was found
+    dialect: dict[str, str] = {}  # the encoding, separator or sheet that was found
     presumes_point: bool = True
-    set_aside: list[int] = field(default_factory=list)  # the lines of titles and footers
+    set_aside: list[int] = []  # the lines of titles and footers
     # What the file says besides its rows and control totals, such as those lines and a sheet's name. Two files with
     # equal rows can be different days'. It is complete only if the reader says that the file is `fully_read`.
-    context: list[str] = field(default_factory=list)
+    context: list[str] = []
     fully_read: bool = False
-    new_columns: dict[str, None] = field(default_factory=dict)
-    trailers: list[Trailer] = field(default_factory=list)
+    new_columns: dict[str, None] = {}
+    trailers: list[Trailer] = []
     # By item, a last row of bare numbers. Only the sums of the rows above can tell whether it is their total.
-    bare_last_lines: dict[str, int] = field(default_factory=dict)
+    bare_last_lines: dict[str, int] = {}
     # In a format with no header, the items and columns that some record has a key for.
     keys_seen: set[tuple[str, str]] | None = None
 
@@ -62,8 +61,7 @@ class Findings:
         self.new_columns.update(dict.fromkeys(islice(others, max(0, MAX_CELLS - len(self.new_columns)))))
 
 
-@dataclass(frozen=True, eq=False)
-class SourceFile:
+class SourceFile(Struct, frozen=True, eq=False):
     number: int  # its place in the group that is being loaded
     name: str
     size: int
@@ -72,16 +70,14 @@ class SourceFile:
     is_correction: bool = False  # it holds corrected dead letters, whatever the pipeline's format
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """Whole records of a file, not parsed yet. A reader adds what it needs in order to parse them."""
 
     file: SourceFile
     size: int
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(Struct, frozen=True):
     """A record that cannot be a row. It counts as read, and as rejected by its item's validate step."""
 
     file: int
@@ -90,13 +86,12 @@ class Fault:
     cause: str
     text: str
     # If it looks like a totals row: its cells by column, and its label under "".
-    totals: Mapping[str, str] = field(default_factory=dict)
+    totals: Mapping[str, str] = {}
 
 
-@dataclass
-class Parsed:
-    batches: list[tuple[str, Batch]] = field(default_factory=list)  # by item, in any order
-    faults: list[Fault] = field(default_factory=list)
+class Parsed(Struct):
+    batches: list[tuple[str, Batch]] = []  # by item, in any order
+    faults: list[Fault] = []
 
 
 P = TypeVar("P", bound=Piece)
@@ -112,17 +107,15 @@ class Reader(Protocol[P]):
         """Parse a piece of a large file, or those of several small ones. Several threads call this at once."""
 
 
-@dataclass(frozen=True)
-class Sketch:
+class Sketch(Struct, frozen=True):
     """A sample's structure as pipeline.yaml would declare it, with columns by their names in the file."""
 
     items: Mapping[str, Mapping[str, Any]]  # the name "" stands for the pipeline's own
-    source: Mapping[str, Any] = field(default_factory=dict)
+    source: Mapping[str, Any] = {}
     notes: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Excerpt:
+class Excerpt(Struct, frozen=True):
     """How a sample looks before it is parsed."""
 
     lines: Sequence[tuple[int, str]] = ()  # the first ones and, of a short file, the last, by their numbers

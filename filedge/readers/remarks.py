@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import takewhile, zip_longest
+
+from msgspec import Struct
 
 from filedge.rows.date_formats import formats_for
 from filedge.rows.numbers import CURRENCY
@@ -47,8 +48,7 @@ _STOCK_PHRASE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True):
     line: int
     cells: Sequence[str]
     text: str = ""  # as it stands in the file, where the file is text

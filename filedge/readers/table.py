@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from typing import Annotated
 
+from msgspec import Struct
 from pydantic import Field
 
 from filedge.definition.document import Flaw
@@ -42,14 +42,13 @@ class TableFormat(Format):
                 yield Flaw((*key, "source"), "a file with no header has no names. Use position.", at_name=True)
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Struct, frozen=True):
     """Records that have one number of cells, as a text column for each cell."""
 
     cells: Sequence[Array]
     files: Ints
     lines: Ints
-    plain: Mapping[int, Mask] = field(default_factory=dict)
+    plain: Mapping[int, Mask] = {}
 
     def records(self, rows: Ints) -> list[Record]:
         cells = zip(*(column.take(rows).fill_null("").to_pylist() for column in self.cells), strict=True)
@@ -66,8 +65,7 @@ class Grid:
         return np.arange(len(self.lines)) if rows is None else rows
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True, dict=True):
     """How one file's records are laid out. Files with equal tables are parsed together."""
 
     header: Sequence[str] | None

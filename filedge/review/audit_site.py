@@ -11,6 +11,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict, astuple
+
 from filedge.audit import chain, failures, loads
 from filedge.audit.records import now
 from filedge.audit.store import Audit
@@ -40,7 +42,7 @@ def _data(audit: Audit) -> dict[str, Any]:
         steps = [
             [fate, step, n] for fate in ("rejected", "dropped") for step, n in load.notes.get(f"{fate}_by", {}).items()
         ]
-        items = {item: list(vars(counts).values()) for item, counts in load.items.items()}
+        items = {item: list(astuple(counts)) for item, counts in load.items.items()}
         state = "correction" if load.corrects and filed.state == "committed" else filed.state
         more = {
             "items": items if len(items) > 1 else None,
@@ -48,7 +50,7 @@ def _data(audit: Audit) -> dict[str, Any]:
             "corrects": load.corrects,
             "aside": load.notes.get("lines_set_aside"),
         }
-        row = [load.name, load.file_hash, state, filed.definition_id, load.size, *vars(load.counts).values()]
+        row = [load.name, load.file_hash, state, filed.definition_id, load.size, *astuple(load.counts)]
         listed.append([*row, {key: value for key, value in more.items() if value}])
     states = {each.file_hash: each.state for each in failures.every(audit)}
     for hash, failure in failed.items():
@@ -63,7 +65,7 @@ def _data(audit: Audit) -> dict[str, Any]:
     }
     return {
         "at": now().isoformat(),
-        "totals": {"files": count, **vars(rows)},
+        "totals": {"files": count, **asdict(rows)},
         "chain": {"events": len(digests), "digest": audit.head()[1], "faults": faults},
         "files": [
             [literal(name), hash, text(state), text(id), *rest, attempts[hash]]

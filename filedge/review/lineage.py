@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from filedge.audit import letters, loads
 from filedge.audit.records import Filed
@@ -19,8 +20,7 @@ from filedge.rows.libraries import np, pa, pc
 MOST_ROWS = 50
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Struct, frozen=True):
     exporter: str
     file_hash: str
     line: int

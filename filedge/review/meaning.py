@@ -1,10 +1,10 @@
 """What the difference between two definitions means, in plain words."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
 from pydantic import BaseModel
 
 from filedge.definition.items import Column, Columns
@@ -34,8 +34,7 @@ _RISKY = {
 }
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     text: str
     risk: str | None = None
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from filedge.definition.pipeline import Definition
 from filedge.engine.pipeline import PathLike
@@ -15,8 +16,7 @@ from filedge.rows.libraries import Ints, np, pa, pc
 SHOWN = 5
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(Struct, frozen=True):
     text: str
     examples: list[str]
 

@@ -3,9 +3,10 @@
 import os
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from filedge.definition.document import parse_document
 from filedge.definition.load import load_definition
@@ -18,8 +19,7 @@ from filedge.workspace.files import resolve
 from filedge.workspace.registry import REGISTRY, parse_registry, read_registry
 
 
-@dataclass(frozen=True)
-class Revised:
+class Revised(Struct, frozen=True):
     id: str
     changes: list[Change]
     old: Definition | None = None

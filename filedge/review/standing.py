@@ -5,8 +5,10 @@ from __future__ import annotations
 import calendar
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from filedge.audit import commits, failures, loads
 from filedge.audit.records import Counts, Failure, Filed, now
@@ -16,8 +18,7 @@ from filedge.engine.pipeline import Pipeline
 LATEST = 10
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(Struct, frozen=True):
     pipeline: str
     definition_id: str
     files: int = 0
@@ -38,9 +39,9 @@ class Status:
             "pipeline": self.pipeline,
             "definition_id": self.definition_id,
             "files": {"committed": self.files, "failed": len(self.unresolved), "unfinished": self.unfinished},
-            "rows": vars(self.rows),
+            "rows": asdict(self.rows),
             "latest": [each.as_json() for each in self.latest],
-            "unresolved": [vars(failure) for failure in self.unresolved],
+            "unresolved": [asdict(failure) for failure in self.unresolved],
             "missed_observations": self.missed,
             "last_arrival": self.last_arrival and self.last_arrival.isoformat(),
             "due": self.due and self.due.isoformat(),

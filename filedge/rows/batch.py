@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.definition.items import Columns
 from filedge.rows.arrays import as_text, is_text
@@ -14,8 +16,7 @@ from filedge.rows.libraries import Array, Ints, Mask, np, pa
 from filedge.rows.reading import Typed
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """Rows of one item: a part of a large file, or several small files whole. A row's identity is its place here.
 
     Columns are text as it was read, except that a format with types of its own may hand over typed arrays.
@@ -26,7 +27,7 @@ class Batch:
     lines: Ints
     # Text cells that the format itself typed (a JSON number, an Excel date). They are plainly spelled,
     # whatever spelling the column declares.
-    plain: Mapping[str, Mask] = field(default_factory=dict)
+    plain: Mapping[str, Mask] = {}
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -36,8 +37,7 @@ class Batch:
         return Batch(columns, self.files[rows], self.lines[rows], {k: v[rows] for k, v in self.plain.items()})
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(Struct, frozen=True):
     """A batch as a step or an aspect sees it: the work of the steps that it requires, and of no others."""
 
     item: str

@@ -16,9 +16,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+
+from msgspec import Struct
 
 from filedge.definition.scripts import Scripted
 from filedge.errors import SurroundingsError, TransientError, surroundings
@@ -33,8 +34,7 @@ class ScriptFailed(Exception):
     """The script raised, exited or ran out of time. The rows that it was given fail with it."""
 
 
-@dataclass(frozen=True)
-class Ended:
+class Ended(Struct, frozen=True):
     code: int | None  # None if it ran out of time
     output: bytes
     errors: str

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NoReturn
+
+from msgspec import Struct
 
 from filedge.definition.items import NUMBERS, TIMES, Column
 from filedge.rows import dates, numbers
@@ -22,8 +23,7 @@ TRUE, FALSE = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
 MOST_FORMATS = 12  # a column with more spellings than this has none that fits
 
 
-@dataclass(frozen=True)
-class Hints:
+class Hints(Struct, frozen=True):
     """What is known about a column's spelling besides its cells."""
 
     # Whether a file, by its number, takes a point for the decimal mark when nothing says otherwise.
@@ -37,14 +37,13 @@ class Hints:
         return column.decimal_mark or ("." if self.presumes_point(file) else None)
 
 
-@dataclass(frozen=True)
-class Converted:
+class Converted(Struct, frozen=True):
     values: Array
-    invalid: Mapping[str, Mask] = field(default_factory=dict)
+    invalid: Mapping[str, Mask] = {}
     # By file. It is empty where the declared spelling read everything, or where spelling plays no part.
-    evidence: Mapping[int, Evidence] = field(default_factory=dict)
+    evidence: Mapping[int, Evidence] = {}
     as_declared: bool = False  # the declared spelling read everything, and another might have read it otherwise
-    currencies: Mapping[int, set[str]] = field(default_factory=dict)
+    currencies: Mapping[int, set[str]] = {}
 
 
 def convert(cells: Array, column: Column, files: Ints, hints: Hints, plain: Mask | None = None) -> Converted:

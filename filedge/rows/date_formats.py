@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from filedge.rows.shapes import byte_span
 
@@ -44,8 +45,7 @@ _DATE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     """Where the fields of one shape stand, in bytes, and what its words say."""
 
     spans: Mapping[str, tuple[int, int]]

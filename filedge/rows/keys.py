@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from filedge.errors import surroundings
 from filedge.rows.arrays import as_text
@@ -14,8 +15,7 @@ from filedge.rows.sql import evaluate
 MOST_IN_MEMORY = 2 << 20  # keys in one run
 
 
-@dataclass(frozen=True)
-class Keys:
+class Keys(Struct, frozen=True):
     """A key for each row. `space` names what the keys are made of; only keys of one space are compared."""
 
     space: str | None  # None for keys that are not remembered

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache, partial
+
+from msgspec import Struct
 
 from filedge.definition.items import Column
 from filedge.rows.arrays import arrow_type, from_bytes, mask, text_bytes, try_cast, without
@@ -25,8 +26,7 @@ _SIGNS = {"": False, "+n": False, "n+": False, "-n": True, "n-": True, "(n)": Tr
 _KEEP, _DROP = 1, 0
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(Struct, frozen=True):
     """How the values of one shape are read."""
 
     negative: bool

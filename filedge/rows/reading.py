@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from filedge.rows.libraries import Array, Ints, Mask
 
 
-@dataclass(frozen=True)
-class Typed:
+class Typed(Struct, frozen=True):
     """Values in a column's type. Invalid ones are null, and listed under their cause ("is not a date")."""
 
     values: Array
-    invalid: Mapping[str, Mask] = field(default_factory=dict)
+    invalid: Mapping[str, Mask] = {}
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """A column as one spelling reads it. Whether a value then suits the column's type is left to `finish`."""
 
     read: Mask

@@ -7,8 +7,9 @@ applied to all rows at once by position.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from filedge.rows.arrays import from_bytes, text_bytes
 from filedge.rows.libraries import Array, Ints, Mask, np
@@ -16,8 +17,7 @@ from filedge.rows.libraries import Array, Ints, Mask, np
 LONGEST = 400  # no number or date is longer; a float written out in full comes nearest
 
 
-@dataclass(frozen=True)
-class Shapes:
+class Shapes(Struct, frozen=True):
     data: Ints  # the values' bytes, end to end
     offsets: Ints
     index: Ints  # each row's place in `distinct`

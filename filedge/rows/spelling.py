@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import combinations
+
+from msgspec import Struct
 
 from filedge.rows.libraries import Ints, Mask, np
 from filedge.rows.reading import Reading
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Struct, frozen=True):
     """What some values of a column say about its spelling. That of a whole file is its parts' added up."""
 
     fits: tuple[str, ...]  # the spellings that read every value which any spelling reads

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import ClassVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.rows.keys import Keys
 from filedge.rows.libraries import Array, Ints, Mask
 
 
-@dataclass(frozen=True)
-class Removal:
+class Removal(Struct, frozen=True):
     """Rows that a step removed for one reason."""
 
     rows: Ints  # their places in the step's input
@@ -29,8 +30,7 @@ class Removal:
         return self if places is None else replace(self, rows=places[self.rows])
 
 
-@dataclass(frozen=True)
-class Assertions:
+class Assertions(Struct, frozen=True):
     """Facts for the entity store."""
 
     FIELDS: ClassVar = ("entity_type", "entity_key", "kind", "name", "value_type", "value")
@@ -39,14 +39,13 @@ class Assertions:
     columns: Mapping[str, Array]
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     """What a step makes of its input. Everything in it goes by the input's places, removed rows included."""
 
     removed: Sequence[Removal] = ()
-    written: Mapping[str, Array] = field(default_factory=dict)
+    written: Mapping[str, Array] = {}
     order: Ints | None = None
     # Of columns written as text, the cells that the step made from numbers. The file's spelling does not apply to them.
-    plain: Mapping[str, Mask] = field(default_factory=dict)
+    plain: Mapping[str, Mask] = {}
     keys: Keys | None = None  # rows with equal keys are duplicates; the next join picks the survivor
     assertions: Assertions | None = None

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar
 
+from msgspec import Struct
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from textual import events
@@ -25,8 +25,7 @@ _LINES = " │││─╯╮┤─╰╭├─┴┬┼"  # by the directions i
 GAP = 2
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(Struct, frozen=True):
     title: str
     counts: Sequence[tuple[str, str]]  # text and tone
     tone: str = "strong"

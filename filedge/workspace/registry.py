@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+from msgspec import Struct
 from pydantic import AfterValidator
 
 from filedge.definition.document import Document, Flaw, read_document
@@ -67,8 +67,7 @@ class _Outline(Model):
     pipelines: Annotated[tuple[Any, ...], OneOrMany]
 
 
-@dataclass(frozen=True)
-class Registry:
+class Registry(Struct, frozen=True):
     root: Path
     document: Document | None  # None until the first pipeline is authored
     entries: Mapping[int, Entry]  # by their place in the list
