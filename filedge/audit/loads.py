@@ -19,6 +19,7 @@ from filedge.errors import UsageError, quoted, suggestion
 
 ANYONE = ""  # the creditor of a file whose real ones were lost with an Audit DB
 LATEST = "loads.state IN ('committed', 'superseded', 'undone')"  # of the loads of some bytes, the last
+MOST_NAMESAKES = 400  # that a file is compared with: over a year of daily ones
 _NAMED = "file_hash IN (SELECT file_hash FROM names WHERE name = ?)"
 _SELECT = """SELECT number, file_hash, name, size, place, corrects, detail, loads.state, id, at, definition_id
     FROM loads JOIN commits ON id = commit_id WHERE """
@@ -53,9 +54,9 @@ def latest(audit: Audit, most: int) -> list[Filed]:
 
 
 def latest_namesakes(audit: Audit, name: str) -> list[Filed]:
-    """Of the files that have been seen under this name, the newest that is delivered and the newest that is undone."""
-    latest = f"loads.state = ? AND {_NAMED} ORDER BY place DESC LIMIT 1"
-    return [each for state in ("committed", "undone") for each in select(audit, latest, state, name)]
+    """Of the files seen under this name, the newest that are delivered, then the newest that is undone."""
+    latest = f"loads.state = ? AND {_NAMED} ORDER BY place DESC LIMIT ?"
+    return [*select(audit, latest, "committed", name, MOST_NAMESAKES), *select(audit, latest, "undone", name, 1)]
 
 
 def corrections_of(audit: Audit, hashes: Iterable[str]) -> list[Filed]:

@@ -164,8 +164,8 @@ def replay(
             outcomes[each.id] = why
     left = {id: why for id, why in outcomes.items() if why}
     if given["as_json"]:
-        rows = asdict(session.report.rows)
-        emit({"dry_run": dry_run, "replayed": len(outcomes) - len(left), "left": left, "rows": rows})
+        counts = asdict(session.report.rows)
+        emit({"dry_run": dry_run, "replayed": len(outcomes) - len(left), "left": left, "rows": counts})
     else:
         done = counted(len(outcomes) - len(left), "dead letter")
         say(f"{done} {'would be ' * dry_run}replayed, {len(left):,} left open.")

@@ -24,7 +24,8 @@ class Log(Listener):
         self.pipeline, self.as_json = pipeline.id, logs_json()
         self.shows_new_columns = pipeline.definition.source.on_new_columns != "ignore"
         self.naming = pipeline.naming
-        self.appends = any(each.options.mode == "append" for each in pipeline.definition.exporters.values())
+        appends = any(each.options.mode == "append" for each in pipeline.definition.exporters.values())
+        self.asks = appends and pipeline.definition.source.on_resend == "ask"
         self.failures: list[Failure] = []
         self.bar: Any = None
         self.started = time.monotonic()
@@ -50,7 +51,7 @@ class Log(Listener):
         said = [counted(load.counts.delivered, "row"), *remarks(load, new_columns=self.shows_new_columns)]
         facts = {"file": load.name, "file_hash": load.file_hash, "rows": asdict(load.counts)}
         self.tell("info", "committed", f"{literal(load.name)}: {'; '.join(said)}", **facts)
-        if self.appends and (earlier := load.notes.get("beside")):
+        if self.asks and (earlier := load.notes.get("beside")):
             self.notice(
                 "If such a file replaces the one before, set source.on_resend to supersede. To take that one out now: "
                 f"filedge undo {self.naming} --reason TEXT {earlier[:12]}"

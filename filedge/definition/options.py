@@ -39,8 +39,8 @@ class SourceOptions(Model):
     """What to do when a file has a column that the pipeline does not declare."""
     null_values: Texts = ()
     """Words that mean null in every column."""
-    on_resend: Annotated[Literal["append", "supersede"], AnyCase] = "append"
-    """Whether a new file under a loaded file's name adds its rows, or takes that file's place."""
+    on_resend: Annotated[Literal["ask", "append", "supersede"], AnyCase] = "ask"
+    """Whether a new file under an old name is added, or replaces the old. `ask` adds it unless it repeats rows."""
     expect_every: Annotated[Text, AfterValidator(_interval)] | None = None
     """How often a file is due, such as `6h`, `1d` or `1 business day`. `status` flags a partner who is late."""
 

@@ -21,6 +21,7 @@ from filedge.readers.protocol import SourceFile, read_columns
 from filedge.rows.arrays import counts_by_file, from_units, is_text, sums_by_file
 from filedge.rows.imprints import Imprint, add_imprints
 from filedge.rows.libraries import np
+from filedge.rows.samples import Sample, add_samples
 
 SHOWN = 5  # faults in the message of a file that fails
 
@@ -35,6 +36,7 @@ class Tally(Struct):
     delivered_sums: Counter[str] = field(default_factory=Counter)
     bare_row: dict[str, int] = {}
     imprint: Imprint = field(default_factory=Imprint)
+    sample: Sample = field(default_factory=Sample)
 
     def fate(self, fate: str) -> dict[str, int]:
         return {step: count for (each, step), count in self.removed.items() if each == fate}
@@ -88,6 +90,7 @@ class Ledger:
         work, batch, item = result.work, result.work.batch, result.work.item
         if work.half != "second":  # else these rows have been read before, and are now in their order
             add_imprints(batch, lambda file: self.accounts[file].items[item].imprint)
+            add_samples(batch, lambda file: self.accounts[file].items[item].sample)
             for file, count in counts_by_file(batch.files):
                 account = self.accounts[file]
                 account.items[item].read += count
@@ -249,6 +252,7 @@ class Ledger:
             "rows_id": self.definition.rows_id,
             "last_line": account.last_line,
             "imprints": {item: tally.imprint.record for item, tally in tallies.items() if tally.imprint.rows},
+            "samples": {item: tally.sample.record for item, tally in tallies.items() if tally.sample.rows},
             "context": not account.malformed and findings.context_digest,
             "dialect": findings.dialect,
             "point_in_doubt": not findings.presumes_point,

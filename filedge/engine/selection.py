@@ -175,9 +175,9 @@ class Selection:
         replaces = definition.source.on_resend == "supersede"
         latest = loads.latest_namesakes(self.audit, arrival.name) if namesakes else []
         if latest and not before:
-            from filedge.engine.growth import with_growth
+            from filedge.engine.resends import compared
 
-            arrival = with_growth(definition, arrival, latest)
+            arrival = compared(definition, arrival, latest)
         own = (each for each in namesakes if each.name == arrival.name and each.state == "committed")
         others = [each.file_hash for each in own if each.file_hash not in arrival.extends]
         notes = {

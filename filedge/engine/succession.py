@@ -49,7 +49,7 @@ def prepared(audit: Audit, definition: Definition, held: Held, arrival: Arrival)
 
 def _refuse_a_fork(definition: Definition, arrival: Arrival) -> None:
     shared = [each for each in arrival.starts if each.rows]
-    if not shared or arrival.before or definition.source.on_resend != "append":
+    if not shared or arrival.before or definition.source.on_resend == "supersede":
         return
     if shared[-1].state == "undone":
         raise DataError(

@@ -97,7 +97,7 @@ def keys(space):
 
 
 def test_a_stalled_second_upload_is_taken_out_when_the_file_is_whole_again(space):
-    space.define(COLUMNS, to=LOCAL)
+    space.define(COLUMNS, to=LOCAL, source={"on_resend": "append"})
     for text in ("k\n1\n2\n3\n", "k\n1\n2\n", "k\n1\n2\n3\n"):
         space.run(space.land("a.csv", text))
     assert (keys(space), space.json("status")["rows"]["delivered"]) == ([1, 2, 3], 3)

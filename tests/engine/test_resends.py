@@ -1,8 +1,9 @@
-"""A file that comes again with its earlier rows in other bytes doubles none of them."""
+"""A file that comes again with earlier rows in other bytes doubles none of them."""
 
 import gzip
 import io
 import json
+import re
 
 import openpyxl
 import pyarrow as pa
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from filedge.rows.batch import Batch
 from filedge.rows.imprints import Imprint, add_imprints
 from filedge.rows.libraries import np
+from filedge.rows.samples import Sample, add_samples, row_digests
 from tests.space import LOCAL, pieces_of
 
 COLUMNS = {"k": "integer", "v": "string"}
@@ -95,16 +97,86 @@ def test_corrections_stay_as_a_workbook_grows(space, on_resend):
 
 def test_the_advice_on_a_file_that_was_sent_again_works_as_pasted(space):
     space.define(COLUMNS).run(space.land("a.csv", text([1, 2])))
-    said = space.filedge("run", space.land("a.csv", text([1, 3])), expect=0).output
+    said = space.filedge("run", space.land("a.csv", text([3, 4])), expect=0).output
     space.filedge(*said.partition("out now: filedge ")[2].splitlines()[0].split(), "--yes", expect=0)
-    assert space.keys("parquet") == [1, 3]
+    assert space.keys("parquet") == [3, 4]
 
 
 def test_other_rows_under_the_name_are_added(space):
     space.define(COLUMNS, format="excel")
-    for keys in ([1, 2], [1, 3, 4], [5]):
+    for keys in ([1, 2], [3, 4, 6], [5]):
         space.run(space.land("a.xlsx", workbook(keys)))
-    assert space.keys("parquet") == [1, 1, 2, 3, 4, 5]
+    assert space.keys("parquet") == [1, 2, 3, 4, 5, 6]
+
+
+OVERLAPS = {
+    "a row corrected": [*range(100, 150), 7, *range(151, 200)],
+    "the first row corrected": [7, *range(101, 200)],
+    "a row taken out": [*range(100, 150), *range(151, 200)],
+    "new rows on top": [7, *range(100, 200)],
+    "in another order": range(199, 99, -1),
+    "a window that moves on": range(199, 300),
+    "a window, newest first": range(101),
+    "a stalled upload": [100],
+}
+
+
+@pytest.mark.parametrize("kind", ["saved in another way", "workbook", "parquet", "array"])
+@pytest.mark.parametrize("overlap", OVERLAPS)
+def test_a_file_that_repeats_rows_is_asked_about(space, kind, overlap):
+    name, options, content = KINDS[kind]
+    space.define(COLUMNS, **options).land(name, content(range(100, 200)))
+    with pieces_of(256):
+        space.run()
+    space.land(name, content(OVERLAPS[overlap]))
+    assert "repeats a row of the file" in space.filedge("run", expect=1).output
+    assert space.keys("parquet") == [*range(100, 200)]
+
+
+@pytest.mark.parametrize(
+    ("answer", "keys"),
+    [
+        ({"source": {"on_resend": "append"}}, [1, 2, 2, 3]),
+        ({"source": {"on_resend": "supersede"}}, [2, 3]),
+        ({"steps": {"dedupe.t": {}}}, [1, 2, 3]),
+    ],
+)
+def test_each_answer_to_the_question_settles_it(space, answer, keys):
+    space.define(COLUMNS).run(space.land("a.csv", text([1, 2])))
+    assert "its line 2 repeats" in space.filedge("run", space.land("a.csv", text([2, 3])), expect=1).output
+    space.define(COLUMNS, **answer).run()
+    assert space.keys("parquet") == keys
+
+
+def test_a_correction_of_an_earlier_days_file_takes_the_place_of_that_one_alone(space):
+    space.define(COLUMNS).land("other.csv", text([9]))  # so that the first shares its batch
+    for keys in ([1, 2], [3, 4], []):
+        space.land("a.csv", text(keys))
+        space.run()
+    space.land("a.csv", text([5, 2]))
+    said = space.filedge("run", expect=1).output
+    assert "all the files of this name" in said
+    undo, requeue = re.findall(r"`filedge (\w+ \w+)`", said)
+    space.filedge(*undo.split(), "--reason", "corrected", "--yes", expect=0)
+    space.filedge(*requeue.split(), "--reason", "corrected", expect=0)
+    space.run()
+    assert space.keys("parquet") == [2, 3, 4, 5, 9]
+
+
+def test_a_stalled_second_upload_doubles_nothing_and_settles_itself(space):
+    space.define(COLUMNS).run(space.land("a.csv", whole := text(range(50))))
+    assert "stalled" in space.filedge("run", space.land("a.csv", whole[:101]), expect=1).output
+    assert space.keys("parquet") == [*range(50)]
+    space.land("a.csv", whole)
+    assert (space.run()["unresolved"], space.keys("parquet")) == ([], [*range(50)])
+
+
+def test_repeated_rows_are_seen_through_a_new_column_and_a_new_type(space):
+    space.define(COLUMNS, format="parquet").run(space.land("a.parquet", parquet([1, 2])))
+    space.define(COLUMNS | {"depot": {"optional": True}}, format="parquet").filedge("migrate", "--yes", expect=0)
+    table = pa.table({"k": pa.array([2, 3], pa.int16()), "v": ["v2", "v3"], "depot": ["x", "y"]})
+    pq.write_table(table, content := io.BytesIO())
+    assert "repeats a row" in space.filedge("run", space.land("a.parquet", content.getvalue()), expect=1).output
 
 
 def test_a_stream_gets_only_the_new_rows(space):
@@ -169,8 +241,9 @@ DATED = {
 def test_a_date_outside_the_declared_cells_keeps_yesterdays_rows_from_being_replaced(space, kind):
     name, options, content = DATED[kind]
     space.define(**{"columns": COLUMNS, **options}).run(space.land(name, content(3)))
-    assert "another day's" in space.filedge("run", space.land(name, content(4)), expect=1).output
-    space.run(space.land(f"b{name}", content(4)))
+    today = content(4)  # once, since a workbook has the time in it
+    assert "another day's" in space.filedge("run", space.land(name, today), expect=1).output
+    space.run(space.land(f"b{name}", today))
     assert len(space.rows()) == 2
 
 
@@ -204,14 +277,10 @@ def test_a_workbook_that_starts_with_undone_rows_does_not_bring_them_back(space)
     assert "was undone" in space.filedge("run", space.land("a.xlsx", workbook([1, 2])), expect=1).output
 
 
-def test_an_item_that_stays_the_same_proves_nothing_and_one_that_grows_is_asked_about(space):
+def test_rows_that_one_item_repeats_are_asked_about_although_the_other_is_new(space):
     space.define(items={name: {"sheet": name, "columns": COLUMNS} for name in "ab"}, format="excel")
-    for keys in ([1], [2, 3]):
-        space.run(space.land("a.xlsx", workbook(a=[10, 11, 12], b=keys)))
-    assert (
-        "other items differ"
-        in space.filedge("run", space.land("a.xlsx", workbook(a=[9], b=[2, 3, 4])), expect=1).output
-    )
+    space.run(space.land("a.xlsx", workbook(a=[10, 11], b=[2, 3])))
+    assert "repeats a row" in space.filedge("run", space.land("a.xlsx", workbook(a=[9], b=[2, 3, 4])), expect=1).output
 
 
 def imprint(cells, type, cut):
@@ -229,3 +298,16 @@ def test_an_imprint_depends_on_the_cells_and_not_on_the_batches(data, cut):
     one, other = (data.draw(st.lists(st.none() | values, min_size=3, max_size=3)) for _ in range(2))
     assert imprint(one, type, cut) == imprint(one, type, 0)
     assert (imprint(one, type, cut) == imprint(other, type, cut)) == (one == other)
+
+
+@settings(max_examples=60)
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=4))
+def test_a_sample_has_the_same_rows_however_the_file_is_cut(sizes):
+    count, own = sum(sizes), Sample()
+    whole = Batch(
+        {"c": pa.array([None, *map(str, range(1, count))], pa.string())}, np.zeros(count, int), np.arange(count)
+    )
+    for rows in np.split(np.arange(count), np.cumsum(sizes)[:-1]):
+        add_samples(whole.take(rows), lambda _: own)
+    every = row_digests(whole, ["c"]).tolist()
+    assert set(own.record) == {every[row - 1] for row in (1, 2, 4, 8, 16, 32, 64, 128, count) if row <= count}
