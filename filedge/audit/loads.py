@@ -183,17 +183,17 @@ def sighted_paths(audit: Audit) -> dict[str, list[str]]:
     return found
 
 
-def loaded_sightings(audit: Audit) -> dict[bytes, str]:
-    """By path, the signatures of the files whose bytes have been loaded. No run has anything to do with those."""
-    return dict(audit.query("SELECT path, signature FROM sightings WHERE loaded = 1"))
+def loaded_tokens(audit: Audit) -> set[int]:
+    """Of the sightings whose bytes have been loaded. No run has anything to do with those."""
+    return {token for (token,) in audit.query("SELECT token FROM sightings WHERE token IS NOT NULL")}
 
 
-def note_sightings(audit: Audit, seen: Iterable[tuple[str, str, str]]) -> None:
-    """Each is a path, a signature and a hash."""
-    loaded = f"(SELECT count(*) FROM loads WHERE {LATEST} AND file_hash = ?)"
-    update = ", ".join(f"{name} = excluded.{name}" for name in ("signature", "file_hash", "loaded"))
-    statement = f"INSERT INTO sightings VALUES (?, ?, ?, {loaded}) ON CONFLICT (path) DO UPDATE SET {update}"
-    audit.many(statement, ((os.fsencode(path), signature, hash, hash) for path, signature, hash in seen))
+def note_sightings(audit: Audit, seen: Iterable[tuple[str, str, str, int | None]]) -> None:
+    """Each is a path, a signature, a hash and a token."""
+    if_loaded = f"(SELECT CAST(? AS BIGINT) FROM loads WHERE {LATEST} AND file_hash = ? LIMIT 1)"
+    update = ", ".join(f"{name} = excluded.{name}" for name in ("signature", "file_hash", "token"))
+    statement = f"INSERT INTO sightings VALUES (?, ?, ?, {if_loaded}) ON CONFLICT (path) DO UPDATE SET {update}"
+    audit.many(statement, ((os.fsencode(path), signature, hash, token, hash) for path, signature, hash, token in seen))
 
 
 # Taking files out. These are called inside a transaction.

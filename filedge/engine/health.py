@@ -63,7 +63,7 @@ def _audit(pipeline: Pipeline, url: str | None) -> str:
 
 def _watched(pipeline: Pipeline, dir: PathLike | None) -> str:
     folder = pipeline.watched_directory(dir)
-    found, others = watched(folder, cast(Format, pipeline.definition.source))
+    found, _, others = watched(folder, cast(Format, pipeline.definition.source))
     return f"{shown(folder)} has {counted(len(found), 'matching file')}" + (
         f" and {len(others):,} more" if others else ""
     )

@@ -14,16 +14,19 @@ from filedge.engine.arrivals import Arrival
 from filedge.engine.holdings import gap
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.engine.report import Listener, Report
-from filedge.engine.selection import Selection, find
+from filedge.engine.selection import Selection, folder_to_watch, named_files
 from filedge.engine.session import Session
-from filedge.engine.sightings import Sighting, by_name, settled
+from filedge.engine.sightings import Sighting, settled
+from filedge.errors import UsageError
 from filedge.readers.protocol import Format
 
 
 def execute(
     session: Session, files: Sequence[PathLike] = (), dir: PathLike | None = None, scheduler: str | None = None
 ) -> Report:
-    found = find(session.pipeline, files, dir, session.notice)
+    if files and dir is not None:
+        raise UsageError("Name files or pass --dir, not both.")
+    named, folder = named_files(files, session.notice), None if files else folder_to_watch(session.pipeline, dir)
     cluster, session.reads_letters = None, False
     if scheduler:
         from filedge.engine.cluster import Cluster
@@ -36,8 +39,7 @@ def execute(
             session.sweep()
         _pay_debts(session, dir, last_chance=False)
         selection = Selection(session)
-        fresh = selection.unseen(found if files else [*selection.not_loaded(found), *selection.retries(found)])
-        fresh = fresh if files else by_name(fresh)
+        fresh = selection.waiting(folder) if folder else selection.unseen(named)
         session.total += sum(file.size for file in fresh)
         if cluster:
             _prepare(session, has_work=False)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import BinaryIO, cast
 
 from msgspec.structs import replace
@@ -23,28 +23,20 @@ GROUP_BYTES = 64 << 20
 GROUP_FILES = 4_000
 
 
-def find(
-    pipeline: Pipeline, files: Sequence[PathLike], dir: PathLike | None, notice: Callable[[str], None]
-) -> list[Sighting]:
-    """The files that were named, or else those of the watched directory."""
-    if files and dir is not None:
-        raise UsageError("Name files or pass --dir, not both.")
-    if not files:
-        source = cast(Format, pipeline.definition.source)
-        folder = pipeline.watched_directory(dir)
-        for id, exporter in pipeline.definition.exporters.items():
-            if exporter.options.location(pipeline.root) == str(folder).rstrip("/"):
-                raise UsageError(f"{id} writes into the watched directory, and would be loaded again. Give it another.")
-        found, others = sightings.watched(folder, source)
-        if others:
-            names = ", ".join(others[:3]) + (", …" if len(others) > 3 else "")
-            notice(f"Passed over {counted(len(others), 'file')} not named like {' or '.join(source.patterns)}: {names}")
-        return found
-    named = list({file.path: file for file in map(sightings.named, files)}.values())
+def named_files(paths: Sequence[PathLike], notice: Callable[[str], None]) -> list[Sighting]:
+    named = list({file.path: file for file in map(sightings.named, paths)}.values())
     for file in named:
         if sightings.is_partial(file.name):
             notice(f"Passed over {file.name}, whose name marks it as hidden or unfinished.")
     return [file for file in named if not sightings.is_partial(file.name)]
+
+
+def folder_to_watch(pipeline: Pipeline, dir: PathLike | None) -> Path:
+    folder = pipeline.watched_directory(dir)
+    for id, exporter in pipeline.definition.exporters.items():
+        if exporter.options.location(pipeline.root) == str(folder).rstrip("/"):
+            raise UsageError(f"{id} writes into the watched directory, and would be loaded again. Give it another.")
+    return folder
 
 
 class Group:
@@ -76,12 +68,25 @@ class Selection:
         self.session, self.audit, self.report = session, session.audit, session.report
         self.failures = {(failure.file_hash, failure.name): failure for failure in failures.every(self.audit)}
         self.recovered = {load.file_hash for load in self.report.committed}
-        self.sightings: list[tuple[str, str, str]] = []
+        self.sightings: list[tuple[Sighting, str]] = []  # each with its hash
         self.repeats: dict[Sighting, Load] = {}  # new files whose bytes were loaded before
         self.states: dict[str, str] | None = None
         self.kept_out: dict[str, str] = {}  # by name, why a file that is passed over is not delivered
 
-    def retries(self, found: Sequence[Sighting]) -> Iterator[Sighting]:
+    def waiting(self, folder: Path) -> list[Sighting]:
+        """The folder's files that a run may have to load, in the order of their names."""
+        source = cast(Format, self.session.definition.source)
+        # A file that was recovered is counted as committed, and so has to be looked at.
+        found, known, others = sightings.watched(
+            folder, source, () if self.recovered else loads.loaded_tokens(self.audit)
+        )
+        self.report.skipped += known
+        if others:
+            names, patterns = ", ".join(others[:3]) + (", …" if len(others) > 3 else ""), " or ".join(source.patterns)
+            self.session.notice(f"Passed over {counted(len(others), 'file')} not named like {patterns}: {names}")
+        return sightings.by_name(self.unseen([*found, *self._retries(found)]))
+
+    def _retries(self, found: Sequence[Sighting]) -> Iterator[Sighting]:
         """Failed files from elsewhere that are due another try, if they are still as they were."""
         if not self.failures:
             return
@@ -101,15 +106,6 @@ class Selection:
                     yield file
                 else:
                     self.session.notice(f"{failure.name} is due another try, but {failure.path} has gone or changed.")
-
-    def not_loaded(self, found: Sequence[Sighting]) -> Sequence[Sighting]:
-        """A first sieve, for a folder that may hold years of files."""
-        if self.recovered:
-            return found
-        signature, encoding = loads.loaded_sightings(self.audit).get, sys.getfilesystemencoding()
-        rest = [file for file in found if signature(file.path.encode(encoding, "surrogateescape")) != file.signature]
-        self.report.skipped += len(found) - len(rest)
-        return rest
 
     def unseen(self, found: Sequence[Sighting]) -> list[Sighting]:
         """Without those that are known, and unchanged, by what the file system says of them."""
@@ -233,7 +229,7 @@ class Selection:
             self.report.unreadable.append(file.name)
             self.session.notice(f"{file.name} cannot be read: {error.strerror}. The next run tries it again.")
         else:
-            self.sightings.append((*file, arrival.hash))
+            self.sightings.append((file, arrival.hash))
             return arrival
         self.session.done += file.size
         return None
@@ -242,7 +238,7 @@ class Selection:
         """Note what was hashed, so that the next run need not read it."""
         if self.sightings:
             with self.audit.transaction():
-                loads.note_sightings(self.audit, self.sightings)
+                loads.note_sightings(self.audit, ((*file, hash, file.token) for file, hash in self.sightings))
                 known = loads.namesakes(self.audit, {file.name for file in self.repeats})
                 loads.note_names(self.audit, {file.name: load.file_hash for file, load in self.repeats.items()})
                 failures.resolve(self.audit, {file.text: load.file_hash for file, load in self.repeats.items()})

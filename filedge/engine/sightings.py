@@ -7,10 +7,13 @@ import fnmatch
 import math
 import os
 import re
+import struct
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from xxhash import xxh3_64_intdigest
 
 from filedge.errors import OutOfOrder, SurroundingsError, UsageError, surroundings
 from filedge.readers.protocol import Format
@@ -21,11 +24,18 @@ QUIET_SECONDS = 0.5
 PATIENCE_SECONDS = 2.0
 
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload", ".swp", "~")
+_pack, _64_BITS = struct.Struct("<4Q").pack, 2**64 - 1
 
 
 def _storable(text: str) -> str:
     """Even if the name is not UTF-8."""
     return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
+
+
+def _token(path: str, size: int, modified: int, changed: int, inode: int) -> int:
+    """A file's path and signature as one number of 63 bits. To write the signature out takes twice as long."""
+    numbers = _pack(size, modified & _64_BITS, changed & _64_BITS, inode)
+    return xxh3_64_intdigest(numbers + path.encode("utf-8", "surrogateescape")) >> 1
 
 
 class Sighting(NamedTuple):
@@ -40,6 +50,11 @@ class Sighting(NamedTuple):
     def age(self) -> float:
         """Seconds since it was written. An object is never seen half written, and counts as old."""
         return math.inf if is_uri(self.path) else time.time() - int(self.signature.split()[1]) / 1e9
+
+    @property
+    def token(self) -> int | None:
+        """An object needs none, since the time goes into listing a bucket."""
+        return None if is_uri(self.path) else _token(self.path, *map(int, self.signature.split()))
 
     @property
     def name(self) -> str:
@@ -87,27 +102,38 @@ def _objects(folder: Path, wanted: Callable[[str], object]) -> Iterator[Sighting
             yield _of_object(f"{top}/{name}", info)
 
 
-def _files(folder: Path, wanted: Callable[[str], object]) -> Iterator[Sighting]:
+def _files(folder: Path, wanted: Callable[[str], object], known: Container[int]) -> tuple[list[Sighting], int]:
     if not folder.is_dir():
         raise SurroundingsError(f"the watched directory {shown(folder)} does not exist. Create it, or pass --dir.")
     # By its descriptor, so that the system does not walk the whole path for each file.
     top, descriptor = os.path.join(folder, ""), os.open(folder, os.O_RDONLY)
+    found, passed = [], 0
     try:
         with os.scandir(descriptor) as entries:
             for entry in entries:
                 try:
-                    if entry.is_file() and wanted(name := entry.name):
-                        yield of_file(top + name, entry.stat())
+                    path, stat = top + entry.name, entry.stat()
+                    if _token(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) in known:
+                        passed += 1
+                    elif entry.is_file() and wanted(entry.name):
+                        found.append(of_file(path, stat))
                 except OSError as error:
                     # Not if it was renamed since the folder was listed, or is a link that leads nowhere.
                     if error.errno not in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR) and wanted(entry.name):
                         raise OutOfOrder(f"{shown(top + entry.name)}: {error.strerror}") from error
     finally:
         os.close(descriptor)
+    return found, passed
 
 
-def watched(folder: Path, source: Format) -> tuple[list[Sighting], list[str]]:
-    """The files to load, and the names that the pattern does not match."""
+class Listing(NamedTuple):
+    files: list[Sighting]
+    known: int  # how many files were left out by their tokens
+    others: list[str]  # the names that the pattern does not match
+
+
+def watched(folder: Path, source: Format, known: Container[int] = ()) -> Listing:
+    """A folder may hold years of files, so little is spent on those whose tokens are `known`."""
     matches, others = re.compile("|".join(map(fnmatch.translate, source.patterns)), re.IGNORECASE).match, []
 
     def wanted(name: str) -> bool:
@@ -118,7 +144,8 @@ def watched(folder: Path, source: Format) -> tuple[list[Sighting], list[str]]:
         return fits
 
     with surroundings(shown(folder)):
-        return list((_objects if is_remote(folder) else _files)(folder, wanted)), sorted(others)
+        files, passed = (list(_objects(folder, wanted)), 0) if is_remote(folder) else _files(folder, wanted, known)
+    return Listing(files, passed, sorted(others))
 
 
 def by_name(files: Sequence[Sighting]) -> list[Sighting]:

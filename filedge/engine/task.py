@@ -158,7 +158,7 @@ class _Task(Session):
         since = dict(self.audit.query("SELECT file_hash, state FROM loads WHERE place > ?", self.last_place))
         if self.selection.states is not None:
             self.selection.states |= since
-        hashed = {hash for _, _, hash in self.selection.sightings}
+        hashed = {hash for _, hash in self.selection.sightings}
         stale = stale or "intended" in since.values() or bool(hashed & since.keys()) or self._world() != self.world
         if stale or (self.memory and self.memory.is_outdated()):
             raise _Stale

@@ -68,6 +68,20 @@ class Database(Destination, ABC):
     def insert(self, table: str, rows: pa.Table) -> None:
         """By column name."""
 
+    @abstractmethod
+    def select(self, table: Table, names: Sequence[str], rows: str) -> Iterator[pa.Table]:
+        """`rows` is what follows FROM."""
+
+    def literal(self, value: str | int) -> str:
+        return "'" + str(value).replace("'", "''") + "'"
+
+    def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
+        return self.select(table, names, identifier(table.name))
+
+    def search(self, table: Table, names: Sequence[str], values: Mapping[str, str | int]) -> Iterator[pa.Table]:
+        same = (f"{identifier(name)} = {self.literal(value)}" for name, value in values.items())
+        return self.select(table, names, f"{identifier(table.name)} WHERE {' AND '.join(same) or 'true'}")
+
     def folded(self, name: str) -> str:
         """What the database compares of a name."""
         return name.lower()

@@ -102,10 +102,10 @@ class DuckDbFile(Database):
             self.insert(*self.held.popitem())
         self.run("RESET threads")
 
-    def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
+    def select(self, table: Table, names: Sequence[str], rows: str) -> Iterator[pa.Table]:
         with self.guard():
-            rows = self.connection.sql(f"SELECT {', '.join(map(identifier, names))} FROM {identifier(table.name)}")
-            yield from (pa.table(batch).rename_columns(names) for batch in rows.to_arrow_reader(ROW_GROUP))
+            found = self.connection.sql(f"SELECT {', '.join(map(identifier, names))} FROM {rows}")
+            yield from (pa.table(batch).rename_columns(names) for batch in found.to_arrow_reader(ROW_GROUP))
 
     def insert(self, table: str, rows: pa.Table) -> None:
         threads = max(1, min(THREADS, len(rows) // ROW_GROUP))

@@ -111,6 +111,9 @@ class Server(Database):
             self.run("SELECT 1 FROM pg_trigger WHERE tgrelid = quote_ident(?)::regclass", table.name).fetchall()
         )
 
+    def literal(self, value: str | int) -> str:
+        return "E" + super().literal(value).replace("\\", "\\\\")  # whatever standard_conforming_strings says
+
     def folded(self, name: str) -> str:
         return name
 
@@ -207,10 +210,10 @@ class Server(Database):
             self.run("SET CONSTRAINTS ALL IMMEDIATE")
         self._lock(f"commit {self.pipeline}")
 
-    def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
+    def select(self, table: Table, names: Sequence[str], rows: str) -> Iterator[pa.Table]:
         listed = ", ".join(f"{identifier(name)}::text" for name in names)
         with self.guard(), self.connection.transaction(), self.connection.cursor("_filedge_rows") as cursor:
-            cursor.execute(f"SELECT {listed} FROM {identifier(table.name)}")
+            cursor.execute(f"SELECT {listed} FROM {rows}")
             yield from fetched(cursor, names)
 
 

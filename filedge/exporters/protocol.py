@@ -107,6 +107,10 @@ class Destination:
         """These columns of all its rows, typed or as plain text."""
         raise NotImplementedError
 
+    def search(self, table: Table, names: Sequence[str], values: Mapping[str, str | int]) -> Iterator[pa.Table]:
+        """Like `read`, but it may leave out rows that do not have these values."""
+        return self.read(table, names)
+
     def begin(self, commit: Commit) -> None:
         raise NotImplementedError
 

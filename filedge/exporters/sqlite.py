@@ -48,12 +48,12 @@ class SqliteFile(Database):
         query = "SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND lower(tbl_name) = lower(?)"
         return bool(self.run(query, table.name).fetchall())
 
-    def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
+    def select(self, table: Table, names: Sequence[str], rows: str) -> Iterator[pa.Table]:
         # A column takes values of any type, so it is made one. SQLite would write a float with too few digits.
         types = ("REAL" if table.columns[name].type == "float" else "TEXT" for name in names)
         listed = ", ".join(f"CAST({identifier(name)} AS {type})" for name, type in zip(names, types, strict=True))
         with self.guard():
-            yield from fetched(self.run(f"SELECT {listed} FROM {identifier(table.name)}"), names)
+            yield from fetched(self.run(f"SELECT {listed} FROM {rows}"), names)
 
     def insert(self, table: str, rows: pa.Table) -> None:
         """Binding is most of the cost, so a statement takes many rows, and a value that they all share only once."""

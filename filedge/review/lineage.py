@@ -18,6 +18,7 @@ from filedge.rows.convert import Hints, convert
 from filedge.rows.libraries import np, pa, pc
 
 MOST_ROWS = 50
+_PLAIN = ("string", "integer")
 
 
 class Origin(Struct, frozen=True):
@@ -58,10 +59,12 @@ def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
         if not usable:
             continue
         wanted = {name: _wanted(table, name, text) for name, text in values.items()}
+        # Every destination compares these two types as Arrow does.
+        plain = {name: each.as_py() for name, each in wanted.items() if table.columns[name].type in _PLAIN}
         with opened([place], pipeline.root) as [(_, destination)]:
             if not values.keys() <= destination.columns(table).keys():
                 continue
-            for rows in destination.read(table, list(dict.fromkeys([*values, HASH, "_source_row"]))):
+            for rows in destination.search(table, list(dict.fromkeys([*values, HASH, "_source_row"])), plain):
                 same = np.ones(len(rows), bool)
                 for name, value in wanted.items():
                     typed = try_cast(whole(rows[name]), arrow_type(table.columns[name]))

@@ -3,11 +3,12 @@ import os
 import shutil
 import threading
 import time
+from unittest import mock
 
 import pytest
 
 import filedge
-from filedge.engine import sightings
+from filedge.engine import arrivals, sightings
 from filedge.engine.kinds import KINDS
 from tests.space import LOCAL
 
@@ -42,7 +43,7 @@ def test_hidden_partial_and_other_names_are_passed_over(space):
     space.define(COLUMNS, source={"pattern": "orders*.csv"})
     for at, name in enumerate([".orders.csv", "orders.csv.part", "~$orders.csv", "refunds.csv", "ORDERS_1.CSV"]):
         space.land(name, f"k\n{at}\n")
-    assert "refunds.csv" in space.run()["notices"][0]
+    assert "refunds.csv" in space.run()["notices"][-1]
     assert space.rows() == [["4"]]
 
 
@@ -101,6 +102,17 @@ def test_a_stalled_second_upload_is_taken_out_when_the_file_is_whole_again(space
     for text in ("k\n1\n2\n3\n", "k\n1\n2\n", "k\n1\n2\n3\n"):
         space.run(space.land("a.csv", text))
     assert (keys(space), space.json("status")["rows"]["delivered"]) == ([1, 2, 3], 3)
+
+
+def test_a_run_opens_no_loaded_file_but_sees_one_rewritten_with_its_size_and_time(space):
+    space.define(COLUMNS, to=LOCAL).land("b.csv", "k\n5\n")
+    os.utime(path := space.land("a.csv", "k\n1\n"), ns=(0, -(10**9)))
+    space.run()
+    with mock.patch.object(arrivals, "hashed", side_effect=AssertionError):
+        assert space.run()["files"] == {"committed": 0, "failed": 0, "skipped": 2}
+    path.write_text("k\n2\n")
+    os.utime(path, ns=(0, -(10**9)))
+    assert (space.run()["files"], keys(space)) == ({"committed": 1, "failed": 0, "skipped": 1}, [1, 2, 5])
 
 
 def test_a_renamed_file_that_grows_supersedes_itself(space):

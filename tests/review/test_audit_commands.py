@@ -33,6 +33,14 @@ def test_lineage_leads_from_a_delivered_row_to_its_line_and_definition(space, ki
     assert "no row" in space.filedge("lineage", "--row", "k=9", expect=2).output
 
 
+@pytest.mark.parametrize("kind", TABLES)
+def test_lineage_takes_a_value_as_text(space, kind):
+    values = ["it's", "a\\' OR true --", "100%s ?", "007", "7"]
+    space.define({"v": "string"}, to=[kind]).run(space.land("a.csv", "\n".join(["v", *values, ""])))
+    found = [[each["line"] for each in space.json("lineage", "--row", f"v={v}")["lineage"]] for v in values]
+    assert found == [[2], [3], [4], [5], [6]]
+
+
 def test_lineage_says_what_became_of_each_line(space, any_audit):
     loaded(space)
     fates = [
