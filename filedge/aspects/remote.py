@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -14,11 +15,12 @@ from filedge.aspects.protocol import Aspect
 from filedge.definition.document import Flaw
 from filedge.definition.model import MayBeEmpty, Name
 from filedge.definition.options import Retry
-from filedge.errors import DataError, FiledgeError, SurroundingsError, TransientError, UsageError, extra
+from filedge.errors import DataError, FiledgeError, SurroundingsError, TransientError, UsageError, extra, surroundings
 from filedge.workspace.placeholders import Placeholder, is_placeholder, required
 
 _URL = re.compile(r"https?://[!-?A-~]+", re.IGNORECASE)  # with no user or password
 _TOKEN = re.compile(r"[A-Za-z0-9_.-]+")
+_GRPC_ROOTS = "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"
 
 
 def _service(text: str) -> str:
@@ -61,13 +63,19 @@ class Caller:
             raise UsageError(f"{service} has no valid host and port.")
         if not all(value.isascii() and value.isprintable() for value in self.headers.values()):
             raise UsageError(f"a header for {service} is not one line of ASCII. Correct its value.")
+        self.roots = _GRPC_ROOTS if grpc and os.environ.get(_GRPC_ROOTS) else "SSL_CERT_FILE"
         self.channel = self._channel() if grpc else None
 
     def _channel(self) -> Any:
+        os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # or it logs each failed handshake
         self.grpc, parts = extra("grpc", "grpc", self.where), urlsplit(self.url)
         options = [("grpc.max_receive_message_length", -1), ("grpc.initial_reconnect_backoff_ms", 100)]
         if parts.scheme == "https":
-            return self.grpc.secure_channel(parts.netloc, self.grpc.ssl_channel_credentials(), options)
+            with surroundings(self.roots):  # gRPC does not look at SSL_CERT_FILE by itself
+                roots = Path(path).read_bytes() if (path := os.environ.get(self.roots)) else None
+            if roots is not None and b"CERTIFICATE-" not in roots:
+                raise UsageError(f"{self.roots} names a file with no certificate. Give it the path of a PEM file.")
+            return self.grpc.secure_channel(parts.netloc, self.grpc.ssl_channel_credentials(roots), options)
         return self.grpc.insecure_channel(parts.netloc, options)
 
     def close(self) -> None:
@@ -87,8 +95,10 @@ class Caller:
             metadata = [(name.lower(), value) for name, value in headers.items()]
             self.channel.unary_unary(path)(body, timeout=self.timeout, metadata=metadata)  # type: ignore[union-attr]
         except self.grpc.RpcError as error:
-            status = error.code().name
-            too_large = "larger than max" in (error.details() or "")
+            status, details = error.code().name, error.details() or ""
+            if status == "UNAVAILABLE" and re.search("CERTIFICATE_VERIFY_FAILED|Hostname Verification", details):
+                raise self._untrusted() from None
+            too_large = "larger than max" in details
             raise self._error(413 if too_large else _LIKE.get(status, 400), status, path) from None
 
     def _post(self, path: str, body: bytes, headers: Mapping[str, str]) -> None:
@@ -107,12 +117,18 @@ class Caller:
         except (OSError, http.client.HTTPException) as error:
             cause = getattr(error, "reason", error)
             if isinstance(cause, ssl.SSLCertVerificationError):
-                raise SurroundingsError(f"{self.where} has a certificate that cannot be verified") from None
+                raise self._untrusted() from None
             slow = isinstance(cause, TimeoutError)
             said = f"gave no answer in {self.timeout:g} s" if slow else "cannot be reached, or broke off"
             raise TransientError(f"{self.where} {said}") from None
         if not 200 <= status < 300:
             raise self._error(status, f"HTTP {status}", path, int(wait) if wait.isdecimal() else 0)
+
+    def _untrusted(self) -> FiledgeError:
+        return SurroundingsError(
+            f"{self.where} has a certificate that is not trusted. It must be in date and for that host, "
+            f"and a private CA must be in the PEM file that {self.roots} names"
+        )
 
     def _error(self, status: int, said: str, path: str, wait: int = 0) -> FiledgeError:
         if status in (404, 405, 501):

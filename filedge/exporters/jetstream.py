@@ -9,36 +9,52 @@ from __future__ import annotations
 import asyncio
 import base64
 import json
+import logging
 import re
+import ssl
 import threading
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
-from filedge.errors import OutOfOrder, SurroundingsError, extra
+from filedge.errors import OutOfOrder, SurroundingsError, UsageError, extra, surroundings
 
 T = TypeVar("T")
 BUCKET = "filedge_markers"
 WINDOW = 5_000  # messages that may await their acknowledgement
 SECONDS = 10
 ID = "Nats-Msg-Id"
+_CREDS = re.compile(r"(?s)BEGIN NATS USER JWT-+\n\S+\n.*?BEGIN USER NKEY SEED-+\nSU[A-D][A-Z2-7]{55}\n")
+
+# The way nats-py starts TLS makes asyncio warn of this whenever a connection ends.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received() has no effect" not in str(record.msg))
 
 
 async def _quietly(error: Exception) -> None:
     """nats-py would log it, with a traceback. It is raised as well."""
 
 
+def read_credentials(path: Path, where: str) -> str:
+    """nats-py checks nothing, and needs Unix line ends. Messages leave out the path, which may be the secret."""
+    with surroundings(f"the .creds file whose path is in {where}"):
+        found = _CREDS.search(path.read_text("latin-1"))
+    if not found:
+        raise UsageError(f"{where} names a file with no user's JWT and seed. Give it the path of a whole .creds file.")
+    return found[0]
+
+
 class Stream:
     """The client runs on a thread of its own, so that it answers the server's pings during a long load."""
 
-    def __init__(self, url: str, where: str, subjects: str, name: str | None, credentials: str | None) -> None:
+    def __init__(self, url: str, where: str, subjects: str, name: str | None, creds_text: str | None) -> None:
         """`subjects` may have wildcards. A stream that is named is created if it is not there."""
         self.nats, self.where, self.subjects = extra("nats", "nats", where), where, subjects
         self.client, self.loop = self.nats.NATS(), asyncio.new_event_loop()
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self.thread.start()
         try:
-            self.wait(self._connect(url, credentials))
+            self.wait(self._connect(url, creds_text))
             self.wait(self._find(name))
         except BaseException:
             self.close()
@@ -50,14 +66,24 @@ class Stream:
             return future.result()
         except (self.nats.errors.Error, OSError) as error:
             reason = getattr(error, "description", None) or str(error).removeprefix("nats: ") or "no answer came"
+            if "permissions violation" in (denied := str(self.client.last_error)):  # which is otherwise a timeout
+                reason = denied.removeprefix("nats: ")
             raise OutOfOrder(f"{self.where}: {reason}") from error
         finally:
             future.cancel()
 
-    async def _connect(self, url: str, credentials: str | None) -> None:
+    async def _connect(self, url: str, creds_text: str | None) -> None:
         options = {"allow_reconnect": False, "max_reconnect_attempts": 1, "reconnect_time_wait": 0}
+        raw = creds_text and self.nats.aio.client.RawCredentials(creds_text)
         try:
-            await self.client.connect(url.split(","), error_cb=_quietly, user_credentials=credentials, **options)
+            await self.client.connect(url.split(","), error_cb=_quietly, user_credentials=raw, **options)
+        except ssl.SSLCertVerificationError:
+            raise OutOfOrder(
+                f"{self.where}: NATS has a certificate that is not trusted. It must be in date and for that host, "
+                "and a private CA must be in the PEM file that SSL_CERT_FILE names"
+            ) from None
+        except self.nats.errors.SecureConnWantedError:
+            raise OutOfOrder(f"{self.where}: the URL is tls://, and NATS offers no TLS there") from None
         except (self.nats.errors.Error, OSError, ValueError, ImportError) as error:
             cause = "refuses the credentials" if "auth" in str(error).lower() else "cannot be reached at that URL"
             raise OutOfOrder(f"{self.where}: NATS {cause}") from None

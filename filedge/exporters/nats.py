@@ -141,11 +141,13 @@ class Subject(Destination):
     """Messages wait in a temporary file until the commit, since none can be taken back."""
 
     def __init__(self, options: Nats, root: Path, table: Table) -> None:
-        from filedge.exporters.jetstream import WINDOW, Stream
+        from filedge.exporters.jetstream import WINDOW, Stream, read_credentials
 
         self.options, self.where, self.window = options, options.location(root), WINDOW
         url = required(options.url, root) if is_placeholder(options.url) else options.url
-        credentials = options.credentials and str(root / required(options.credentials, root))
+        credentials = options.credentials and read_credentials(
+            root / required(options.credentials, root), options.credentials
+        )
         self.stream = Stream(url, options.url, _COLUMN.sub("*", options.subject), options.stream, credentials)
         own = json.dumps([self.stream.config.name, options.subject, options.name or table.name])
         self.key = hashlib.sha256(own.encode()).hexdigest()[:16]
