@@ -145,9 +145,8 @@ class Subject(Destination):
 
         self.options, self.where, self.window = options, options.location(root), WINDOW
         url = required(options.url, root) if is_placeholder(options.url) else options.url
-        credentials = options.credentials and read_credentials(
-            root / required(options.credentials, root), options.credentials
-        )
+        named = options.credentials
+        credentials = read_credentials(root / required(named, root), named) if named else None
         self.stream = Stream(url, options.url, _COLUMN.sub("*", options.subject), options.stream, credentials)
         own = json.dumps([self.stream.config.name, options.subject, options.name or table.name])
         self.key = hashlib.sha256(own.encode()).hexdigest()[:16]

@@ -16,16 +16,13 @@ from xml.etree import ElementTree
 from filedge.errors import DataError, quoted
 from filedge.readers import limits
 from filedge.readers.protocol import SourceFile
+from filedge.readers.xls import unsaved_formulas
 
 Cells = list[list[Any]]
 
 _FAR_COLUMN = re.compile(rb""" r=["']([A-Z]{2,3})[0-9]""")
 _ROW = re.compile(rb"""row r=["']([0-9]+)""")
 _UNSAVED = re.compile(rb"f>(?:<v ?/>|<v></v>)?</c>")
-_DAMAGED = "the workbook is damaged. Ask for the file again."
-
-# The kinds of record in an .xls.
-_FORMULA, _END, _SHEET, _CALCULATED_BY = 0x06, 0x0A, 0x85, 0x1C1
 
 
 class Workbook:
@@ -43,9 +40,10 @@ class Workbook:
                 self.archive = zipfile.ZipFile(io.BytesIO(self.content))
                 limits.check_ratio(sum(member.file_size for member in self.archive.infolist()), file.size)
                 self.parts = self._parts()
-            unsaved = _look_over_xls(_xls_stream(self.content)) if self.content.startswith(b"\xd0\xcf") else []
             self.book = calamine.load_workbook(io.BytesIO(self.content))
-        self.unsaved |= {sheet.name: at for sheet, at in zip(self.book.sheets_metadata, unsaved, strict=False) if at}
+            if self.content.startswith(b"\xd0\xcf"):
+                cells = zip(self.book.sheets_metadata, unsaved_formulas(self.content), strict=False)
+                self.unsaved = {sheet.name: cell for sheet, cell in cells if cell}
         sheets = [sheet for sheet in self.book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
         self.names = [sheet.name for sheet in sheets]
         self.visible = [
@@ -120,61 +118,3 @@ class Workbook:
             raise DataError(
                 f"the formula in {place} of {quoted(sheet)} has no saved value. Open the workbook, and save it."
             )
-
-
-def _xls_stream(content: bytes) -> bytes:
-    """An .xls is a small file system. This is its file of records, or nothing if that is too short to have sectors."""
-    shift, first, more, count = struct.unpack_from("<30xH16xI16xII", content)
-    size = 4096 if shift == 12 else 512
-
-    def sector(at: int) -> bytes:
-        return content[(at + 1) * size : (at + 2) * size]
-
-    def numbers(data: bytes) -> list[int]:
-        return list(struct.unpack_from(f"<{len(data) // 4}I", data))
-
-    def chain(at: int) -> bytes:
-        found: dict[int, bytes] = {}
-        while at < len(following) and at not in found:
-            found[at], at = sector(at), following[at]
-        return b"".join(found.values())
-
-    tables = numbers(content[76:512])
-    for _ in range(min(count, len(content) // size)):
-        *own, more = numbers(sector(more)) or [more]
-        tables += own
-    following = numbers(b"".join(map(sector, dict.fromkeys(tables))))
-    if not (directory := chain(first)):
-        raise DataError(_DAMAGED)
-    for name, start, length in struct.iter_unpack("<64s52xII4x", directory):
-        if name.decode("utf-16-le", "replace").partition("\0")[0] in ("Workbook", "Book"):
-            return chain(start)[:length] if length >= 4096 else b""
-    return b""
-
-
-def _xls_records(stream: bytes, at: int) -> Iterator[tuple[int, bytes]]:
-    """Those of one sheet. There is no checksum, and calamine passes over a blanked stretch and its rows."""
-    while at + 4 <= len(stream):
-        kind, length = struct.unpack_from("<HH", stream, at)
-        data, at = stream[at + 4 : at + 4 + length], at + 4 + length
-        if kind == _END:
-            return
-        if kind == 0 and not any(stream[at : at + 16]):
-            break
-        yield kind, data
-    raise DataError(_DAMAGED)
-
-
-def _look_over_xls(stream: bytes) -> list[str | None]:
-    """For each sheet, the first formula that has no saved value."""
-    head = list(_xls_records(stream, 0)) if stream else []
-    starts = [int.from_bytes(data[:4], "little") for kind, data in head if kind == _SHEET]
-    sheets = [[data[:14] for kind, data in _xls_records(stream, at) if kind == _FORMULA] for at in starts]
-    # Such a formula is stored as one that gives "". So it is known by a workbook in which nothing was ever calculated.
-    if _CALCULATED_BY in dict(head) or any(each[6:7] + each[12:] != b"\3\xff\xff" for own in sheets for each in own):
-        return []
-    return [_place(*struct.unpack_from("<HH", own[0])) if own else None for own in sheets]
-
-
-def _place(row: int, column: int) -> str:
-    return f"{chr(64 + column // 26) * (column > 25)}{chr(65 + column % 26)}{row + 1}"

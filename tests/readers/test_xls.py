@@ -81,8 +81,8 @@ def test_a_damaged_file_fails_whole(space):
     content = xls({"S": [["n"], *([n + 0.001] for n in range(200))]})
     row, later = (content.index(struct.pack("<5H", 0x208, 16, line, 0, 1)) for line in (50, 100))
     space.define({"n": "float"}, format="excel")
-    for damaged in (content[:row], content[:row] + bytes(later - row) + content[later:]):
-        assert "the workbook is damaged" in space.refusal(damaged, "a.xls")
+    assert "cannot be read" in space.refusal(content[:row], "a.xls")
+    assert "the workbook is damaged" in space.refusal(content[:row] + bytes(later - row) + content[later:], "a.xls")
 
 
 def test_a_date_that_makes_calamine_panic_fails_its_file(space):
