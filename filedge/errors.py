@@ -12,6 +12,7 @@ FiledgeError
 import difflib
 import importlib
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -114,6 +115,11 @@ def surroundings(what: object, *foreign: type[Exception]) -> Iterator[None]:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
         reason = re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", reason)  # a URL's query can hold a signature
         raise OutOfOrder(f"{what}: {reason}") from error
+
+
+def storable(text: str) -> str:
+    """A file's name or an argument, even if it is not UTF-8."""
+    return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
 
 
 def quoted(value: object, most: int = 60) -> str:

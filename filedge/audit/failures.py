@@ -37,10 +37,14 @@ def resolve(audit: Audit, arrived: Mapping[str, str], *, by_name_only: bool = Fa
     by_name = {os.path.basename(path): hash for path, hash in arrived.items()}
     if not arrived:
         return
-    for failure in every(audit):
-        # A namesake in another folder takes its place only once the failed file has gone.
-        gone = "://" not in failure.path and not os.path.exists(failure.path)
-        new = arrived.get(failure.path) or (by_name.get(failure.name) if gone else None)
+    known = every(audit)
+    gone = {each for each in known if "://" not in each.path and not os.path.exists(each.path)}
+    # A file that failed again after it was renamed is put right under both names.
+    successors = {each.file_hash: arrived[each.path] for each in known if each.path in arrived}
+    for failure in known:
+        new = arrived.get(failure.path)
+        if new is None and failure in gone:  # only then does a namesake in another folder take its place
+            new = by_name.get(failure.name) or successors.get(failure.file_hash)
         replaced = new not in (None, failure.file_hash) and failure.state != "dismissed"
         if replaced or failure.file_hash in hashes:
             audit.query(f"DELETE FROM failures WHERE {_ONE}", failure.file_hash, failure.name)

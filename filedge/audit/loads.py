@@ -87,7 +87,8 @@ def the_one(audit: Audit, name: str) -> Filed:
     found = named(audit, name)
     found = [each for each in found if each.state != "superseded"] or found[-1:]
     if not found:
-        raise UsageError(f"no file {quoted(name)} has been loaded.{suggestion(name, recent_names(audit))}")
+        failed = " It failed, as `filedge history` shows." if ever_named(audit, name) else ""
+        raise UsageError(f"no file {quoted(name)} has been loaded.{failed or suggestion(name, recent_names(audit))}")
     if len(found) > 1:
         choices = ", ".join(f"{each.load.file_hash[:12]} ({each.state}, {each.at[:19]})" for each in found[-8:])
         raise UsageError(f"{len(found)} files have been called {quoted(name)}. Give the hash of one: {choices}.")
@@ -105,6 +106,18 @@ def versions(audit: Audit, load: Load) -> list[Filed]:
         found |= new
         new = set().union(*(linked[hash] for hash in new)) - found
     return [each for hash, each in known.items() if hash in found - {load.file_hash}]
+
+
+def heir(audit: Audit, hash: str) -> Filed | None:
+    """The delivered file that has taken this one's place, directly or not."""
+    last = "SELECT detail FROM events WHERE file_hash = ? AND kind = 'superseded' ORDER BY number DESC LIMIT 1"
+    passed = set[str]()
+    while hash not in passed and (filed := by_hash(audit, [hash]).get(hash)):
+        if filed.state != "superseded":
+            return filed if filed.state == "committed" else None
+        passed.add(hash)
+        hash = next((json.loads(detail)["by"] for (detail,) in audit.query(last, hash)), "")
+    return None
 
 
 def destinations_of(audit: Audit, hash: str) -> list[str]:

@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from filedge.cli import options
 from filedge.cli.output import emit, say, table, warn
 from filedge.cli.running import summarise
-from filedge.errors import UsageError, counted
+from filedge.errors import UsageError, counted, storable
 
 if TYPE_CHECKING:
     from filedge.engine.session import Session
@@ -62,7 +62,7 @@ def _described(plan: Undoing) -> Iterator[str]:
 
 
 @click.command()
-@click.argument("file")
+@click.argument("file", type=storable)
 @options.chooses_pipeline
 @options.decides
 @click.option("--yes", is_flag=True, help="Do not ask.")
@@ -110,7 +110,7 @@ def undo(
 
 
 @click.command()
-@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.argument("files", type=storable, nargs=-1, metavar="[FILE]...")
 @options.chooses_pipeline
 @click.option("--missing", is_flag=True, help="Every file that a destination lacks, into those that lack it.")
 @click.option("--all-files", is_flag=True, help="Every file that is delivered.")
@@ -156,7 +156,7 @@ def reload(
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.argument("files", type=storable, nargs=-1, required=True, metavar="FILE...")
 @options.chooses_pipeline
 @click.option("--dismiss", is_flag=True, help="Give the file up instead: runs pass over it, and exit 0 again.")
 @options.decides

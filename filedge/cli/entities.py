@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 
 from filedge.cli import options
 from filedge.cli.output import emit, say, table
-from filedge.errors import UsageError, counted
+from filedge.errors import UsageError, counted, storable
 
 if TYPE_CHECKING:
     from filedge.engine.entity_store import Entities
@@ -40,7 +40,7 @@ def entities() -> None:
 
 
 @entities.command("list")
-@click.argument("type", required=False)
+@click.argument("type", type=storable, required=False)
 @options.chooses_pipeline
 @options.as_json
 def list_entities(choice: options.Choice, type: str | None, as_json: bool) -> None:
@@ -54,8 +54,8 @@ def list_entities(choice: options.Choice, type: str | None, as_json: bool) -> No
 
 
 @entities.command()
-@click.argument("type")
-@click.argument("key")
+@click.argument("type", type=storable)
+@click.argument("key", type=storable)
 @options.chooses_pipeline
 @options.as_json
 def show(choice: options.Choice, type: str, key: str, as_json: bool) -> None:
@@ -79,9 +79,9 @@ def show(choice: options.Choice, type: str, key: str, as_json: bool) -> None:
 
 
 @entities.command()
-@click.argument("type")
-@click.argument("key")
-@click.argument("into")
+@click.argument("type", type=storable)
+@click.argument("key", type=storable)
+@click.argument("into", type=storable)
 @options.chooses_pipeline
 @options.reason
 def merge(choice: options.Choice, type: str, key: str, into: str, reason: str) -> None:
@@ -94,7 +94,7 @@ def merge(choice: options.Choice, type: str, key: str, into: str, reason: str) -
 
 
 @entities.command()
-@click.argument("file")
+@click.argument("file", type=storable)
 @options.chooses_pipeline
 @click.option("--line", type=int, help="Only this row's.")
 @options.reason

@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from filedge.cli import options
 from filedge.cli.correcting import session_of
 from filedge.cli.output import emit, say, table, warn
-from filedge.errors import UsageError, counted, quoted, surroundings
+from filedge.errors import UsageError, counted, quoted, storable, surroundings
 
 if TYPE_CHECKING:
     from filedge.audit.records import DeadLetter, Missed
@@ -45,7 +45,7 @@ def dead_letters() -> None:
 
 
 @dead_letters.command("list")
-@click.argument("file", required=False)
+@click.argument("file", type=storable, required=False)
 @options.chooses_pipeline
 @options.audit_db_url
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line, with the original values.")
@@ -67,7 +67,7 @@ def list_letters(choice: options.Choice, file: str | None, audit_db_url: str | N
 
 
 @dead_letters.command()
-@click.argument("id")
+@click.argument("id", type=storable)
 @options.chooses_pipeline
 @options.audit_db_url
 @options.as_json
@@ -96,7 +96,7 @@ def show(choice: options.Choice, id: str, audit_db_url: str | None, as_json: boo
 
 
 @dead_letters.command()
-@click.argument("file", required=False)
+@click.argument("file", type=storable, required=False)
 @options.chooses_pipeline
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="CSV", help="A new file to write.")
 @options.audit_db_url

@@ -12,7 +12,7 @@ import click
 from msgspec import Struct
 
 from filedge.cli.output import complain, warn
-from filedge.errors import FiledgeError
+from filedge.errors import FiledgeError, storable
 
 if TYPE_CHECKING:
     from filedge.audit.store import Audit
@@ -31,7 +31,9 @@ as_json = click.option(
 )
 audit_db_url = click.option("--audit-db-url", metavar="URL", help="Use this Audit DB in place of the registry's.")
 dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
-reason = click.option("--reason", required=True, metavar="TEXT", help="Why. It is recorded with your user name.")
+reason = click.option(
+    "--reason", required=True, metavar="TEXT", type=storable, help="Why. It is recorded with your user name."
+)
 log_format = click.option(
     "--log-format",
     type=click.Choice(["text", "json"], case_sensitive=False),

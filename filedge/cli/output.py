@@ -69,7 +69,7 @@ def remarks(load: Load, *, new_columns: bool = True) -> Iterator[str]:
     if notes.get("extends") and load.supersedes:
         yield "it extends the file loaded before under this name, and takes its place"
     elif len(load.supersedes) > notes.get("corrections_withdrawn", 0):
-        yield "it takes the place of the file loaded before under this name"
+        yield "it takes the place of what was loaded before under this name"
     if load.corrects or "again" in notes:
         yield "a correction of rejected rows" if load.corrects else "loaded again"
     if count := notes.get("corrections_withdrawn"):
@@ -77,6 +77,8 @@ def remarks(load: Load, *, new_columns: bool = True) -> Iterator[str]:
         yield "lines of it that are still rejected are open dead letters again"
     if notes.get("beside"):
         yield "its rows are added to those of an earlier file of this name"
+    if notes.get("after_failed"):
+        yield "it counts as the correction of the file that failed at this path, which was never delivered"
     for fate in ("rejected", "dropped"):
         yield from (f"{count:,} {fate} by {step}" for step, count in notes.get(f"{fate}_by", {}).items())
     if new_columns and (names := notes.get("new_columns")):

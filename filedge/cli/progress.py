@@ -23,9 +23,6 @@ class Log(Listener):
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline, self.as_json = pipeline.id, logs_json()
         self.shows_new_columns = pipeline.definition.source.on_new_columns != "ignore"
-        self.naming = pipeline.naming
-        appends = any(each.options.mode == "append" for each in pipeline.definition.exporters.values())
-        self.asks = appends and pipeline.definition.source.on_resend == "ask"
         self.failures: list[Failure] = []
         self.bar: Any = None
         self.started = time.monotonic()
@@ -51,11 +48,6 @@ class Log(Listener):
         said = [counted(load.counts.delivered, "row"), *remarks(load, new_columns=self.shows_new_columns)]
         facts = {"file": load.name, "file_hash": load.file_hash, "rows": asdict(load.counts)}
         self.tell("info", "committed", f"{literal(load.name)}: {'; '.join(said)}", **facts)
-        if self.asks and (earlier := load.notes.get("beside")):
-            self.notice(
-                "If such a file replaces the one before, set source.on_resend to supersede. To take that one out now: "
-                f"filedge undo {self.naming} --reason TEXT {earlier[:12]}"
-            )
 
     def failed(self, failure: Failure) -> None:
         self.failures.append(failure)

@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from filedge.cli import options
 from filedge.cli.output import emit, remarks, say, table
-from filedge.errors import UsageError, counted, quoted, suggestion
+from filedge.errors import UsageError, counted, quoted, storable, suggestion
 
 if TYPE_CHECKING:
     from filedge.audit.records import Event, Filed
@@ -99,7 +99,7 @@ def _events(audit: Audit, events: list[Event]) -> str:
 
 
 @click.command()
-@click.argument("file", required=False)
+@click.argument("file", type=storable, required=False)
 @options.chooses_pipeline
 @click.option("--limit", default=50, type=click.IntRange(1, 10**9), show_default=True, help="The latest so many.")
 @options.audit_db_url
@@ -128,11 +128,16 @@ def history(choice: options.Choice, file: str | None, limit: int, audit_db_url: 
 
 
 @click.command()
-@click.argument("file", required=False)
+@click.argument("file", type=storable, required=False)
 @options.chooses_pipeline
 @click.option("--line", type=click.IntRange(1, 10**15), help="Say what became of this line of the file.")
 @click.option(
-    "--row", "values", metavar="COLUMN=VALUE", multiple=True, help="Find delivered rows. Repeat for more columns."
+    "--row",
+    "values",
+    metavar="COLUMN=VALUE",
+    type=storable,
+    multiple=True,
+    help="Find delivered rows. Repeat for more columns.",
 )
 @click.option("--definition", "with_text", is_flag=True, help="Print the pipeline.yaml that it was loaded under.")
 @options.audit_db_url

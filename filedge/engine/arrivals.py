@@ -48,6 +48,7 @@ class Arrival(Struct, frozen=True, dict=True):
     content: bytes | None  # of a small file
     starts: Sequence[Earlier] = ()  # the loaded files that this one starts with
     checksum: bytes = b""  # of a large file
+    ends_line: bool = True
     copy: BinaryIO | None = None  # of a large object
     # How it stands to what is delivered. `succession.py` fills these in.
     before: Filed | None = None  # the last load of these same bytes
@@ -189,6 +190,14 @@ def _hashed(file: Any, seen: Sighting, shorter: Sequence[Earlier]) -> Arrival:
             starts.append(earlier)
     for at, earlier in enumerate(starts):
         file.seek(max(0, earlier.size - 2))
-        seam = file.read(3)  # the line end of UTF-16 has two bytes
-        starts[at] = replace(earlier, torn=not (set(seam[1:]) & set(b"\r\n") or seam[:2] == b"\n\0"))
-    return Arrival(seen, size, digest.hexdigest(), bytes(buffer[:size]) if small else None, starts, checksum.digest())
+        seam = file.read(3)
+        starts[at] = replace(earlier, torn=not (_ends_line(seam[:2]) or _ends_line(seam)))
+    if small:
+        content = bytes(buffer[:size])
+        return Arrival(seen, size, digest.hexdigest(), content, starts, checksum.digest(), _ends_line(content))
+    file.seek(max(0, size - 2))
+    return Arrival(seen, size, digest.hexdigest(), None, starts, checksum.digest(), _ends_line(file.read(2)))
+
+
+def _ends_line(data: bytes) -> bool:
+    return data.endswith((b"\n", b"\r", b"\n\0"))  # the last is UTF-16's

@@ -46,6 +46,12 @@ def batch_of(name: str, item: Item, parsed: Sequence[Parsed], files: Sequence[So
     return Batch({name: columns[name] for name in item.columns}, batch.files, batch.lines, batch.plain)
 
 
+def by_source(item: Item, batch: Batch) -> Batch:
+    """With the columns named as the file names them, so that renaming one changes no comparison of two files."""
+    names = {name: (column.source or name).casefold() for name, column in item.columns.items()}
+    return Batch({names[name]: cells for name, cells in batch.columns.items()}, batch.files, batch.lines)
+
+
 def with_nulls(batch: Batch, item: Item, everywhere: Sequence[str]) -> Mapping[str, Array]:
     """The batch's columns, with null for each cell that `null_values` names."""
     columns = dict(batch.columns)

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from filedge.audit.records import Counts, Load
 from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival, Kept
+from filedge.engine.intake import by_source
 from filedge.engine.removed import Rejection, fates, ranges, rejections
 from filedge.engine.totals import check_bare_row, check_totals, summable
 from filedge.engine.work import Result
@@ -89,8 +90,9 @@ class Ledger:
     def add(self, result: Result) -> None:
         work, batch, item = result.work, result.work.batch, result.work.item
         if work.half != "second":  # else these rows have been read before, and are now in their order
-            add_imprints(batch, lambda file: self.accounts[file].items[item].imprint)
-            add_samples(batch, lambda file: self.accounts[file].items[item].sample)
+            read = by_source(self.definition.items[item], batch)
+            add_imprints(read, lambda file: self.accounts[file].items[item].imprint)
+            add_samples(read, lambda file: self.accounts[file].items[item].sample)
             for file, count in counts_by_file(batch.files):
                 account = self.accounts[file]
                 account.items[item].read += count
@@ -251,6 +253,7 @@ class Ledger:
             "path": arrival.seen.text,
             "rows_id": self.definition.rows_id,
             "last_line": account.last_line,
+            "unended": not arrival.ends_line,
             "imprints": {item: tally.imprint.record for item, tally in tallies.items() if tally.imprint.rows},
             "samples": {item: tally.sample.record for item, tally in tallies.items() if tally.sample.rows},
             "context": not account.malformed and findings.context_digest,

@@ -1,60 +1,54 @@
-"""A file under a delivered one's name that does not start with its bytes: it may have grown, or repeat some rows."""
+"""A new file under a delivered one's name: it has grown from that one, is another file, or must be asked about."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import closing
-from typing import Any
+from collections.abc import Sequence
+from typing import cast
 
 from msgspec.structs import replace
 
 from filedge.audit.records import Earlier, Filed, Load
 from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival, Changed
-from filedge.engine.judging import source_files
-from filedge.engine.passage import passage
-from filedge.engine.work import Work
+from filedge.engine.comparing import Comparison, Repeat
+from filedge.engine.pipeline import Pipeline
 from filedge.errors import DataError
-from filedge.readers.protocol import Findings
-from filedge.rows.batch import Batch
-from filedge.rows.convert import Hints
-from filedge.rows.imprints import Imprint, add_imprints
-from filedge.rows.libraries import Ints, np
-from filedge.rows.samples import row_digests
+from filedge.exporters.protocol import Exporter
 
 
-def compared(definition: Definition, arrival: Arrival, namesakes: Sequence[Filed]) -> Arrival:
-    """As a file that extends one of those, with an objection if it repeats their rows, or else as it is.
-
-    `namesakes` are the latest under its name, newest first.
-    """
-    if any(each.rows and each.state != "superseded" for each in arrival.starts):
-        return arrival  # its bytes have told
-    delivered = [each.load for each in namesakes if each.state == "committed"]
-    for state in ("committed", "undone"):
-        earlier = next((each for each in namesakes if each.state == state), None)
-        if earlier is None or not _matters(definition, earlier):
-            continue
-        load, asks = earlier.load, state == "committed" and definition.source.on_resend == "ask"
-        comparison = _Comparison(definition, load, delivered if asks else ())
-        try:
-            findings = comparison.read(arrival)
-        except (DataError, Changed):
-            return arrival  # loading it meets the same, and reports that
-        if (doubt := comparison.doubt(findings)) is None:
-            start = Earlier(load.size, load.file_hash, load.counts.read, state, load.name, by_rows=True)
-            return replace(arrival, starts=[*arrival.starts, start])
-        if comparison.repeat:
-            return replace(arrival, objection=_question(arrival, *comparison.repeat, doubt, len(delivered)))
+def compared(pipeline: Pipeline, arrival: Arrival, namesakes: Sequence[Filed]) -> Arrival:
+    """With the files that it extends as its `starts`, and perhaps an objection. `namesakes` are newest first."""
+    delivered = [each.load for each in namesakes if each.state == "committed" and each.load.counts.read]
+    undone = [each.load for each in namesakes if each.state == "undone"]
+    arrival = replace(arrival, starts=_starts_that_count(arrival, delivered))
+    try:
+        if delivered:
+            arrival = _with_delivered(pipeline, arrival, delivered)
+        if undone and not (arrival.objection or _extends_rows(arrival) or _takes_its_place(pipeline.definition)):
+            (comparison := Comparison(pipeline.definition, undone[0], (), ())).read(arrival)
+            arrival = _grown(arrival, comparison, "undone")
+    except (DataError, Changed):
+        pass  # loading it meets the same, and reports that
     return arrival
 
 
-def _matters(definition: Definition, earlier: Filed) -> bool:
-    """Where a file takes the other's place in any case, only corrections are at stake. They stay as it grows."""
-    if definition.source.on_resend == "supersede" or all(e.options.replaces for e in definition.exporters.values()):
-        return earlier.state == "committed" and earlier.load.counts.rejected > 0
-    return True
+def _starts_that_count(arrival: Arrival, delivered: Sequence[Load]) -> Sequence[Earlier]:
+    """Not those that have given way to another file at its path: it only happens to start like them."""
+    states = {each.file_hash: each.state for each in arrival.starts if each.rows}
+    related = (each for each in delivered if each.file_hash in states or each.notes["path"] == arrival.seen.text)
+    latest = next(related, None)
+    if "undone" in states.values() or (latest and latest.file_hash in states):
+        return arrival.starts
+    return [each for each in arrival.starts if not each.rows]
+
+
+def _extends_rows(arrival: Arrival) -> bool:
+    return any(each.rows for each in arrival.starts)
+
+
+def _takes_its_place(definition: Definition) -> bool:
+    """Whether a new file does so in any case."""
+    return definition.source.on_resend == "supersede" or all(e.options.replaces for e in definition.exporters.values())
 
 
 def _appended(definition: Definition) -> set[str]:
@@ -63,83 +57,59 @@ def _appended(definition: Definition) -> set[str]:
     return {each.item for each in definition.exporters.values() if each.options.mode == "append"} - deduped
 
 
-class _Comparison:
-    """Of one file with the first rows of `earlier`, and with the rows that were sampled from `sampled`."""
-
-    def __init__(self, definition: Definition, earlier: Load, sampled: Sequence[Load]) -> None:
-        self.definition, self.earlier = definition, earlier
-        self.wanted: Mapping[str, Any] = earlier.notes.get("imprints", {})
-        self.found = defaultdict[str, Imprint](Imprint)  # of as many rows as `earlier` has
-        self.repeat: tuple[int, Load] | None = None  # the first line that was seen before, and in which file
-        # By item and the columns that they were taken from: the samples, and whose each is.
-        self.sought = defaultdict[tuple[str, frozenset[str]], dict[int, Load]](dict)
-        for load in reversed(sampled):
-            for item in _appended(definition).intersection(load.notes.get("samples", ())):
-                names = frozenset(load.notes["imprints"][item]["columns"])
-                self.sought[item, names] |= dict.fromkeys(load.notes["samples"][item], load)
-
-    def read(self, arrival: Arrival) -> Findings:
-        with (
-            source_files([arrival]) as files,
-            closing(passage(self.definition, files, (), self._searched, lambda item, name: Hints())) as batches,
-        ):
-            for passed in batches:
-                for item, (batch, repeat) in passed.items.items():
-                    self.repeat = self.repeat or repeat
-                    room = self.wanted.get(item, {}).get("rows", 0) - self.found[item].rows
-                    first = batch if len(batch) <= room else batch.take(np.arange(room))
-                    add_imprints(first, [self.found[item]].__getitem__)
-        return files[0].findings
-
-    def _searched(self, work: Work) -> tuple[Batch, tuple[int, Load] | None]:
-        batch = work.batch
-        for (item, names), samples in self.sought.items():
-            if item == work.item and not self.repeat:
-                digests = row_digests(batch, names.intersection(batch.columns))
-                if len(rows := _among(digests, samples)):
-                    return batch, (int(batch.lines[rows[0]]), samples[int(digests[rows[0]])])
-        return batch, None
-
-    def doubt(self, findings: Findings) -> str | None:
-        """None if the file is the earlier one, grown. Where it only seems so, the reason why it may not be."""
-        wanted, found = self.wanted.items(), self.found
-        if not wanted or not all(_fits(found[item].record, each) for item, each in wanted):
-            return ""
-        if any(found[item].last_line != each["last_line"] for item, each in wanted):
-            return "they stand on other lines"
-        if self.definition.source.on_resend == "supersede":
-            return None
-        context = self.earlier.notes.get("context")
-        same_columns = all(each["columns"].keys() == found[item].filled for item, each in wanted)
-        if not (context and findings.context_digest and same_columns):
-            return "a column, sheet or record that cannot be compared may say that they are another day's"
-        if findings.context_digest != context:
-            return "another title, header, footer or name in it may say that they are another day's"
-        return None
+def _with_delivered(pipeline: Pipeline, arrival: Arrival, delivered: Sequence[Load]) -> Arrival:
+    definition, latest, by_bytes = pipeline.definition, delivered[0], _extends_rows(arrival)
+    asked = _appended(definition) if definition.source.on_resend == "ask" else set()
+    others = [each for each in delivered if each.file_hash not in arrival.extends]
+    is_cut = not (by_bytes or arrival.ends_line or latest.notes.get("unended")) and arrival.size < latest.size
+    # Where it takes the other's place in any case, only corrections are at stake. They stay as a file grows.
+    may_have_grown = not by_bytes and (latest.counts.rejected or not _takes_its_place(definition))
+    if not (may_have_grown or is_cut or (asked and others)):
+        return arrival
+    comparison = Comparison(definition, latest, others, definition.items if is_cut else asked)
+    comparison.read(arrival)
+    arrival = arrival if by_bytes else _grown(arrival, comparison, "committed")
+    constants = comparison.constants
+    repeats = [each for each in comparison.repeats.values() if each.of.file_hash not in arrival.extends]
+    if is_cut and not comparison.starts_alike and any(each.of is latest for each in repeats):
+        return replace(arrival, objection=_CUT)
+    if repeat := next((each for each in repeats if each.item in asked - constants), None):
+        doubt = comparison.doubt if repeat.of is latest and comparison.starts_alike else None
+        return replace(arrival, objection=_question(pipeline, arrival, repeat, doubt, len(delivered)))
+    return arrival
 
 
-def _among(digests: Ints, samples: Collection[int]) -> Ints:
-    return np.flatnonzero(np.isin(digests, np.fromiter(samples, np.uint64)))
+def _grown(arrival: Arrival, comparison: Comparison, state: str) -> Arrival:
+    if not comparison.starts_alike or comparison.doubt:
+        return arrival
+    load = comparison.earlier
+    start = Earlier(load.size, load.file_hash, load.counts.read, state, load.name, by_rows=True)
+    return replace(arrival, starts=[*arrival.starts, start])
 
 
-def _fits(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
-    """In the columns that both fill."""
-    shared = found["columns"].keys() & wanted["columns"].keys()
-    alike = all(found["columns"][name] == wanted["columns"][name] for name in shared)
-    return found["rows"] == wanted["rows"] and bool(shared) and alike
+_CUT = (
+    "it has rows of the longer file that was delivered under this name, and stops in the middle of a line. If its "
+    "upload has stalled, this is settled once it is whole. If it is whole, give it a line end."
+)
 
 
-def _question(arrival: Arrival, line: int, earlier: Load, doubt: str, namesakes: int) -> str:
-    hash = earlier.file_hash[:12]
-    what = f"its line {line} repeats a row of the file {hash}, which was delivered under this name"
+def _question(pipeline: Pipeline, arrival: Arrival, repeat: Repeat, doubt: str | None, namesakes: int) -> str:
+    definition, hash = pipeline.definition, repeat.of.file_hash[:12]
+    earlier = f"the file {hash}, which was delivered under this name"
+    item = f" of {repeat.item}" if len(definition.items) > 1 else ""
+    lines = [f"its line {repeat.line} repeats a row{item} of {earlier}."]
     if doubt:
-        what = f"it starts with the rows of the file {hash}, which was delivered under this name, but {doubt}"
-    stalled = arrival.size < earlier.size and not doubt
-    place = "that file's place" if namesakes == 1 else "the place of all the files of this name"
-    choices = [
-        *(["If its upload has stalled, do nothing: this is settled once it is whole."] if stalled else []),
-        f"If it corrects that file this once: `filedge undo {hash}`, then `filedge requeue {arrival.hash[:12]}`.",
-        f"If such a file always takes {place}, set source.on_resend to supersede.",
-        "If equal rows are new rows, set source.on_resend to append. If files overlap, add a dedupe step.",
-    ]
-    return "\n  ".join([f"{what}.", *choices])
+        lines = [f"it starts with the rows of {earlier}, but {doubt}."]
+    elif arrival.size < repeat.of.size:
+        lines.append("If its upload has stalled, this is settled once it is whole.")
+    lines.append("If files overlap, add a dedupe step. If equal rows are new rows, set source.on_resend to append.")
+    if all(cast(Exporter, each.options).retracts for each in definition.exporters.values()):
+        place = "that file's place" if namesakes == 1 else f"the place of all {namesakes} files of this name"
+        options = f"{pipeline.naming} --reason TEXT"
+        lines += [
+            f"If such a file always takes {place}, set source.on_resend to supersede.",
+            "If it corrects that file this once:",
+            f"  filedge undo {options} {hash}",
+            f"  filedge requeue {options} {arrival.hash[:12]}",
+        ]
+    return "\n  ".join(lines)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -15,7 +15,7 @@ from filedge.engine.arrivals import Arrival, Changed
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.engine.session import Session
 from filedge.engine.sightings import Sighting
-from filedge.engine.succession import to_restore
+from filedge.engine.succession import for_good, to_restore
 from filedge.errors import UsageError, counted
 from filedge.readers.protocol import Format
 
@@ -67,6 +67,7 @@ class Selection:
     def __init__(self, session: Session) -> None:
         self.session, self.audit, self.report = session, session.audit, session.report
         self.failures = {(failure.file_hash, failure.name): failure for failure in failures.every(self.audit)}
+        self.failed_at = {each.path: each.file_hash for each in self.failures.values() if each.state != "dismissed"}
         self.recovered = {load.file_hash for load in self.report.committed}
         self.sightings: list[tuple[Sighting, str]] = []  # each with its hash
         self.repeats: dict[Sighting, Load] = {}  # new files whose bytes were loaded before
@@ -84,13 +85,12 @@ class Selection:
         if others:
             names, patterns = ", ".join(others[:3]) + (", …" if len(others) > 3 else ""), " or ".join(source.patterns)
             self.session.notice(f"Passed over {counted(len(others), 'file')} not named like {patterns}: {names}")
-        return sightings.by_name(self.unseen([*found, *self._retries(found)]))
+        return sightings.by_name(self.unseen([*found, *self._retries({*(file.name for file in found), *others})]))
 
-    def _retries(self, found: Sequence[Sighting]) -> Iterator[Sighting]:
+    def _retries(self, listed: Container[str]) -> Iterator[Sighting]:
         """Failed files from elsewhere that are due another try, if they are still as they were."""
         if not self.failures:
             return
-        listed = {file.name for file in found}
         known = loads.sightings(self.audit, (failure.path for failure in self.failures.values()))
         loaded = loads.by_hash(self.audit, (hash for hash, _ in self.failures))
         for failure in self.failures.values():
@@ -169,18 +169,24 @@ class Selection:
         """With what it does to the files that were loaded under its name."""
         definition = self.session.definition
         replaces = definition.source.on_resend == "supersede"
+        appends = any(each.options.mode == "append" for each in definition.exporters.values())
         latest = loads.latest_namesakes(self.audit, arrival.name) if namesakes else []
-        if latest and not before:
+        if namesakes and not before:
             from filedge.engine.resends import compared
 
-            arrival = compared(definition, arrival, latest)
+            # What it starts with may since have grown under another name.
+            forked = arrival.starts and arrival.starts[-1].state == "superseded"
+            twin = loads.heir(self.audit, arrival.starts[-1].file_hash) if forked else None
+            related = [*latest, twin] if twin and twin not in latest else latest
+            arrival = compared(self.session.pipeline, arrival, related)
         own = (each for each in namesakes if each.name == arrival.name and each.state == "committed")
         others = [each.file_hash for each in own if each.file_hash not in arrival.extends]
         notes = {
             "supersedes": [*arrival.extends, *others] if replaces else arrival.extends,
             "extends": arrival.extends,
             "again": before and {"why": "it was sent again"},
-            "beside": not (replaces or arrival.extends) and others and latest[0].load.file_hash,
+            "beside": appends and not (replaces or arrival.extends) and others and latest[0].load.file_hash,
+            "after_failed": self.failed_at.get(arrival.seen.text, arrival.hash) != arrival.hash,
         }
         failure = self.failures.get((arrival.hash, arrival.name))
         if not (failure or any(notes.values())):
@@ -217,6 +223,9 @@ class Selection:
                 loads.supersede(audit, stubs, arrival.hash, "retraction")
             session.sweep()
             session.notice(f"{arrival.name} is whole again, so the rows of its unfinished copy are taken out.")
+            kept = [table.id for hash in stubs for table in for_good(session.holdings.tables, hash)]
+            if kept and any(each.torn for each in arrival.starts if each.file_hash in stubs):
+                session.notice(f"{kept[0]} cannot give them back, and the last was cut short. Send that row again.")
 
     def _hashed(
         self, file: Sighting, shorter: Sequence[Earlier], download: Callable[[], BinaryIO] | None

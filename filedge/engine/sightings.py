@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from filedge.errors import OutOfOrder, SurroundingsError, UsageError, surroundings
+from filedge.errors import OutOfOrder, SurroundingsError, UsageError, storable, surroundings
 from filedge.readers.protocol import Format
 from filedge.workspace.buckets import is_remote, is_uri, located
 from filedge.workspace.files import given, shown
@@ -25,11 +25,6 @@ PATIENCE_SECONDS = 2.0
 
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload", ".swp", "~")
 _pack, _64_BITS = struct.Struct("<4Q").pack, 2**64 - 1
-
-
-def _storable(text: str) -> str:
-    """Even if the name is not UTF-8."""
-    return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
 
 
 def _token(path: str, size: int, modified: int, changed: int, inode: int) -> int:
@@ -62,7 +57,7 @@ class Sighting(NamedTuple):
 
     @property
     def text(self) -> str:
-        return _storable(self.path)
+        return storable(self.path)
 
 
 def of_file(path: str, stat: os.stat_result) -> Sighting:
@@ -140,7 +135,7 @@ def watched(folder: Path, source: Format, known: Container[int] = ()) -> Listing
         if is_partial(name):
             return False
         if not (fits := bool(matches(name)) or any(map(matches, source.names_of(name)))):
-            others.append(_storable(name))
+            others.append(storable(name))
         return fits
 
     with surroundings(shown(folder)):

@@ -35,7 +35,7 @@ def prepared(audit: Audit, definition: Definition, held: Held, arrival: Arrival)
     already: dict[str, int] = dict(arrival.notes.get("already", {}))
     kept = [Kept(ALL_LINES, arrival.before.load.counts, id) for id in already] if arrival.before else []
     try:
-        _refuse_a_fork(definition, arrival)
+        _refuse_undone_rows(definition, arrival)
         for table, own in (each for each in held if each[0].id not in already):
             if found := _kept(audit, definition, table, own, arrival):
                 already[table.id] = found.line
@@ -47,18 +47,11 @@ def prepared(audit: Audit, definition: Definition, held: Held, arrival: Arrival)
     return replace(arrival, notes={**arrival.notes, "already": already}, kept=kept) if already else arrival
 
 
-def _refuse_a_fork(definition: Definition, arrival: Arrival) -> None:
-    shared = [each for each in arrival.starts if each.rows]
-    if not shared or arrival.before or definition.source.on_resend == "supersede":
-        return
-    if shared[-1].state == "undone":
+def _refuse_undone_rows(definition: Definition, arrival: Arrival) -> None:
+    shared = [each for each in arrival.starts if each.rows and each.state != "superseded"]
+    if shared and shared[-1].state == "undone" and not (arrival.before or definition.source.on_resend == "supersede"):
         raise DataError(
             "it starts with a file that was undone, whose rows would come back. To load all of it, rename it."
-        )
-    if not any(each.state == "committed" for each in shared):
-        raise DataError(
-            "it starts like the file delivered under this name, and then differs, so some rows would be there twice. "
-            "To load all of it as new rows, rename it."
         )
 
 

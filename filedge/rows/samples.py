@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Callable, Collection
 
 from xxhash import xxh3_64_intdigest
@@ -9,6 +10,8 @@ from xxhash import xxh3_64_intdigest
 from filedge.rows.arrays import as_text, counts_by_file
 from filedge.rows.batch import Batch
 from filedge.rows.libraries import Ints, np, pa, pc
+
+_SAMPLED = [*range(1, 16), *(2**power for power in range(4, 48))]
 
 
 def row_digests(batch: Batch, names: Collection[str]) -> Ints:
@@ -21,7 +24,7 @@ def row_digests(batch: Batch, names: Collection[str]) -> Ints:
 
 
 class Sample:
-    """One item's rows number 1, 2, 4, 8 and so on, and its last. Files that overlap share a first or a last row."""
+    """One item's first 16 rows, its 32nd, 64th and so on, and its last: files that overlap share an end."""
 
     def __init__(self) -> None:
         self.rows, self.digests = 0, list[int]()
@@ -40,8 +43,8 @@ def add_samples(batch: Batch, sample_of: Callable[[int], Sample]) -> None:
     chosen, start = list[tuple[Sample, int]](), 0
     for file, count in counts_by_file(batch.files):
         own = sample_of(file)
-        powers = range(own.rows.bit_length(), (own.rows + count).bit_length())
-        chosen += [(own, start + 2**power - 1 - own.rows) for power in powers]
+        numbers = _SAMPLED[bisect(_SAMPLED, own.rows) : bisect(_SAMPLED, own.rows + count)]
+        chosen += [(own, start + number - 1 - own.rows) for number in numbers]
         own.rows, start = own.rows + count, start + count
         if count == len(batch):
             own.latest = batch

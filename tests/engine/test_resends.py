@@ -16,7 +16,7 @@ from filedge.rows.batch import Batch
 from filedge.rows.imprints import Imprint, add_imprints
 from filedge.rows.libraries import np
 from filedge.rows.samples import Sample, add_samples, row_digests
-from tests.space import LOCAL, pieces_of
+from tests.space import LOCAL, fresh_space, pieces_of
 
 COLUMNS = {"k": "integer", "v": "string"}
 
@@ -95,13 +95,6 @@ def test_corrections_stay_as_a_workbook_grows(space, on_resend):
     assert space.keys("parquet") == [1, 2, 3]
 
 
-def test_the_advice_on_a_file_that_was_sent_again_works_as_pasted(space):
-    space.define(COLUMNS).run(space.land("a.csv", text([1, 2])))
-    said = space.filedge("run", space.land("a.csv", text([3, 4])), expect=0).output
-    space.filedge(*said.partition("out now: filedge ")[2].splitlines()[0].split(), "--yes", expect=0)
-    assert space.keys("parquet") == [3, 4]
-
-
 def test_other_rows_under_the_name_are_added(space):
     space.define(COLUMNS, format="excel")
     for keys in ([1, 2], [3, 4, 6], [5]):
@@ -155,10 +148,10 @@ def test_a_correction_of_an_earlier_days_file_takes_the_place_of_that_one_alone(
         space.run()
     space.land("a.csv", text([5, 2]))
     said = space.filedge("run", expect=1).output
-    assert "all the files of this name" in said
-    undo, requeue = re.findall(r"`filedge (\w+ \w+)`", said)
-    space.filedge(*undo.split(), "--reason", "corrected", "--yes", expect=0)
-    space.filedge(*requeue.split(), "--reason", "corrected", expect=0)
+    assert "all 2 files of this name" in said
+    undo, requeue = re.findall(r"(?m)^ +filedge (.*)", said)
+    space.filedge(*undo.split(), "--yes", expect=0)
+    space.filedge(*requeue.split(), expect=0)
     space.run()
     assert space.keys("parquet") == [2, 3, 4, 5, 9]
 
@@ -169,6 +162,106 @@ def test_a_stalled_second_upload_doubles_nothing_and_settles_itself(space):
     assert space.keys("parquet") == [*range(50)]
     space.land("a.csv", whole)
     assert (space.run()["unresolved"], space.keys("parquet")) == ([], [*range(50)])
+
+
+MERGE = {"to": {"sqlite": {"mode": "merge", "keys": ["k"]}}}
+MODES = {
+    "merge": MERGE,
+    "replace": {"to": {"sqlite": {"mode": "replace"}}},
+    "dedupe": {"to": ["sqlite"], "steps": {"dedupe.t": {}}},
+    "supersede": {"to": ["sqlite"], "source": {"on_resend": "supersede"}},
+}
+
+
+def send(space, *versions):
+    for content in versions:
+        space.run(space.land("a.csv", content))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_second_upload_that_is_cut_in_a_value_changes_nothing(space, mode):
+    send(space.define(COLUMNS, **MODES[mode]), whole := text([1, 22, 3]))
+    assert "middle of a line" in space.filedge("run", space.land("a.csv", "k,v\n1,v1\n22,v2"), expect=1).output
+    assert space.rows("sqlite") == [["1", "v1"], ["22", "v22"], ["3", "v3"]]
+    send(space, whole, whole.rstrip())
+    assert len(space.rows("sqlite")) == 3
+
+
+def test_a_cut_row_that_was_merged_unnoticed_is_reported(space):
+    send(space.define(COLUMNS, **MERGE), "k,v\n1,v1\n22,v22", "k,v\n1,v1\n22,v2")
+    assert "cut short" in space.filedge("run", space.land("a.csv", "k,v\n1,v1\n22,v22"), expect=0).output
+
+
+@pytest.mark.parametrize("days", [([1, 2], [3, 4]), ([3, 4], [1, 2])])
+def test_a_month_to_date_file_doubles_no_days_rows(space, days):
+    send(space.define(COLUMNS), *map(text, days))
+    assert "repeats a row" in space.filedge("run", space.land("a.csv", text([1, 2, 3, 4])), expect=1).output
+
+
+def test_a_file_that_starts_like_an_older_days_is_a_file_of_its_own(space):
+    send(space.define(COLUMNS, **MERGE), "k,v\n1,a\n", "k,v\n1,b\n", "k,v\n1,a\n2,c\n")
+    assert sorted(space.rows("sqlite")) == [["1", "a"], ["2", "c"]]
+
+
+def test_stock_levels_that_start_like_an_older_days_take_no_days_place(space):
+    send(space.define(COLUMNS, source={"on_resend": "append"}), *map(text, ([1], [2], [1, 3])))
+    assert space.keys("parquet") == [1, 1, 2, 3]
+
+
+def test_namesakes_in_two_folders_each_grow(space):
+    space.define(COLUMNS)
+    for keys, folder in (([1], "."), ([5], "landing"), ([1, 2], "."), ([5, 6], "landing")):
+        space.run(space.land("a.csv", text(keys), folder))
+    assert space.keys("parquet") == [1, 2, 5, 6]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_file_that_has_grown_can_be_corrected(space, mode):
+    send(space.define(COLUMNS, **MODES[mode]), *map(text, ([1], [1, 2], [1, 3])))
+    assert space.keys("sqlite") == ([1, 2, 3] if mode in ("merge", "dedupe") else [1, 3])
+
+
+def test_a_file_that_has_grown_can_be_undone_for_its_correction(space):
+    send(space.define(COLUMNS), text([1]), text([1, 2]))
+    space.filedge("undo", "a.csv", "--reason", "corrected", "--yes", expect=0)
+    send(space, text([1, 3]))
+    assert space.keys("parquet") == [1, 3]
+
+
+@settings(max_examples=max(15, settings().max_examples // 10))
+@given(st.lists(st.tuples(st.integers(0, 6), st.lists(st.integers(0, 12), max_size=3)), min_size=2, max_size=6))
+def test_whatever_comes_under_one_name_no_row_is_doubled_or_lost(sendings):
+    """Each file is an earlier one, or none, with more rows."""
+    with fresh_space() as space:
+        space.define(COLUMNS, to=["sqlite"])
+        sent, delivered = [[]], set()
+        for base, more in sendings:
+            sent.append(keys := list(dict.fromkeys([*sent[base % len(sent)], *more])))
+            if space.filedge("run", space.land("a.csv", text(keys))).exit_code == 0:
+                delivered.update(keys)
+            else:
+                assert delivered.intersection(keys)
+            assert space.keys("sqlite") == sorted(delivered)
+
+
+def test_a_cover_sheet_that_stays_the_same_is_not_asked_about(space):
+    space.define(items={name: {"sheet": name, "columns": COLUMNS} for name in "ab"}, format="excel")
+    for keys in ([1], [2, 3], [4, 5]):
+        space.run(space.land("a.xlsx", workbook(a=[10], b=keys)))
+    said = space.filedge("run", space.land("a.xlsx", workbook(a=[11], b=[4, 5])), expect=1).output
+    assert "repeats a row of b" in said
+
+
+def test_what_cannot_be_taken_back_is_not_advised(space):
+    send(space.define(COLUMNS, to={"parquet": {}, **MERGE["to"]}), text([1, 2]))
+    said = space.filedge("run", space.land("a.csv", text([1, 3])), expect=1).output
+    assert ("dedupe" in said, "undo" in said, "supersede" in said) == (True, False, False)
+
+
+def test_repeated_rows_are_seen_through_a_renamed_column(space):
+    send(space.define(COLUMNS, to=["sqlite"]), text([1, 2]))
+    space.define({"k": "integer", "a": {"source": "V"}}, to=["sqlite"]).alter("sqlite", "ALTER TABLE t RENAME v TO a")
+    assert "repeats a row" in space.filedge("run", space.land("a.csv", text([1, 3])), expect=1).output
 
 
 def test_repeated_rows_are_seen_through_a_new_column_and_a_new_type(space):
@@ -310,4 +403,4 @@ def test_a_sample_has_the_same_rows_however_the_file_is_cut(sizes):
     for rows in np.split(np.arange(count), np.cumsum(sizes)[:-1]):
         add_samples(whole.take(rows), lambda _: own)
     every = row_digests(whole, ["c"]).tolist()
-    assert set(own.record) == {every[row - 1] for row in (1, 2, 4, 8, 16, 32, 64, 128, count) if row <= count}
+    assert set(own.record) == {every[row - 1] for row in (*range(1, 17), 32, 64, 128, count) if row <= count}

@@ -132,7 +132,7 @@ def test_a_file_that_forks_from_a_grown_one_is_refused_but_an_empty_day_binds_no
     space.define(COLUMNS, to=LOCAL)
     for text in ("k\n", "k\n7\n", "k\n1\n", "k\n1\n2\n"):
         space.run(space.land("a.csv", text))
-    assert "and then differs" in space.filedge("run", space.land("a.csv", "k\n1\n3\n"), expect=1).output
+    assert "repeats a row" in space.filedge("run", space.land("a.csv", "k\n1\n3\n"), expect=1).output
     assert keys(space) == [1, 2, 7]
 
 
@@ -142,6 +142,28 @@ def test_a_namesake_in_another_folder_resolves_no_failure_and_a_new_definition_r
     (space.root / "landing/a.csv").unlink()
     space.define(COLUMNS, {"clean.t": {"columns": {"k": {"replace": {"1.5": "2"}}}}}).run()
     assert space.rows() == [["1"], ["2"]]
+
+
+def test_a_failed_file_that_the_pattern_now_leaves_out_is_not_tried_again(space):
+    space.define(COLUMNS).run(space.land("a.csv", "k\nx\n"), expect=1)
+    assert space.define({"k": "string"}, source={"pattern": "b*"}).run(expect=1)["files"]["committed"] == 0
+
+
+def test_a_failed_file_that_is_renamed_and_then_corrected_is_resolved_and_the_run_says_so(space):
+    space.define(COLUMNS).land("a.csv", "k\nx\n")
+    space.run(expect=1)
+    assert "It failed" in space.filedge("lineage", "a.csv", expect=2).output
+    (space.root / "landing/a.csv").rename(space.root / "landing/b.csv")
+    space.run(expect=1)
+    space.land("b.csv", "k\n1\n")
+    assert "counts as the correction" in space.filedge("run", expect=0).output
+
+
+def test_a_name_that_is_not_utf8_can_be_given_to_commands(space):
+    space.define(COLUMNS).run(space.land(name := os.fsdecode(b"caf\xe9.csv"), "k\n1\n"))
+    assert space.json("lineage", name)["lineage"][0]["name"] == "caf\\xe9.csv"
+    space.filedge("undo", name, "--reason", name, "--yes", expect=0)
+    assert space.rows() == []
 
 
 def test_unregistered_configs_of_one_name_are_two_pipelines(space):

@@ -52,6 +52,12 @@ def test_a_copy_that_is_resent_leaves_its_original_and_twins_that_grow_double_no
             space.define(COLUMNS).land(name, f"k,v\n3,a\n{tail}")
         space.run(expect=bool(tails[0]))
     assert space.keys("parquet") == [1, 2, 3, 4]
+    space.run(space.land("x.csv", "k,v\n3,a\n4,a\n6,a\n"), expect=1)
+    assert space.keys("parquet") == [1, 2, 3, 4, 6]
+    # The twin that grows first need not be the one that was loaded.
+    for name, tail in (("p.csv", ""), ("q.csv", ""), ("q.csv", "8,a\n"), ("p.csv", "9,a\n")):
+        space.run(space.land(name, f"k,v\n7,a\n{tail}"), expect=1)
+    assert space.keys("parquet") == [1, 2, 3, 4, 6, 7, 8]
 
 
 def test_a_stalled_upload_leaves_a_replaced_table_whole(space):
