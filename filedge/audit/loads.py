@@ -53,10 +53,16 @@ def latest(audit: Audit, most: int) -> list[Filed]:
     return select(audit, "loads.state = 'committed' AND corrects IS NULL ORDER BY place DESC LIMIT ?", most)
 
 
-def latest_namesakes(audit: Audit, name: str) -> list[Filed]:
-    """Of the files seen under this name, the newest that are delivered, then the newest that is undone."""
+def latest_namesakes(audit: Audit, name: str, path: str) -> list[Filed]:
+    """The delivered files of this name or that have grown from one, and the last that is undone.
+
+    Newest first, and those of this path before others, since namesakes in two folders each grow.
+    """
     latest = f"loads.state = ? AND {_NAMED} ORDER BY place DESC LIMIT ?"
-    return [*select(audit, latest, "committed", name, MOST_NAMESAKES), *select(audit, latest, "undone", name, 1)]
+    found = [*select(audit, latest, "committed", name, MOST_NAMESAKES), *select(audit, latest, "undone", name, 1)]
+    heirs = (_heir(audit, each.load.file_hash) for each in select(audit, latest, "superseded", name, 1))
+    found += [each for each in heirs if each and each not in found]
+    return sorted(found, key=lambda each: (each.load.notes["path"] == path, each.load.place), reverse=True)
 
 
 def corrections_of(audit: Audit, hashes: Iterable[str]) -> list[Filed]:
@@ -108,7 +114,7 @@ def versions(audit: Audit, load: Load) -> list[Filed]:
     return [each for hash, each in known.items() if hash in found - {load.file_hash}]
 
 
-def heir(audit: Audit, hash: str) -> Filed | None:
+def _heir(audit: Audit, hash: str) -> Filed | None:
     """The delivered file that has taken this one's place, directly or not."""
     last = "SELECT detail FROM events WHERE file_hash = ? AND kind = 'superseded' ORDER BY number DESC LIMIT 1"
     passed = set[str]()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from typing import Any
@@ -37,7 +37,7 @@ class Comparison:
         self.definition, self.earlier, self.findings = definition, earlier, Findings()
         self.wanted: Mapping[str, Any] = earlier.notes.get("imprints", {})
         self.found = defaultdict[str, Imprint](Imprint)  # of as many rows as `earlier` has
-        self.grown: set[str] = set()  # the items that have more
+        self.rows = Counter[str]()  # by item
         self.repeats: dict[tuple[str, str], Repeat] = {}  # the first of each item and load
         # By item and the cells that they were taken from: the samples, and whose each is.
         self.sought = defaultdict[tuple[str, frozenset[str]], dict[int, Load]](dict)
@@ -54,9 +54,9 @@ class Comparison:
             for item, (batch, repeats) in (each for passed in batches for each in passed.items.items()):
                 for repeat in repeats:
                     self.repeats.setdefault((item, repeat.of.file_hash), repeat)
+                self.rows[item] += len(batch)
                 if len(batch) > (room := self.wanted.get(item, {}).get("rows", 0) - self.found[item].rows):
                     batch = batch.take(np.arange(room))
-                    self.grown.add(item)
                 add_imprints(batch, [self.found[item]].__getitem__)
         self.findings = files[0].findings
 
@@ -81,12 +81,12 @@ class Comparison:
     def starts_alike(self) -> bool:
         return bool(self.wanted) and all(map(self._fits, self.wanted))
 
-    @property
-    def constants(self) -> set[str]:
-        """Items such as a header record or a cover sheet, which stay as they are while a larger one changes."""
-        same = {item for item in self.wanted if self._fits(item) and item not in self.grown}
-        largest = max((each["rows"] for item, each in self.wanted.items() if not self._fits(item)), default=0)
-        return {item for item in same if self.wanted[item]["rows"] <= largest}
+    def is_constant(self, repeat: Repeat) -> bool:
+        """Whether it is in an item such as a header record, which stays as it is while a larger one is all new."""
+        theirs = Counter({item: counts.read for item, counts in repeat.of.items.items()})
+        new = (item for item in self.definition.items if (item, repeat.of.file_hash) not in self.repeats)
+        largest = max((max(self.rows[item], theirs[item]) for item in new), default=0)
+        return self.rows[repeat.item] == theirs[repeat.item] <= largest
 
     @property
     def doubt(self) -> str | None:

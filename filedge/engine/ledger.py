@@ -253,7 +253,7 @@ class Ledger:
             "path": arrival.seen.text,
             "rows_id": self.definition.rows_id,
             "last_line": account.last_line,
-            "unended": not arrival.ends_line,
+            "unended": findings.unended,
             "imprints": {item: tally.imprint.record for item, tally in tallies.items() if tally.imprint.rows},
             "samples": {item: tally.sample.record for item, tally in tallies.items() if tally.sample.rows},
             "context": not account.malformed and findings.context_digest,

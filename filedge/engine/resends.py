@@ -1,4 +1,4 @@
-"""A new file under a delivered one's name: it has grown from that one, is another file, or must be asked about."""
+"""A file under a loaded one's name: it has grown from that one, is another file, or must be asked about."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from filedge.audit import loads
 from filedge.audit.records import Earlier, Filed, Load
+from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition
 from filedge.engine.arrivals import Arrival, Changed
 from filedge.engine.comparing import Comparison, Repeat
@@ -16,30 +18,58 @@ from filedge.errors import DataError
 from filedge.exporters.protocol import Exporter
 
 
-def compared(pipeline: Pipeline, arrival: Arrival, namesakes: Sequence[Filed]) -> Arrival:
-    """With the files that it extends as its `starts`, and perhaps an objection. `namesakes` are newest first."""
-    delivered = [each.load for each in namesakes if each.state == "committed" and each.load.counts.read]
+def placed(pipeline: Pipeline, audit: Audit, arrival: Arrival, before: Filed | None) -> Arrival:
+    """With what it does to the files of its name. Known bytes get their `before` only if they are loaded again."""
+    definition, name = pipeline.definition, arrival.name
+    supersedes = definition.source.on_resend == "supersede"
+    comes_back = before and supersedes and before.state == "superseded" and before.load.name == name
+    if before and not (comes_back or arrival.starts):
+        return arrival
+    # Asked anew, since an earlier file of this run may have taken the place of one of them.
+    namesakes = {each.file_hash: each for each in loads.namesakes(audit, [name])[name]}
+    latest = loads.latest_namesakes(audit, name, arrival.seen.text)
+    starts = [replace(each, state=namesakes[each.file_hash].state) for each in arrival.starts]
+    arrival = replace(arrival, starts=_that_count(starts, arrival.hash, latest))
+    if not before:
+        arrival = _compared(pipeline, arrival, latest)
+    elif not (comes_back or (before.state == "committed" and arrival.extends)):  # which was a stalled upload of it
+        return arrival
+    own = (hash for hash, each in namesakes.items() if each.name == name and each.state == "committed")
+    others = [hash for hash in own if hash not in (*arrival.extends, arrival.hash)]
+    appends = any(each.options.mode == "append" for each in definition.exporters.values())
+    notes = {
+        "supersedes": [*arrival.extends, *others] if supersedes else arrival.extends,
+        "extends": arrival.extends,
+        "again": before and {"why": "it was sent again"},
+        "beside": appends and bool(others) and not (supersedes or arrival.extends),
+    }
+    return replace(arrival, notes={key: each for key, each in notes.items() if each}, before=before)
+
+
+def _that_count(starts: Sequence[Earlier], own: str, namesakes: Sequence[Filed]) -> list[Earlier]:
+    """The latest file and, if that was a stalled upload, the longer one before it. Older ones only happen to fit."""
+    fitting, counting, size = {own, *(each.file_hash for each in starts if each.rows)}, set[str](), 0
+    for load in (each.load for each in namesakes if each.state == "committed"):
+        if load.file_hash not in fitting or load.size <= size:
+            break
+        counting, size = counting | {load.file_hash}, load.size
+    counting |= {each.file_hash for each in starts if each.state == "superseded" and counting}
+    return [each for each in starts if each.file_hash in counting or each.state == "undone" or not each.rows]
+
+
+def _compared(pipeline: Pipeline, arrival: Arrival, namesakes: Sequence[Filed]) -> Arrival:
+    """With a file whose rows it extends among its `starts`, or with an objection. `namesakes` has the latest first."""
+    delivered = [each.load for each in namesakes if each.state == "committed"]
     undone = [each.load for each in namesakes if each.state == "undone"]
-    arrival = replace(arrival, starts=_starts_that_count(arrival, delivered))
     try:
-        if delivered:
-            arrival = _with_delivered(pipeline, arrival, delivered)
+        if filled := [each for each in delivered if each.counts.read]:
+            arrival = _with_delivered(pipeline, arrival, filled, is_latest=filled[0] is delivered[0])
         if undone and not (arrival.objection or _extends_rows(arrival) or _takes_its_place(pipeline.definition)):
             (comparison := Comparison(pipeline.definition, undone[0], (), ())).read(arrival)
             arrival = _grown(arrival, comparison, "undone")
     except (DataError, Changed):
         pass  # loading it meets the same, and reports that
     return arrival
-
-
-def _starts_that_count(arrival: Arrival, delivered: Sequence[Load]) -> Sequence[Earlier]:
-    """Not those that have given way to another file at its path: it only happens to start like them."""
-    states = {each.file_hash: each.state for each in arrival.starts if each.rows}
-    related = (each for each in delivered if each.file_hash in states or each.notes["path"] == arrival.seen.text)
-    latest = next(related, None)
-    if "undone" in states.values() or (latest and latest.file_hash in states):
-        return arrival.starts
-    return [each for each in arrival.starts if not each.rows]
 
 
 def _extends_rows(arrival: Arrival) -> bool:
@@ -57,23 +87,24 @@ def _appended(definition: Definition) -> set[str]:
     return {each.item for each in definition.exporters.values() if each.options.mode == "append"} - deduped
 
 
-def _with_delivered(pipeline: Pipeline, arrival: Arrival, delivered: Sequence[Load]) -> Arrival:
+def _with_delivered(pipeline: Pipeline, arrival: Arrival, delivered: Sequence[Load], *, is_latest: bool) -> Arrival:
+    """`is_latest`: no file without rows has come since the first of `delivered`."""
     definition, latest, by_bytes = pipeline.definition, delivered[0], _extends_rows(arrival)
     asked = _appended(definition) if definition.source.on_resend == "ask" else set()
     others = [each for each in delivered if each.file_hash not in arrival.extends]
-    is_cut = not (by_bytes or arrival.ends_line or latest.notes.get("unended")) and arrival.size < latest.size
+    may_be_cut = not (by_bytes or arrival.ends_line or latest.notes.get("unended")) and arrival.size < latest.size
     # Where it takes the other's place in any case, only corrections are at stake. They stay as a file grows.
-    may_have_grown = not by_bytes and (latest.counts.rejected or not _takes_its_place(definition))
-    if not (may_have_grown or is_cut or (asked and others)):
+    may_have_grown = is_latest and not by_bytes and (latest.counts.rejected or not _takes_its_place(definition))
+    if not (may_have_grown or may_be_cut or (asked and others)):
         return arrival
-    comparison = Comparison(definition, latest, others, definition.items if is_cut else asked)
+    comparison = Comparison(definition, latest, others, definition.items if may_be_cut else asked)
     comparison.read(arrival)
-    arrival = arrival if by_bytes else _grown(arrival, comparison, "committed")
-    constants = comparison.constants
+    arrival = _grown(arrival, comparison, "committed") if may_have_grown else arrival
     repeats = [each for each in comparison.repeats.values() if each.of.file_hash not in arrival.extends]
-    if is_cut and not comparison.starts_alike and any(each.of is latest for each in repeats):
+    is_cut = may_be_cut and comparison.findings.unended and not comparison.starts_alike
+    if is_cut and any(each.of is latest for each in repeats):
         return replace(arrival, objection=_CUT)
-    if repeat := next((each for each in repeats if each.item in asked - constants), None):
+    if repeat := next((each for each in repeats if each.item in asked and not comparison.is_constant(each)), None):
         doubt = comparison.doubt if repeat.of is latest and comparison.starts_alike else None
         return replace(arrival, objection=_question(pipeline, arrival, repeat, doubt, len(delivered)))
     return arrival

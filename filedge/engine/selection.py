@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -15,7 +16,6 @@ from filedge.engine.arrivals import Arrival, Changed
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.engine.session import Session
 from filedge.engine.sightings import Sighting
-from filedge.engine.succession import for_good, to_restore
 from filedge.errors import UsageError, counted
 from filedge.readers.protocol import Format
 
@@ -147,61 +147,37 @@ class Selection:
                 continue
             if arrival.hash in group.taken or arrival.starts:
                 group.flush()
-            if earlier and handled:  # an earlier file of this run may have taken the place of one of them
-                earlier = loads.namesakes(self.audit, [name])[name]
-                states = {each.file_hash: each.state for each in earlier}
-                arrival = replace(
-                    arrival, starts=[replace(each, state=states[each.file_hash]) for each in arrival.starts]
-                )
             known = self.states is None or arrival.hash in self.states or arrival.hash in handled
             handled |= {name, arrival.hash}
             before = loads.by_hash(self.audit, [arrival.hash]).get(arrival.hash) if known else None
-            replaces = self.session.definition.source.on_resend == "supersede"
-            if before and not (replaces and before.state == "superseded" and before.load.name == name):
-                self._repeat(arrival, before, group)
-            elif not self._dealt_with(file, arrival.hash, None):
-                group.add(self._placed(arrival, before, earlier))
-                continue
-            self.session.done += file.size
+            if due := self._due(arrival, before, has_namesakes=bool(earlier)):
+                group.add(due)
+            else:
+                self.session.done += file.size
         group.flush()
 
-    def _placed(self, arrival: Arrival, before: Filed | None, namesakes: Sequence[Earlier]) -> Arrival:
-        """With what it does to the files that were loaded under its name."""
-        definition = self.session.definition
-        replaces = definition.source.on_resend == "supersede"
-        appends = any(each.options.mode == "append" for each in definition.exporters.values())
-        latest = loads.latest_namesakes(self.audit, arrival.name) if namesakes else []
-        if namesakes and not before:
-            from filedge.engine.resends import compared
+    def _due(self, arrival: Arrival, before: Filed | None, *, has_namesakes: bool) -> Arrival | None:
+        """As it is to be loaded, if it is. `before` is the last load of its bytes."""
+        failed = partial(self._dealt_with, arrival.seen, arrival.hash, None)
+        if not before and failed():
+            return None
+        if has_namesakes:
+            from filedge.engine.resends import placed  # late, since it needs all that reads a file
 
-            # What it starts with may since have grown under another name.
-            forked = arrival.starts and arrival.starts[-1].state == "superseded"
-            twin = loads.heir(self.audit, arrival.starts[-1].file_hash) if forked else None
-            related = [*latest, twin] if twin and twin not in latest else latest
-            arrival = compared(self.session.pipeline, arrival, related)
-        own = (each for each in namesakes if each.name == arrival.name and each.state == "committed")
-        others = [each.file_hash for each in own if each.file_hash not in arrival.extends]
-        notes = {
-            "supersedes": [*arrival.extends, *others] if replaces else arrival.extends,
-            "extends": arrival.extends,
-            "again": before and {"why": "it was sent again"},
-            "beside": appends and not (replaces or arrival.extends) and others and latest[0].load.file_hash,
-            "after_failed": self.failed_at.get(arrival.seen.text, arrival.hash) != arrival.hash,
-        }
+            arrival = placed(self.session.pipeline, self.audit, arrival, before)
+        if before and not arrival.before:
+            self._repeat(arrival, before)
+            return None
+        if before and failed():
+            return None
+        if self.failed_at.get(arrival.seen.text, arrival.hash) != arrival.hash:
+            arrival = replace(arrival, notes={**arrival.notes, "after_failed": True})
         failure = self.failures.get((arrival.hash, arrival.name))
-        if not (failure or any(notes.values())):
-            return arrival
-        requeued = bool(failure and failure.state == "requeued")
-        return replace(
-            arrival, notes={key: each for key, each in notes.items() if each}, before=before, requeued=requeued
-        )
+        return replace(arrival, requeued=True) if failure and failure.state == "requeued" else arrival
 
-    def _repeat(self, arrival: Arrival, before: Filed, group: Group) -> None:
+    def _repeat(self, arrival: Arrival, before: Filed) -> None:
         self.repeats[arrival.seen], load = before.load, before.load
-        if before.state == "committed" and arrival.extends:
-            group.flush()
-            self._whole_again(arrival, load)
-        elif before.state != "committed" and not any(
+        if before.state != "committed" and not any(
             each.state == "committed" for each in loads.versions(self.audit, load)
         ):
             advice = f"filedge reload {self.session.pipeline.naming} --reason TEXT {load.file_hash[:12]}"
@@ -209,23 +185,6 @@ class Selection:
                 f"{arrival.name} has the bytes of a file that is {before.state}, and stays out. To load it: {advice}"
             )
         self._dealt_with(arrival.seen, arrival.hash, before.state)
-
-    def _whole_again(self, arrival: Arrival, whole: Load) -> None:
-        """A loaded file is whole again, after a stalled upload had its start loaded as a file of its own."""
-        audit, session = self.audit, self.session
-        # Unless the whole file can have given up rows to it as duplicates.
-        earlier = (each.load for each in loads.by_hash(audit, arrival.extends).values())
-        if stubs := [each.file_hash for each in earlier if each.place > whole.place or not whole.counts.dropped]:
-            session.await_turn()
-            stubs += [each.load.file_hash for each in loads.corrections_of(audit, stubs)]
-            with audit.transaction():
-                loads.owe_reloads(audit, [*loads.debtors(audit, stubs), *to_restore(audit, session.definition, stubs)])
-                loads.supersede(audit, stubs, arrival.hash, "retraction")
-            session.sweep()
-            session.notice(f"{arrival.name} is whole again, so the rows of its unfinished copy are taken out.")
-            kept = [table.id for hash in stubs for table in for_good(session.holdings.tables, hash)]
-            if kept and any(each.torn for each in arrival.starts if each.file_hash in stubs):
-                session.notice(f"{kept[0]} cannot give them back, and the last was cut short. Send that row again.")
 
     def _hashed(
         self, file: Sighting, shorter: Sequence[Earlier], download: Callable[[], BinaryIO] | None

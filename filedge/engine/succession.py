@@ -40,7 +40,8 @@ def prepared(audit: Audit, definition: Definition, held: Held, arrival: Arrival)
             if found := _kept(audit, definition, table, own, arrival):
                 already[table.id] = found.line
                 kept.append(found)
-            if table.options.needs_order and arrival.before and already.get(table.id) != ALL_LINES:
+            keeps_place = arrival.before and "supersedes" not in arrival.notes
+            if table.options.needs_order and arrival.before and keeps_place and already.get(table.id) != ALL_LINES:
                 _refuse_disorder(audit, table, own, arrival.before)
     except DataError as error:
         return replace(arrival, objection=str(error))
@@ -49,9 +50,10 @@ def prepared(audit: Audit, definition: Definition, held: Held, arrival: Arrival)
 
 def _refuse_undone_rows(definition: Definition, arrival: Arrival) -> None:
     shared = [each for each in arrival.starts if each.rows and each.state != "superseded"]
-    if shared and shared[-1].state == "undone" and not (arrival.before or definition.source.on_resend == "supersede"):
+    wanted = arrival.before or arrival.requeued or definition.source.on_resend == "supersede"
+    if shared and shared[-1].state == "undone" and not wanted:
         raise DataError(
-            "it starts with a file that was undone, whose rows would come back. To load all of it, rename it."
+            "it starts with a file that was undone, whose rows would come back. If they should, requeue it."
         )
 
 
@@ -64,6 +66,9 @@ def _kept(
     candidates = (*([arrival.hash] if arrival.before else []), *others, *reversed(starts))
     if (hash := next((each for each in candidates if for_good([(table, own)], each)), None)) is None:
         return None
+    merges = table.options.readable and not table.options.retracts
+    if merges and _follows_a_stall(audit, arrival):
+        return None  # merging all of it again puts right what the unfinished copy overwrote
     filed, why = loads.by_hash(audit, [hash])[hash], why_for_good(table)
     before, start = filed.load, starts.get(hash)
     if hash == arrival.hash:
@@ -79,8 +84,19 @@ def _kept(
         return Kept(last, before.counts, table.id)
     if start and [each.line for each in letters.still_open(audit, [filed])].count(last) == len(before.items) == 1:
         return Kept(last - 1, before.counts + Counts(-1, 0, -1, 0), table.id)  # the line that was cut never got there
+    if start and merges and arrival.requeued:
+        return None
     how = "cuts through a line of" if start else "is to replace"
-    raise DataError(f"it {how} the file loaded under this name. {why}. To load all of it, rename it.")
+    advice = "To merge all of it, requeue it" if start and merges else "To load all of it, rename it"
+    raise DataError(f"it {how} the file loaded under this name. {why}. {advice}.")
+
+
+def _follows_a_stall(audit: Audit, arrival: Arrival) -> bool:
+    """Whether a start of it was loaded after a longer one, or after all of it."""
+    hashes = [*arrival.extends, *([arrival.hash] if arrival.before else [])]
+    known = loads.by_hash(audit, hashes)
+    places = [known[hash].load.place for hash in hashes if known[hash].load.counts.read]
+    return places != sorted(places)
 
 
 def overtakers(audit: Audit, files: Sequence[Filed]) -> bool:

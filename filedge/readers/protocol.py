@@ -37,6 +37,7 @@ class Findings(Struct):
     # What the file says besides its rows and control totals, such as those lines and a sheet's name. Two files with
     # equal rows can be different days'. It is complete only if the reader says that the file is `fully_read`.
     context: list[str] = []
+    unended: bool = False  # it is text, and its last line has no line end
     fully_read: bool = False
     new_columns: dict[str, None] = {}
     trailers: list[Trailer] = []

@@ -63,6 +63,7 @@ class TextFormat(Format):
                 line += count_lines(block)
             if at == 0:
                 block = block.removeprefix(codecs.BOM_UTF8)
+            file.findings.unended = last and not block.endswith((b"\n", b"\r"))
             yield block, last
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 from xxhash import xxh3_64_intdigest
 
-from filedge.rows.arrays import as_text, counts_by_file
+from filedge.rows.arrays import as_text, counts_by_file, present
 from filedge.rows.batch import Batch
 from filedge.rows.libraries import Ints, np, pa, pc
 
@@ -20,7 +20,10 @@ def row_digests(batch: Batch, names: Collection[str]) -> Ints:
     # The first part is there since Arrow drops a row in which it skips every part.
     joined = pc.binary_join_element_wise(pa.repeat("", len(batch)), *cells, "\x1f", null_handling="skip")
     rows = joined.cast(pa.binary()).to_numpy(zero_copy_only=False)
-    return np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(batch)) >> np.uint64(16)
+    digests = np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(batch))
+    for name in names:  # so that a debit is not taken for a credit
+        digests ^= present(batch.columns[name]) * np.uint64(xxh3_64_intdigest(name.encode()))
+    return digests >> np.uint64(16)
 
 
 class Sample:

@@ -187,9 +187,48 @@ def test_a_second_upload_that_is_cut_in_a_value_changes_nothing(space, mode):
     assert len(space.rows("sqlite")) == 3
 
 
-def test_a_cut_row_that_was_merged_unnoticed_is_reported(space):
-    send(space.define(COLUMNS, **MERGE), "k,v\n1,v1\n22,v22", "k,v\n1,v1\n22,v2")
-    assert "cut short" in space.filedge("run", space.land("a.csv", "k,v\n1,v1\n22,v22"), expect=0).output
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("more", ["", "\n3,d"])
+@pytest.mark.parametrize("cut", ["k,v\n1,a", "k,v\n1,aa\n", "k,v\n1,aa\n1,b\n2,c"])
+def test_a_stalled_second_upload_leaves_no_trace_once_it_is_whole(space, mode, cut, more):
+    whole = "k,v\n1,aa\n1,b\n2,cc"
+    send(space.define(COLUMNS, **MODES[mode]), whole, cut, whole + more)
+    rows = [["1", "aa"], ["1", "b"], ["2", "cc"], ["3", "d"]][mode == "merge" : 4 if more else 3]
+    assert (sorted(space.rows("sqlite")), space.json("verify")["ok"]) == (rows, True)
+
+
+def test_a_replaced_table_takes_an_earlier_file_that_a_stalled_upload_turns_out_to_be(space):
+    send(space.define(COLUMNS, **MODES["replace"]), *map(text, ([1, 2], [1, 3], [1], [1, 2])))
+    assert space.keys("sqlite") == [1, 2]
+
+
+def test_a_first_upload_that_was_merged_with_a_cut_value_is_put_right_by_requeue(space):
+    send(space.define(COLUMNS, **MERGE), "k,v\n1,v")
+    assert "requeue it" in space.filedge("run", space.land("a.csv", text([1, 2])), expect=1).output
+    space.filedge("requeue", "a.csv", "--reason", "it is whole", expect=0)
+    send(space, text([1, 2]), text([1, 2, 3]))
+    assert sorted(space.rows("sqlite")) == [["1", "v1"], ["2", "v2"], ["3", "v3"]]
+
+
+def test_a_packed_file_is_not_taken_for_cut_by_its_last_bytes(space):
+    space.define(COLUMNS, **MODES["replace"])
+    first, second = (packed("a.csv", text(range(count))) for count in (54_000, 9))
+    assert first.endswith(b"\n\0")
+    for content in (first, second):
+        space.run(space.land("a.csv.gz", content))
+    assert space.keys("sqlite") == [*range(9)]
+
+
+def test_a_value_in_another_column_makes_another_row(space):
+    send(space.define({"debit": "integer", "credit": "integer"}), "debit,credit\n5,\n", "debit,credit\n,5\n")
+    assert len(space.rows()) == 2
+
+
+def test_a_workbook_that_grows_under_two_names_doubles_no_row(space):
+    space.define(COLUMNS, format="excel")
+    for name, content in zip("abab", [*[workbook([1])] * 2, workbook([1, 2]), workbook([1, 2, 3])], strict=True):
+        space.run(space.land(f"{name}.xlsx", content))
+    assert space.keys("parquet") == [1, 2, 3]
 
 
 @pytest.mark.parametrize("days", [([1, 2], [3, 4]), ([3, 4], [1, 2])])
@@ -198,21 +237,27 @@ def test_a_month_to_date_file_doubles_no_days_rows(space, days):
     assert "repeats a row" in space.filedge("run", space.land("a.csv", text([1, 2, 3, 4])), expect=1).output
 
 
-def test_a_file_that_starts_like_an_older_days_is_a_file_of_its_own(space):
-    send(space.define(COLUMNS, **MERGE), "k,v\n1,a\n", "k,v\n1,b\n", "k,v\n1,a\n2,c\n")
+@pytest.mark.parametrize("folder", ["landing", "."])
+def test_a_file_that_starts_like_an_older_days_is_a_file_of_its_own(space, folder):
+    send(space.define(COLUMNS, **MERGE), "k,v\n1,a\n", "k,v\n1,b\n")
+    space.run(space.land("a.csv", "k,v\n1,a\n2,c\n", folder))
     assert sorted(space.rows("sqlite")) == [["1", "a"], ["2", "c"]]
 
 
-def test_stock_levels_that_start_like_an_older_days_take_no_days_place(space):
-    send(space.define(COLUMNS, source={"on_resend": "append"}), *map(text, ([1], [2], [1, 3])))
-    assert space.keys("parquet") == [1, 1, 2, 3]
+@pytest.mark.parametrize("between", [[2], []])
+def test_stock_levels_that_start_like_an_older_days_take_no_days_place(space, between):
+    send(space.define(COLUMNS, source={"on_resend": "append"}), *map(text, ([1], between, [1, 3])))
+    send(space, text([1, 3]), text([1, 3, 4]))
+    assert space.keys("parquet") == [1, 1, *between, 3, 4]
 
 
-def test_namesakes_in_two_folders_each_grow(space):
-    space.define(COLUMNS)
-    for keys, folder in (([1], "."), ([5], "landing"), ([1, 2], "."), ([5, 6], "landing")):
-        space.run(space.land("a.csv", text(keys), folder))
-    assert space.keys("parquet") == [1, 2, 5, 6]
+@pytest.mark.parametrize("kind", ["saved in another way", "workbook"])
+def test_namesakes_in_two_folders_each_grow(space, kind):
+    name, options, content = KINDS[kind]
+    space.define(COLUMNS, **options)
+    for keys, folder in (([1], "."), ([5], "landing"), ([1, 2], "."), ([5, 6, 7], "landing")):
+        space.run(space.land(name, content(keys), folder))
+    assert space.keys("parquet") == [1, 2, 5, 6, 7]
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -244,9 +289,31 @@ def test_whatever_comes_under_one_name_no_row_is_doubled_or_lost(sendings):
             assert space.keys("sqlite") == sorted(delivered)
 
 
+CHANGES = st.lists(st.tuples(st.sampled_from("123"), st.sampled_from("ab")), max_size=2)
+
+
+@settings(max_examples=max(15, settings().max_examples // 10))
+@given(
+    st.sampled_from(["merge", "replace"]),
+    st.lists(st.tuples(st.integers(0, 6), st.integers(0, 5), CHANGES), max_size=7),
+)
+def test_whatever_comes_under_one_name_the_file_that_was_loaded_last_wins(mode, sendings):
+    """Each file is the start of an earlier one, with more rows."""
+    with fresh_space() as space:
+        space.define(COLUMNS, **MODES[mode])
+        sent, table = [[("1", "a"), ("1", "b"), ("2", "a")]], {}
+        for base, length, more in sendings:
+            if rows := [*sent[~(base % len(sent))][:length], *more]:
+                sent.append(rows)
+                content = "".join(f"{k},{v}\n" for k, v in [("k", "v"), *rows])
+                if space.run(space.land("a.csv", content))["files"]["committed"]:
+                    table = (table if mode == "merge" else {}) | dict(rows)
+                assert (dict(space.rows("sqlite")), space.json("verify")["ok"]) == (table, True)
+
+
 def test_a_cover_sheet_that_stays_the_same_is_not_asked_about(space):
     space.define(items={name: {"sheet": name, "columns": COLUMNS} for name in "ab"}, format="excel")
-    for keys in ([1], [2, 3], [4, 5]):
+    for keys in ([1], [2, 3], [], [4], [4, 5]):
         space.run(space.land("a.xlsx", workbook(a=[10], b=keys)))
     said = space.filedge("run", space.land("a.xlsx", workbook(a=[11], b=[4, 5])), expect=1).output
     assert "repeats a row of b" in said
@@ -368,6 +435,10 @@ def test_a_workbook_that_starts_with_undone_rows_does_not_bring_them_back(space)
     space.define(COLUMNS, format="excel").run(space.land("a.xlsx", workbook([1])))
     space.filedge("undo", "a.xlsx", "--reason", "test data", "--yes", expect=0)
     assert "was undone" in space.filedge("run", space.land("a.xlsx", workbook([1, 2])), expect=1).output
+    space.filedge("requeue", "a.xlsx", "--reason", "they are real", expect=0)
+    space.run()
+    space.run(space.land("a.xlsx", workbook([1, 2, 3])))
+    assert space.keys("parquet") == [1, 2, 3]
 
 
 def test_rows_that_one_item_repeats_are_asked_about_although_the_other_is_new(space):
