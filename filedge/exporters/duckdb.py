@@ -83,7 +83,7 @@ class DuckDbFile(Database):
     def begin(self, commit: Commit) -> None:
         self.held: dict[str, pa.Table] = {}
         super().begin(commit)
-        # An index, or a merge's keys, must stay in memory.
+        # An index must stay in memory, and a large merge of repeated keys fails under a low limit.
         indexed = "SELECT 1 FROM duckdb_tables() WHERE index_count > 0 AND table_name != ?"
         self.may_evict, self.cached = not (self.merges or self.run(indexed, MARKERS).fetchall()), 0
 

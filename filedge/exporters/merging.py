@@ -16,7 +16,7 @@ from filedge.definition.items import Column, Columns
 from filedge.exporters.modes import TableExporter
 from filedge.exporters.protocol import Table, provenance
 from filedge.rows.arrays import mask, whole
-from filedge.rows.libraries import Ints, Mask, np, pa
+from filedge.rows.libraries import Mask, np, pa
 from filedge.rows.sql import evaluate, identifier
 
 _ORDER, _DELETE = "_filedge_order", "_filedge_delete"
@@ -49,7 +49,7 @@ class Merge:
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 - `close` does
         self.writer: Any = None
         self.deletes: list[Mask] = []
-        self.hashes: list[Ints] = []  # of the keys. To find that none is repeated would take a database much longer
+        self.hashes = bytearray()  # of the keys. To find that none is repeated would take a database much longer
         self.count = 0
 
     def close(self) -> None:
@@ -66,7 +66,7 @@ class Merge:
         numbers = {_ORDER: order, _DELETE: deletes.astype(np.int64)}
         self.database.append(self.changes, pa.table({**{name: own[name] for name in self.columns}, **numbers}))
         keys = {f"k{at}": own[name] for at, name in enumerate(self.options.keys)}
-        self.hashes.append(evaluate([f"hash({', '.join(keys)})"], keys, len(rows))[0].to_numpy())
+        self.hashes += evaluate([f"hash({', '.join(keys)})"], keys, len(rows))[0].to_numpy().tobytes()
         self.writer = self.writer or pa.ipc.new_stream(self.file, rows.schema)
         self.writer.write_table(rows)
         self.deletes.append(deletes)
@@ -79,7 +79,7 @@ class Merge:
         return " AND ".join(f"was.{key} = {other}.{key}" for key in map(identifier, self.options.keys))
 
     def _may_repeat(self) -> bool:
-        hashes, self.hashes = np.concatenate(self.hashes), []
+        hashes, self.hashes = np.frombuffer(self.hashes, np.uint64), bytearray()
         hashes.sort()
         return bool((hashes[1:] == hashes[:-1]).any())
 
