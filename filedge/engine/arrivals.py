@@ -48,9 +48,9 @@ class Arrival(Struct, frozen=True, dict=True):
     content: bytes | None  # of a small file
     starts: Sequence[Earlier] = ()  # the loaded files that this one starts with
     checksum: bytes = b""  # of a large file
-    ends_line: bool = True
+    ends_line: bool = True  # by its last bytes, whatever its format
     copy: BinaryIO | None = None  # of a large object
-    # How it stands to what is delivered. `succession.py` fills these in.
+    # How it stands to what is delivered. `resends.py` and `succession.py` fill these in.
     before: Filed | None = None  # the last load of these same bytes
     notes: Mapping[str, Any] = {}  # for its load
     objection: str | None = None  # why it must fail
@@ -73,6 +73,11 @@ class Arrival(Struct, frozen=True, dict=True):
     def displaces(self) -> list[str]:
         """The loads whose keys it must not be judged by."""
         return [*self.notes.get("supersedes", ()), *([self.hash] if self.before else [])]
+
+    @property
+    def reloads(self) -> Filed | None:
+        """The load whose place in the order it keeps. Bytes that have been sent again get a new one."""
+        return None if "supersedes" in self.notes else self.before
 
     @property
     def replayed(self) -> bool:

@@ -40,9 +40,8 @@ def prepared(audit: Audit, definition: Definition, held: Held, arrival: Arrival)
             if found := _kept(audit, definition, table, own, arrival):
                 already[table.id] = found.line
                 kept.append(found)
-            keeps_place = arrival.before and "supersedes" not in arrival.notes
-            if table.options.needs_order and arrival.before and keeps_place and already.get(table.id) != ALL_LINES:
-                _refuse_disorder(audit, table, own, arrival.before)
+            if table.options.needs_order and arrival.reloads and already.get(table.id) != ALL_LINES:
+                _refuse_disorder(audit, table, own, arrival.reloads)
     except DataError as error:
         return replace(arrival, objection=str(error))
     return replace(arrival, notes={**arrival.notes, "already": already}, kept=kept) if already else arrival
@@ -137,8 +136,7 @@ def concluded(
         notes = (
             {**load.notes, **_legacy(audit, definition, commit_id, arrival, load)} if arrival.displaces else load.notes
         )
-        keeps_place = arrival.before and "supersedes" not in arrival.notes  # unless it has been sent again
-        place = arrival.before.load.place if arrival.before and keeps_place else first + load.number
+        place = arrival.reloads.load.place if arrival.reloads else first + load.number
         found.append(replace(load, place=place, notes=notes))
     return found
 
