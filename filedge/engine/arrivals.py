@@ -197,11 +197,9 @@ def _hashed(file: Any, seen: Sighting, shorter: Sequence[Earlier]) -> Arrival:
         file.seek(max(0, earlier.size - 2))
         seam = file.read(3)
         starts[at] = replace(earlier, torn=not (_ends_line(seam[:2]) or _ends_line(seam)))
-    if small:
-        content = bytes(buffer[:size])
-        return Arrival(seen, size, digest.hexdigest(), content, starts, checksum.digest(), _ends_line(content))
+    content = bytes(buffer[:size]) if small else None
     file.seek(max(0, size - 2))
-    return Arrival(seen, size, digest.hexdigest(), None, starts, checksum.digest(), _ends_line(file.read(2)))
+    return Arrival(seen, size, digest.hexdigest(), content, starts, checksum.digest(), _ends_line(file.read(2)))
 
 
 def _ends_line(data: bytes) -> bool:
