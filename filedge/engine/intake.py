@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from filedge.definition.items import Column, Item
@@ -48,7 +49,10 @@ def batch_of(name: str, item: Item, parsed: Sequence[Parsed], files: Sequence[So
 
 def by_source(item: Item, batch: Batch) -> Batch:
     """With the columns named as the file names them, so that renaming one changes no comparison of two files."""
-    names = {name: (column.source or name).casefold() for name, column in item.columns.items()}
+    sources = {name: (column.source or name).casefold() for name, column in item.columns.items()}
+    # A child and its parent may both have an `id`, and neither must be left out.
+    counts = Counter(sources.values())
+    names = {name: source if counts[source] == 1 else f"{source}\x1f{name}" for name, source in sources.items()}
     return Batch({names[name]: cells for name, cells in batch.columns.items()}, batch.files, batch.lines)
 
 

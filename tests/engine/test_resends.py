@@ -325,6 +325,19 @@ def test_what_cannot_be_taken_back_is_not_advised(space):
     assert ("dedupe" in said, "undo" in said, "supersede" in said) == (True, False, False)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_columns_with_one_source_name_are_both_compared(space, order):
+    columns = dict([("order", {"source": "id", "from": "parent"}), ("line", {"source": "id"})][::order])
+    space.define(columns, format="ndjson", item={"path": "lines"}, source={"on_resend": "append"})
+    for parent, line in ("A1", "B1", "B2"):
+        space.run(space.land("a.ndjson", json.dumps({"id": parent, "lines": [{"id": line}]}) + "\n"))
+    assert len(space.rows()) == 3
+    space.define(columns, format="ndjson", item={"path": "lines"})
+    for parent, line in ("C2", "C3"):
+        space.run(space.land("a.ndjson", json.dumps({"id": parent, "lines": [{"id": line}]}) + "\n"))
+    assert len(space.rows()) == 5
+
+
 def test_repeated_rows_are_seen_through_a_renamed_column(space):
     send(space.define(COLUMNS, to=["sqlite"]), text([1, 2]))
     space.define({"k": "integer", "a": {"source": "V"}}, to=["sqlite"]).alter("sqlite", "ALTER TABLE t RENAME v TO a")
