@@ -24,6 +24,7 @@ from psycopg.types.json import set_json_loads
 from filedge.cli.main import cli
 from filedge.definition.writing import written
 from filedge.readers import limits
+from tests.engine.crashing import PASSED
 from tests.programs import Nats, Postgres, shared
 
 PROVENANCE = ("_source_file_hash", "_source_row", "_ingested_at")
@@ -95,6 +96,7 @@ class Space:
         self.root = root
         self.config = root / "pipelines/t/pipeline.yaml"
         self.stream, self.schema_url, self.audit_url = f"s{os.urandom(6).hex()}", None, None
+        self.points = []  # the crash points that commands have passed
 
     def exporter(self, kind, **options):
         """Its options. One that needs a server gets a schema or a stream of its own."""
@@ -158,6 +160,7 @@ class Space:
         command = [sys.executable, Path(__file__).parent / "engine/crashing.py", str(point), *arguments]
         done = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
         assert "Traceback" not in done.stderr, done.stderr
+        self.points += [line.removeprefix(PASSED) for line in done.stderr.splitlines() if line.startswith(PASSED)]
         return done.returncode == -9
 
     def records(self, kind="parquet", item="t"):

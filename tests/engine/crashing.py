@@ -1,44 +1,52 @@
-"""`crashing.py N ARGUMENT...` runs filedge, and kills it at the Nth call of a commit function."""
+"""`crashing.py N ARGUMENT...` runs filedge, and kills it at the Nth call of a crash point.
+
+Each point that is passed is named on standard error, so that a test can tell that all of them are still in use.
+"""
 
 import importlib
 import itertools
 import os
+import pkgutil
 import signal
 import sys
 import threading
 
 from filedge.cli.main import main
 
-WATCHED = {
-    "commit.py": {"finish"},
-    "spool.py": {"seal", "discard"},
-    "commits.py": {"intend", "complete", "abandon"},
-    "loads.py": {"undo", "settle"},
-    "database.py": {"commit"},
-    "folder.py": {"stage", "commit"},
-    "manifests.py": {"add"},
-    "files.py": {"move"},
-    "selection.py": {"remember"},
-    "jetstream.py": {"put"},
-}
-
-
-def is_point(frame, event):
-    code = frame.f_code
-    watched = event == "call" and code.co_name in WATCHED.get(os.path.basename(code.co_filename), ())
-    return watched and "filedge" in code.co_filename
-
+POINTS = (
+    "filedge.engine.commit:Staging.finish",
+    "filedge.engine.spool:Spool.seal",
+    "filedge.engine.spool:Spool.discard",
+    "filedge.engine.spool:FileSpool.seal",
+    "filedge.engine.spool:FileSpool.discard",
+    "filedge.audit.commits:intend",
+    "filedge.audit.commits:complete",
+    "filedge.audit.commits:abandon",
+    "filedge.audit.loads:undo",
+    "filedge.audit.loads:settle",
+    "filedge.exporters.database:Database.commit",
+    "filedge.exporters.folder:Folder.stage",
+    "filedge.exporters.folder:Folder.commit",
+    "filedge.exporters.manifests:Manifests.add",
+    "filedge.workspace.files:move",
+    "filedge.engine.selection:Selection.remember",
+    "filedge.exporters.jetstream:Stream.put",
+)
+PASSED = "crash point: "
 
 if __name__ == "__main__":
-    points, last = itertools.count(1), int(sys.argv.pop(1))
+    calls, last = itertools.count(1), int(sys.argv.pop(1))
+    points = {id(pkgutil.resolve_name(name).__code__): name for name in POINTS}  # raises if one has been moved
 
     # Imports are slow while every call is watched.
     for module in ("filedge.engine.reloading", "pyarrow.compute", "pyarrow.parquet", "duckdb"):
         importlib.import_module(module)
 
     def watch(frame, event, argument):
-        if is_point(frame, event) and next(points) == last:
-            os.kill(os.getpid(), signal.SIGKILL)
+        if event == "call" and id(frame.f_code) in points:
+            os.write(2, f"{PASSED}{points[id(frame.f_code)]}\n".encode())
+            if next(calls) == last:
+                os.kill(os.getpid(), signal.SIGKILL)
 
     threading.setprofile(watch)
     sys.setprofile(watch)

@@ -10,6 +10,7 @@ import pytest
 
 import filedge
 from filedge.engine import arrivals
+from tests.engine.crashing import POINTS
 from tests.space import BETWEEN, LOCAL, fresh_space, pieces_of
 
 STEPS = {"validate.t": {"recover_on_failure": True, "max_rejected": 1}, "dedupe.t": {"by": ["k"]}}
@@ -49,6 +50,17 @@ def test_a_kill_at_each_point_of_the_commit(space, kinds):
         if not killed:
             break
     assert point > 5
+
+
+def test_every_crash_point_is_passed_by_some_command(space):
+    with fresh_space() as served:
+        prepare(served, SERVED)
+        assert not served.crash(0, "run")
+    prepare(space)
+    assert space.crash(BETWEEN - 3, "run")  # when the intent is recorded, and no destination has committed
+    assert not space.crash(0, "run")
+    assert not space.crash(0, "undo", "b.csv", "--reason", "test", "--yes")
+    assert {*space.points, *served.points} == set(POINTS)
 
 
 def crash_between_destinations(space):
