@@ -12,9 +12,9 @@ from filedge.errors import DataError, DefinitionError, FiledgeError, Surrounding
 from filedge.version import __version__
 
 if TYPE_CHECKING:
+    from filedge.engine.loading.report import Listener, Report
+    from filedge.engine.operations.run import run
     from filedge.engine.pipeline import Pipeline, load
-    from filedge.engine.report import Listener, Report
-    from filedge.engine.run import run
 
 __all__ = [
     "DataError",
@@ -30,7 +30,13 @@ __all__ = [
     "run",
 ]
 
-_HOMES = {"Pipeline": "pipeline", "load": "pipeline", "Listener": "report", "Report": "report", "run": "run"}
+_HOMES = {
+    "Pipeline": "pipeline",
+    "load": "pipeline",
+    "Listener": "loading.report",
+    "Report": "loading.report",
+    "run": "operations.run",
+}
 
 
 def __getattr__(name: str) -> Any:

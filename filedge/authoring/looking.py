@@ -17,19 +17,19 @@ from filedge.authoring.profile import Profile, profile_of
 from filedge.authoring.sample import Sample, excerpt_of, read_sample
 from filedge.definition.items import Item
 from filedge.definition.pipeline import Definition
-from filedge.engine.arrivals import Arrival
-from filedge.engine.ledger import Ledger
-from filedge.engine.removed import fates
-from filedge.engine.schedule import Schedule
-from filedge.engine.sightings import Sighting
-from filedge.engine.survivors import Survivors
-from filedge.engine.work import Result, Work
+from filedge.engine.checks.rejections import fates
+from filedge.engine.checks.row_counts import Ledger
+from filedge.engine.graph.dedupe import Survivors
+from filedge.engine.graph.join import Result, Work
+from filedge.engine.graph.scheduler import Schedule
 from filedge.errors import DataError, FiledgeError, quoted
 from filedge.readers.protocol import Excerpt, Format, SourceFile
 from filedge.rows.arrays import as_text
 from filedge.rows.child import Children
 from filedge.rows.convert import Hints
 from filedge.rows.libraries import Array, Ints, np
+from filedge.sources.hashed_file import Arrival
+from filedge.sources.listing import Sighting
 
 SHOWN_CELLS = 20_000
 

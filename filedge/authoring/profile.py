@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from filedge.authoring.guessing import Guess, guess
 from filedge.definition.items import NUMBERS, TIMES, Column
-from filedge.engine.spellings import unsettled
-from filedge.engine.work import Work
+from filedge.engine.checks.formats import unsettled
+from filedge.engine.graph.join import Work
 from filedge.rows.arrays import as_text, present
 from filedge.rows.convert import Converted, Hints, convert, formats_in
 from filedge.rows.date_formats import ISO

@@ -10,14 +10,14 @@ from typing import TypeVar, cast
 from msgspec import Struct
 
 from filedge.definition.items import Item
-from filedge.engine.intake import batch_of
+from filedge.engine.graph.batches import batch_of
 from filedge.engine.kinds import KINDS
-from filedge.engine.sightings import named
 from filedge.errors import surroundings
 from filedge.readers import limits
 from filedge.readers.protocol import Excerpt, Fault, Findings, Format, Piece, Sketch, SourceFile
 from filedge.readers.text import PACKED, peek
 from filedge.rows.batch import Batch
+from filedge.sources.listing import named
 
 T = TypeVar("T")
 MOST_BYTES = 256 << 20  # past this, the rest of a sample is not looked at

@@ -9,7 +9,7 @@ from typing import Any
 from filedge.authoring.address import address_of
 from filedge.authoring.sample import Sample
 from filedge.definition.items import Column, Item
-from filedge.engine.totals import says, summable
+from filedge.engine.checks.control_totals import says, summable
 from filedge.rows.arrays import as_text, sums_by_file
 from filedge.rows.batch import Batch
 from filedge.rows.convert import Hints, convert

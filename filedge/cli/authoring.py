@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def _sample(ctx: click.Context, param: click.Parameter, text: str | None) -> Path | None:
     if text is None or ctx.resilient_parsing:
         return None
-    from filedge.engine.sightings import named
+    from filedge.sources.listing import named
     from filedge.workspace.files import given
 
     named(text)

@@ -15,7 +15,7 @@ from filedge.cli.output import emit, remarks, say, table, warn
 from filedge.errors import DataError, UsageError, counted, quoted, suggestion
 
 if TYPE_CHECKING:
-    from filedge.engine.removed import Rejection
+    from filedge.engine.checks.rejections import Rejection
 
 SHOWN = 5  # lines of each group of faults
 
@@ -30,7 +30,7 @@ def validate(choice: options.Choice, file: str, as_json: bool) -> None:
     \b
     filedge validate --pipeline orders orders.csv
     """
-    from filedge.engine.rehearsal import rehearse
+    from filedge.engine.checks.validate_file import rehearse
 
     found = rehearse(choice.load().definition, file, every_fault=True)
     name, clean = found.load.name, not (found.failure or found.rejections)
@@ -82,7 +82,7 @@ def preview(choice: options.Choice, file: str, most: int, item: str | None, as_j
     \b
     filedge preview --pipeline orders --rows 5 orders.csv
     """
-    from filedge.engine.rehearsal import rehearse
+    from filedge.engine.checks.validate_file import rehearse
     from filedge.rows.arrays import as_text, whole
 
     definition = choice.load().definition
@@ -128,9 +128,9 @@ def healthcheck(choice: options.Choice, dir: str | None, audit_db_url: str | Non
     \b
     filedge healthcheck --pipeline orders
     """
-    from filedge.engine import health
+    from filedge.engine.operations import healthcheck
 
-    checks = list(health.healthcheck(choice.load(), dir, audit_db_url))
+    checks = list(healthcheck.healthcheck(choice.load(), dir, audit_db_url))
     code = max(check.exit_code for check in checks)
     if as_json:
         emit({"ok": not code, "checks": [{"name": c.name, "ok": not c.exit_code, "detail": c.detail} for c in checks]})

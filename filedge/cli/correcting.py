@@ -16,8 +16,8 @@ from filedge.cli.running import summarise
 from filedge.errors import UsageError, counted, storable
 
 if TYPE_CHECKING:
-    from filedge.engine.session import Session
-    from filedge.engine.undoing import Undoing
+    from filedge.engine.loading.session import Session
+    from filedge.engine.operations.undo import Undoing
 
 _archive = click.option(
     "--dir", type=click.Path(), metavar="DIR", help="Look here too for files that must be read again."
@@ -29,7 +29,7 @@ def session_of(
     choice: options.Choice, url: str | None, dry_run: bool, *, may_be_new: bool = False
 ) -> Iterator[Session]:
     from filedge.cli.progress import Log
-    from filedge.engine.session import Session
+    from filedge.engine.loading.session import Session
 
     pipeline = choice.load()
     with pipeline.audit_place(url).reading() as audit:
@@ -85,15 +85,15 @@ def undo(
     filedge undo --pipeline orders --reason "test data" orders_2031-03-14.csv
     """
     from filedge.audit.records import decision
-    from filedge.engine import undoing
-    from filedge.engine.reloading import Sources
+    from filedge.engine.operations import undo
+    from filedge.engine.operations.reload import Sources
 
     with session_of(choice, audit_db_url, dry_run) as session:
         said, sources = decision(reason), Sources(session, dir)
-        plan = undoing.plan_undo(session, file, sources)
+        plan = undo.plan_undo(session, file, sources)
         (warn if as_json else say)("\n".join(_described(plan)))
         _confirm("Undo it?", yes or dry_run)
-        undoing.undo(session, plan, said, sources)
+        undo.undo(session, plan, said, sources)
     report = session.report
     if as_json:
         emit(
@@ -135,17 +135,17 @@ def reload(
     """
     from filedge.audit import loads
     from filedge.audit.records import decision
-    from filedge.engine import reloading
+    from filedge.engine.operations import reload
 
     if bool(files) + missing + all_files != 1:
         raise click.UsageError("Name files, or pass one of --missing and --all-files.")
     with session_of(choice, given["audit_db_url"], given["dry_run"]) as session:
-        said, sources = decision(reason), reloading.Sources(session, dir, files)
+        said, sources = decision(reason), reload.Sources(session, dir, files)
         if missing:
-            reloading.fill(session, said, sources)
+            reload.fill(session, said, sources)
         else:
             named = {each.load.file_hash: each for each in (loads.the_one(session.audit, name) for name in files)}
-            reloading.reload(session, loads.live(session.audit) if all_files else list(named.values()), said, sources)
+            reload.reload(session, loads.live(session.audit) if all_files else list(named.values()), said, sources)
     if given["as_json"]:
         emit(session.report.as_json())
     elif missing and not (session.report.committed or session.report.failed):
@@ -175,10 +175,10 @@ def requeue(
     filedge requeue --pipeline orders --dismiss --reason "resent as orders_v2.csv" orders.csv
     """
     from filedge.audit.records import decision
-    from filedge.engine import undoing
+    from filedge.engine.operations import undo
 
     with session_of(choice, audit_db_url, dry_run) as session:
-        chosen = undoing.requeue(session, files, decision(reason), dismiss=dismiss)
+        chosen = undo.requeue(session, files, decision(reason), dismiss=dismiss)
     if as_json:
         listed = [{"name": each.name, "file_hash": each.file_hash} for each in chosen]
         emit({"dry_run": dry_run, "dismissed" if dismiss else "requeued": listed})
@@ -201,16 +201,16 @@ def migrate(choice: options.Choice, yes: bool, dry_run: bool, audit_db_url: str 
     filedge migrate --pipeline orders
     """
     from filedge.audit.records import who
-    from filedge.engine import migrating
+    from filedge.engine.operations import migrate
 
     with session_of(choice, audit_db_url, dry_run, may_be_new=True) as session:
-        changes = migrating.plan_migration(session)
+        changes = migrate.plan_migration(session)
         for place, _, each in changes:
             added = ", ".join(f"{name} ({type})" for name, type in each.lacks.items())
             (warn if as_json else say)(f"{place.where}, {each.table.name}: add {added}")
         if changes and not dry_run:
             _confirm("Add them?", yes)
-            migrating.migrate(session, changes, {"who": who()})
+            migrate.migrate(session, changes, {"who": who()})
     if as_json:
         emit({"dry_run": dry_run, "added": {each.table.id: each.lacks for _, _, each in changes}})
     elif changes and not dry_run:
@@ -232,7 +232,7 @@ def rebuild_audit(choice: options.Choice, reason: str, dry_run: bool, audit_db_u
     filedge rebuild-audit --pipeline orders --reason "disk lost"
     """
     from filedge.audit.records import decision
-    from filedge.engine.rebuilding import rebuild
+    from filedge.engine.operations.rebuild_audit import rebuild
 
     with session_of(choice, audit_db_url, dry_run, may_be_new=True) as session:
         done = rebuild(session, decision(reason))

@@ -18,8 +18,8 @@ from filedge.errors import UsageError, counted, quoted, storable, surroundings
 if TYPE_CHECKING:
     from filedge.audit.records import DeadLetter, Missed
     from filedge.audit.store import Audit
-    from filedge.engine.corrections import Fix
-    from filedge.engine.session import Session
+    from filedge.engine.loading.session import Session
+    from filedge.engine.operations.replay import Fix
 
 
 def _open(audit: Audit | None, file: str | None) -> tuple[Iterator[DeadLetter], list[Missed]]:
@@ -110,7 +110,7 @@ def export(choice: options.Choice, file: str | None, out: Path, audit_db_url: st
     import os
     import shlex
 
-    from filedge.engine.letter_sheet import sheet_of
+    from filedge.engine.operations.replay_sheet import sheet_of
 
     pipeline = choice.load(bind=False)
     with options.audit_of(pipeline, audit_db_url) as audit:
@@ -145,7 +145,7 @@ def replay(
     """
     from filedge.audit import letters
     from filedge.audit.records import decision
-    from filedge.engine.corrections import replay_observations, replay_rows
+    from filedge.engine.operations.replay import replay_observations, replay_rows
 
     if bool(sheet) == rows and (rows or not observations):
         raise click.UsageError("Name a corrected sheet or pass --rows, or pass --observations.")
@@ -182,7 +182,7 @@ def _changes(fix: Fix) -> Iterator[str]:
 def _fixes(session: Session, sheet: Path | None, outcomes: dict[str, str | None]) -> list[Fix]:
     """It adds to `outcomes` the rows of the sheet that are out of date."""
     from filedge.audit import letters, loads
-    from filedge.engine.letter_sheet import Row, fixes_of, read_sheet
+    from filedge.engine.operations.replay_sheet import Row, fixes_of, read_sheet
 
     rows = {each.id: each for each in letters.still_open(session.audit)}
     as_they_are = {id: Row(each.original) for id, each in rows.items() if not isinstance(each.original, str)}

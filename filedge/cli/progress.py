@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from filedge.audit.records import Failure, Load
 from filedge.cli.output import log, logs_json, remarks, warn
-from filedge.engine.report import Listener
+from filedge.engine.loading.report import Listener
 from filedge.errors import counted, literal
 
 if TYPE_CHECKING:

@@ -27,10 +27,10 @@ def verify(choice: options.Choice, audit_db_url: str | None, as_json: bool) -> N
     filedge verify --pipeline orders
     """
     from filedge.cli.progress import Log
-    from filedge.engine import verifying
+    from filedge.engine.operations import verify
 
     pipeline = choice.load(bind=False)
-    found = verifying.verify(pipeline, Log(pipeline), audit_db_url)
+    found = verify.verify(pipeline, Log(pipeline), audit_db_url)
     problems = [*found.faults, *map(str, found.discrepancies)]
     if as_json:
         emit({**asdict(found), "ok": not problems, "discrepancies": [asdict(each) for each in found.discrepancies]})
@@ -42,7 +42,7 @@ def verify(choice: options.Choice, audit_db_url: str | None, as_json: bool) -> N
     for id, how in found.checked.items():
         wrong = len({each.file_hash for each in found.discrepancies if each.table == id})
         say(f"{id}: {'differs' if wrong else 'agrees'} for {counted(wrong or found.files, 'file')}, by {how}.")
-    if any(each.name != verifying.UNKNOWN for each in found.discrepancies):
+    if any(each.name != verify.UNKNOWN for each in found.discrepancies):
         say(f"To deliver those files again where they differ: filedge reload {pipeline.naming} --missing --reason TEXT")
     sys.exit(1 if problems else 0)
 

@@ -12,8 +12,8 @@ from filedge.cli.output import complain, emit, say, table
 from filedge.errors import FiledgeError, counted
 
 if TYPE_CHECKING:
+    from filedge.engine.loading.session import Session
     from filedge.engine.pipeline import Pipeline
-    from filedge.engine.session import Session
 
 
 @click.command()
@@ -36,7 +36,7 @@ def run(choice: options.Choice, every: bool, targets: tuple[str, ...], steps: tu
     filedge run --config pipelines/orders/pipeline.yaml
     filedge run --pipeline orders --dry-run late_orders.csv
     """
-    from filedge.engine.report import combined
+    from filedge.engine.loading.report import combined
 
     if not every:
         pipeline = choice.load(bind=False)
@@ -63,8 +63,8 @@ def _run(
     as_json: bool,
 ) -> tuple[dict[str, Any], int]:
     from filedge.cli.progress import Log
-    from filedge.engine.run import execute
-    from filedge.engine.session import Session
+    from filedge.engine.loading.session import Session
+    from filedge.engine.operations.run import execute
 
     log = Log(pipeline)
     session, stopped = Session(pipeline, log, dry_run=dry_run, audit_db_url=audit_db_url), None
@@ -112,7 +112,7 @@ def _headline(session: Session) -> str:
 
 
 def summarise(session: Session) -> None:
-    from filedge.engine.delivery import ALL_LINES
+    from filedge.engine.delivery.writer import ALL_LINES
 
     report, items, naming = session.report, session.definition.items, session.pipeline.naming
     say(_headline(session))

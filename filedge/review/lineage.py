@@ -9,7 +9,7 @@ from msgspec import Struct
 from filedge.audit import letters, loads
 from filedge.audit.records import Filed
 from filedge.audit.store import Audit
-from filedge.engine.destinations import opened, places_of
+from filedge.engine.delivery.destinations import opened, places_of
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, quoted, suggestion
 from filedge.exporters.protocol import HASH, Table

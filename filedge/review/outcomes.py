@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from filedge.definition.pipeline import Definition
+from filedge.engine.checks.validate_file import LINE, rehearse
 from filedge.engine.pipeline import PathLike
-from filedge.engine.rehearsal import LINE, rehearse
 from filedge.errors import counted, quoted
 from filedge.rows.arrays import as_text, mask, present, whole
 from filedge.rows.libraries import Ints, np, pa, pc

@@ -14,11 +14,11 @@ import threading
 from filedge.cli.main import main
 
 POINTS = (
-    "filedge.engine.commit:Staging.finish",
-    "filedge.engine.spool:Spool.seal",
-    "filedge.engine.spool:Spool.discard",
-    "filedge.engine.spool:FileSpool.seal",
-    "filedge.engine.spool:FileSpool.discard",
+    "filedge.engine.delivery.commit:Staging.finish",
+    "filedge.audit.spool:Spool.seal",
+    "filedge.audit.spool:Spool.discard",
+    "filedge.audit.spool:FileSpool.seal",
+    "filedge.audit.spool:FileSpool.discard",
     "filedge.audit.commits:intend",
     "filedge.audit.commits:complete",
     "filedge.audit.commits:abandon",
@@ -29,7 +29,7 @@ POINTS = (
     "filedge.exporters.folder:Folder.commit",
     "filedge.exporters.manifests:Manifests.add",
     "filedge.workspace.files:move",
-    "filedge.engine.selection:Selection.remember",
+    "filedge.engine.loading.new_files:Selection.remember",
     "filedge.exporters.jetstream:Stream.put",
 )
 PASSED = "crash point: "
@@ -39,7 +39,7 @@ if __name__ == "__main__":
     points = {id(pkgutil.resolve_name(name).__code__): name for name in POINTS}  # raises if one has been moved
 
     # Imports are slow while every call is watched.
-    for module in ("filedge.engine.reloading", "pyarrow.compute", "pyarrow.parquet", "duckdb"):
+    for module in ("filedge.engine.operations.reload", "pyarrow.compute", "pyarrow.parquet", "duckdb"):
         importlib.import_module(module)
 
     def watch(frame, event, argument):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import filedge
-from filedge.engine import cluster, task
+from filedge.engine.cluster import client, worker
 from tests.programs import PASSWORD, Dask, Postgres, free_port, shared
 from tests.space import fresh_space
 
@@ -19,7 +19,7 @@ TO = {"parquet": {}, "postgres": {"mode": "merge", "keys": "account"}, "nats": {
 
 @pytest.fixture(autouse=True)
 def a_slice_for_each_file(monkeypatch):
-    monkeypatch.setattr(cluster, "GROUP_FILES", 1)
+    monkeypatch.setattr(client, "GROUP_FILES", 1)
 
 
 def prepare(space, files=12, steps=STEPS, **sections):
@@ -111,16 +111,16 @@ def test_workers_and_the_client_are_killed_at_random(space, dask):
 def test_every_task_runs_twice_at_once(space, monkeypatch):
     expected, _ = locally()
 
-    class Twice(cluster.Cluster):
+    class Twice(client.Cluster):
         def load(self, files):
             job = self._job()
             with ThreadPoolExecutor(5) as pool:
                 tries = [
-                    pool.submit(task.load_slice, job, at, [file]) for at, file in enumerate(files) for _ in range(2)
+                    pool.submit(worker.load_slice, job, at, [file]) for at, file in enumerate(files) for _ in range(2)
                 ]
             assert [each.result().error for each in tries] == [None] * len(tries)
 
-    monkeypatch.setattr(cluster, "Cluster", Twice)
+    monkeypatch.setattr(client, "Cluster", Twice)
     prepare(space)
     filedge.run(filedge.load(), scheduler="unused")
     assert outcome(space) == expected
@@ -147,22 +147,22 @@ def test_a_setup_that_cannot_work_is_refused_before_any_work(space, dask, monkey
     assert "another Audit DB" in refusal()
     staffed(dask, 1)
     with monkeypatch.context() as patch:  # a file that only this machine has
-        real = cluster.Cluster.load
+        real = client.Cluster.load
         patch.setattr(
-            cluster.Cluster, "load", lambda self, files: real(self, [files[0]._replace(path="/elsewhere/a.csv")])
+            client.Cluster, "load", lambda self, files: real(self, [files[0]._replace(path="/elsewhere/a.csv")])
         )
         assert "does not see /elsewhere/a.csv" in space.filedge("run", "--scheduler", dask.address, expect=2).output
-    monkeypatch.setattr(cluster, "fingerprint", lambda: "Filedge 99")
+    monkeypatch.setattr(client, "fingerprint", lambda: "Filedge 99")
     assert "and this machine Filedge 99" in refusal()
 
 
 def test_a_scheduler_that_is_not_there_or_dies(space, dask, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(client, "CONNECT_SECONDS", 0.3)
     prepare(space, 30)
     assert (
         "there is no Dask scheduler" in space.filedge("run", "--scheduler", f"127.0.0.1:{free_port()}", expect=3).output
     )
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 3)
+    monkeypatch.setattr(client, "CONNECT_SECONDS", 3)
 
     class Killer(filedge.Listener):
         def committed(self, load):

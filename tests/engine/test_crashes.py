@@ -9,7 +9,7 @@ import time
 import pytest
 
 import filedge
-from filedge.engine import arrivals
+from filedge.sources import hashed_file
 from tests.engine.crashing import POINTS
 from tests.space import BETWEEN, LOCAL, fresh_space, pieces_of
 
@@ -121,7 +121,7 @@ def test_a_file_rewritten_in_mid_load_is_left_for_the_next_run(space, monkeypatc
             if done:
                 space.land("a.csv", new)
 
-    monkeypatch.setattr(arrivals, "SMALL_BYTES", 100)
+    monkeypatch.setattr(hashed_file, "SMALL_BYTES", 100)
     space.define({"k": "integer", "v": "string"}, to=LOCAL).land("a.csv", "k,v\n" + "1,old\n" * 900)
     with pieces_of(300):
         report = filedge.run(filedge.load(), listener=Rewriting())

@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import filedge
-from filedge.engine import arrivals
+from filedge.sources import hashed_file
 from tests.space import fresh_space, pieces_of
 
 ROW = st.tuples(st.sampled_from(["a", "b", " a", "c", ""]), st.sampled_from(["1", "01", "2", "3", "-1", "x", ""]))
@@ -93,7 +93,7 @@ def test_the_engine_agrees_with_the_reference(steps, files, piece, grouped):
     with (
         fresh_space() as space,
         pieces_of(piece),
-        mock.patch.object(arrivals, "SMALL_BYTES", 1 << 20 if grouped else 8),
+        mock.patch.object(hashed_file, "SMALL_BYTES", 1 << 20 if grouped else 8),
     ):
         space.define({"file": "string", "k": "string", "n": "integer"}, steps)
         for at, rows in enumerate(files):

@@ -8,8 +8,8 @@ from unittest import mock
 import pytest
 
 import filedge
-from filedge.engine import arrivals, sightings
 from filedge.engine.kinds import KINDS
+from filedge.sources import hashed_file, listing
 from tests.space import LOCAL
 
 pytestmark = pytest.mark.usefixtures("any_audit")
@@ -59,7 +59,7 @@ def test_a_missing_watched_directory_is_an_error(space):
 
 
 def test_a_file_that_keeps_growing_is_left_for_the_next_run(space, monkeypatch):
-    monkeypatch.setattr(sightings, "PATIENCE_SECONDS", 0.6)
+    monkeypatch.setattr(listing, "PATIENCE_SECONDS", 0.6)
     path, done = space.define(COLUMNS).land("a.csv", "k\n"), threading.Event()
 
     def grow():
@@ -108,7 +108,7 @@ def test_a_run_opens_no_loaded_file_but_sees_one_rewritten_with_its_size_and_tim
     space.define(COLUMNS, to=LOCAL).land("b.csv", "k\n5\n")
     os.utime(path := space.land("a.csv", "k\n1\n"), ns=(0, -(10**9)))
     space.run()
-    with mock.patch.object(arrivals, "hashed", side_effect=AssertionError):
+    with mock.patch.object(hashed_file, "hashed", side_effect=AssertionError):
         assert space.run()["files"] == {"committed": 0, "failed": 0, "skipped": 2}
     path.write_text("k\n2\n")
     os.utime(path, ns=(0, -(10**9)))

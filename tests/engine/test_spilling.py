@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import filedge
-from filedge.engine import memory, spilling
+from filedge.audit import dedupe_index
+from filedge.engine.graph import external_sort
 from filedge.rows import keys, sorting
 from tests.space import fresh_space, pieces_of
 
@@ -37,9 +38,9 @@ def test_a_file_that_is_ranked_on_disk_gives_the_same_rows_and_audit(rows, optio
         steps |= {"dedupe.t": {"by": "k", "requires": "validate.late"}} if dedupe == "after" else {}
 
     def outcome(most):
-        with fresh_space() as space, pieces_of(30), mock.patch.object(spilling, "MOST_BYTES_WHOLE", most):
+        with fresh_space() as space, pieces_of(30), mock.patch.object(external_sort, "MOST_BYTES_WHOLE", most):
             space.define(COLUMNS, steps, aspects={"metrics.all": {}})
-            assert spilling.spillable(filedge.load(workspace=space.root).definition) == ["rank.t"]
+            assert external_sort.spillable(filedge.load(workspace=space.root).definition) == ["rank.t"]
             report = space.run(space.land("a.csv", "k,n,s\n" + "".join(",".join(each) + "\n" for each in rows)))
             space.run(space.land("b.csv", "k,n,s\n" + "".join(f"{k},1,1\n" for k in range(9))))
             fates = [space.json("lineage", "a.csv", "--line", line)["lineage"][0]["fates"] for line in (2, 3, 4)]
@@ -59,7 +60,7 @@ def test_a_file_that_is_ranked_on_disk_gives_the_same_rows_and_audit(rows, optio
     ],
 )
 def test_a_graph_that_cannot_be_cut_at_its_rank_is_ranked_in_memory(space, monkeypatch, steps):
-    monkeypatch.setattr(spilling, "MOST_BYTES_WHOLE", 1)
+    monkeypatch.setattr(external_sort, "MOST_BYTES_WHOLE", 1)
     with pieces_of(8):
         assert [each[0] for each in space.define(COLUMNS, steps).load("k,n,s\n3,1,a\n1,1,a\n2,1,a\n")] == list("123")
 
@@ -78,11 +79,11 @@ def test_a_key_set_that_spills_is_a_dict(batches):
 
 
 def test_remembered_keys_are_merged_as_they_accumulate_and_none_is_lost(space, any_audit, monkeypatch):
-    monkeypatch.setattr(memory, "PAGE_BITS", 3)
+    monkeypatch.setattr(dedupe_index, "PAGE_BITS", 3)
     space.define({"k": "integer"}, {"dedupe.t": {}})
     for at in range(20):
         space.run(space.land(f"{at}.csv", "k\n" + "".join(f"{k}\n" for k in range(at * 10, at * 10 + 15))))
-    assert len(space.audit("SELECT * FROM key_runs")) < memory.FAN
+    assert len(space.audit("SELECT * FROM key_runs")) < dedupe_index.FAN
     space.filedge("undo", "3.csv", "--reason", "test", "--yes", expect=0)
     assert space.run(space.land("all.csv", "k\n" + "".join(f"{k}\n" for k in range(205))))["rows"]["delivered"] == 5
     assert space.keys("parquet") == list(range(205))

@@ -1,0 +1,1 @@
+"""Counting a file's rows, and passing or failing the file."""

@@ -1,0 +1,131 @@
+"""Holding each file's column to one spelling, when its batches are converted apart.
+
+Every batch decides as if it were the whole file. If all agree, that is the file's spelling too. If they do not, or
+one cannot decide, the file is surveyed and then read again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+
+from msgspec import Struct
+
+from filedge.definition.items import NUMBERS, Column
+from filedge.definition.pipeline import Definition
+from filedge.engine.graph.join import Conversion, Work
+from filedge.engine.graph.stream import passage
+from filedge.errors import DataError, quoted
+from filedge.readers.protocol import SourceFile
+from filedge.rows.arrays import is_text
+from filedge.rows.convert import Hints, clash_in
+from filedge.rows.libraries import Array
+from filedge.rows.spelling import Evidence
+
+Place = tuple[str, str]  # item and column
+
+
+class Disputed(Exception):
+    """A lone file's batches do not settle a spelling. Call `survey`, then read the file again."""
+
+
+class Spellings(Struct):
+    definition: Definition
+    files: Sequence[SourceFile] = ()
+    settled: dict[Place, str] = {}
+    chosen: dict[tuple[int, Place], str] = {}
+    currencies: dict[tuple[int, Place], set[str]] = {}
+    contenders: dict[Place, dict[str, None]] = {}
+    disputed: dict[Place, Array] = {}  # with cells to take an example from
+    failures: list[DataError] = []  # what a survey could not settle
+
+    def start(self, files: Sequence[SourceFile]) -> None:
+        self.files, self.currencies = files, {}
+        self.chosen = {(0, place): spelling for place, spelling in self.settled.items()}
+
+    def hints(self, item: str, name: str) -> Hints:
+        contenders = tuple(self.contenders[item, name]) if (item, name) in self.disputed else ()
+        return Hints(lambda file: self.files[file].findings.presumes_point, self.settled.get((item, name)), contenders)
+
+    def switches(self, file: int) -> dict[str, str]:
+        """The columns, as `item.column`, that were read in another spelling than the declared one."""
+        return {
+            f"{item}.{name}": spelling
+            for item, declared in self.definition.items.items()
+            for name, column in declared.columns.items()
+            if (spelling := self.chosen.get((file, (item, name)))) and spelling != Hints().declared(column, file)
+        }
+
+    def weigh(self, work: Work) -> Iterator[tuple[int, DataError]]:
+        """Note what a batch chose, and yield the files that it fails."""
+        disputed = {}
+        for conversion in sorted(work.conversions.values(), key=lambda each: each.name):
+            place, found = (work.item, conversion.name), conversion.converted
+            for file, signs in found.currencies.items():
+                seen = self.currencies.setdefault((file, place), set())
+                seen |= signs
+                if len(seen) > 1:
+                    yield file, _mixed_currencies(conversion.name, seen)
+            for file, options in self._options(conversion, place):
+                agrees = len(options) == 1 and self.chosen.setdefault((file, place), options[0]) == options[0]
+                if not agrees and options and len(self.files) == 1 and conversion.name in work.base:
+                    disputed[place] = conversion.cells
+                elif len(options) != 1:
+                    own = conversion.cells.filter(work.batch.files == file)
+                    yield file, unsettled(conversion.name, conversion.column, options, own)
+        if disputed:
+            self.disputed = disputed
+            raise Disputed
+
+    def _options(self, conversion: Conversion, place: Place) -> Iterator[tuple[int, tuple[str, ...]]]:
+        hints, found = self.hints(*place), conversion.converted
+        if place in self.settled:
+            return
+        if found.as_declared and len(self.files) == 1 and (declared := hints.declared(conversion.column, 0)):
+            self.contenders.setdefault(place, {})[declared] = None
+            yield 0, (declared,)
+        for file, evidence in found.evidence.items():
+            options = evidence.options(hints.declared(conversion.column, file))
+            self.contenders.setdefault(place, {}).update(dict.fromkeys((*options, *evidence.fits)))
+            yield file, options
+
+    def survey(self, file: SourceFile) -> None:
+        """Weigh the disputed columns over the whole file."""
+        self.files, graph = [file], self.definition.graph
+        steps = set().union(*(graph.ancestors.get(self.definition.typing_step(item), ()) for item, _ in self.disputed))
+
+        def evidence_of(work: Work) -> dict[Place, Evidence | None]:
+            return {
+                (item, name): work.figures(name).evidence.get(0) for item, name in self.disputed if item == work.item
+            }
+
+        total: dict[Place, Evidence] = {}
+        # A fault that stops the survey stops the next reading too, which reports it.
+        with suppress(DataError), closing(passage(self.definition, [file], steps, evidence_of, self.hints)) as batches:
+            for passed in batches:
+                for place, evidence in (pair for found in passed.items.values() for pair in found.items()):
+                    if evidence:
+                        total[place] = total[place] + evidence if place in total else evidence
+        disputed, self.disputed = self.disputed, {}
+        for (item, name), cells in disputed.items():
+            column = self.definition.items[item].columns[name]
+            options = total.get((item, name), Evidence((), frozenset())).options(
+                self.hints(item, name).declared(column, 0)
+            )
+            if len(options) != 1:
+                self.failures.append(unsettled(name, column, options, cells))
+            self.settled[item, name] = next(iter(options), ".")
+
+
+def _mixed_currencies(name: str, signs: set[str]) -> DataError:
+    both = " and ".join(sorted(signs)[:2])
+    return DataError(f"{name}: its values have two currency signs, {both}. A column of amounts has one currency.")
+
+
+def unsettled(name: str, column: Column, options: Sequence[str], cells: Array) -> DataError:
+    if not options or not is_text(cells):
+        return DataError(f"{name}: some values have a decimal point and some a decimal comma. Set its decimal_mark.")
+    value, meanings = clash_in(cells, column, options)
+    key = "decimal_mark" if column.type in NUMBERS else "format"
+    choices = " or ".join(quoted(option) for option in options[:2])
+    return DataError(f"{name}: {quoted(value)} can be {' or '.join(meanings)}. Set the column's {key} to {choices}.")

@@ -1,0 +1,199 @@
+"""A run on a Dask cluster. The client lists the files, holds the lock and reports; no row passes through it."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any, cast
+
+from filedge.audit import failures, loads
+from filedge.audit.postgres import Postgres
+from filedge.engine.cluster.worker import Job, Outcome, fingerprint, load_slice, objection
+from filedge.engine.delivery.destinations import changing, new_commit
+from filedge.engine.graph.spans import added
+from filedge.engine.loading.load_files import make_ready
+from filedge.engine.loading.new_files import GROUP_BYTES, GROUP_FILES
+from filedge.engine.loading.session import Session
+from filedge.errors import SurroundingsError, UsageError, extra
+from filedge.sources.listing import Sighting
+
+CONNECT_SECONDS = 10
+NO_WORKER_SECONDS = 60
+LEAST_BYTES = 2 << 20  # of a slice, since each costs a commit
+TRIES = 3  # of a slice that Dask has given up, since its workers kept dying
+
+
+def slices(files: Sequence[Sighting], threads: int) -> Iterator[list[Sighting]]:
+    most = min(GROUP_BYTES // 2, max(LEAST_BYTES, sum(file.size for file in files) // (4 * threads)))
+    own, size = list[Sighting](), 0
+    for file in files:
+        if own and (size + file.size > most or len(own) == GROUP_FILES):
+            yield own
+            own, size = [], 0
+        own.append(file)
+        size += file.size
+    yield own
+
+
+class Cluster:
+    def __init__(self, session: Session, address: str) -> None:
+        """Refuses a pipeline that cannot run on any cluster."""
+        self.session, self.address, root = session, address, session.pipeline.root
+        if session.dry_run:
+            raise UsageError("a dry run happens on this machine. Leave out --scheduler.")
+        if (place := session.pipeline.audit_place(session.audit_db_url)).path:
+            raise UsageError(
+                f"--scheduler needs PostgreSQL as the Audit DB. Set {place.origin} to a postgresql:// URL."
+            )
+        for each in session.places:
+            if not each.options.is_shared(root):
+                raise UsageError(
+                    f"{', '.join(each.ids)} writes to {each.where}, which only one machine can open. "
+                    "With --scheduler, deliver to PostgreSQL, NATS, a bucket or a shared folder."
+                )
+        self.dask = extra("dask", "distributed", "--scheduler")
+        self.lost = (OSError, CancelledError, self.dask.comm.CommClosedError, self.dask.client.ClosedClientError)
+
+    def load(self, files: Sequence[Sighting]) -> None:
+        if not files:
+            return
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what it would log is raised too
+        try:
+            client = self.dask.Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError):
+            raise SurroundingsError(
+                f"there is no Dask scheduler at {self.address}. Start it, or correct the address."
+            ) from None
+        audit = self.session.audit
+        try:
+            self._load(client, files)
+        except self.lost as error:
+            raise SurroundingsError(
+                f"the Dask scheduler at {self.address} was lost. The next run goes on from here."
+            ) from error
+        finally:
+            # The tasks that are still at work find that the run has ended.
+            with suppress(SurroundingsError), cast(Postgres, audit.database).locked("commit", "", 0):
+                audit.query("DELETE FROM turn")
+            with suppress(*self.lost):
+                client.close(timeout=2)
+        self.session.forget()
+        for _, destination in self.session.holdings.destinations:
+            destination.settle(self.session.pipeline.id)  # what dead workers had staged
+
+    def _job(self) -> Job:
+        session, pipeline = self.session, self.session.pipeline
+        make_ready(session)
+        for place, destination in session.holdings.destinations:
+            if not all(map(destination.is_there, place.tables)):  # so that the tasks need not race to create them
+                with changing(destination, new_commit(pipeline.id)):
+                    destination.flush()
+                    destination.stage([], None)
+        run, definition = session.watch.run if session.watch else os.urandom(16).hex(), pipeline.definition
+        session.audit.insert("turn", [(run, 0)])
+        own = (
+            pipeline.id,
+            pipeline.root,
+            pipeline.config,
+            pipeline.entry,
+            definition.document.text,
+            definition.attachments,
+        )
+        return Job(
+            run, fingerprint(), *own, session.audit_db_url, session.holdings.theirs, session.holdings.any_for_good
+        )
+
+    def _threads(self, client: Any, job: Job, files: Sequence[Sighting]) -> int:
+        """Of all workers, once each has shown that it can take part."""
+        counts = [len(destination.markers()) for _, destination in self.session.holdings.destinations]
+        sample = list(files[:: max(1, len(files) // 5)])
+        answers = client.run(objection, job, sample, counts, on_error="return")
+        for worker, answer in sorted(answers.items()):
+            if isinstance(answer, OSError):
+                continue  # it has just died
+            if isinstance(answer, Exception):
+                answer = f"it cannot run this Filedge ({type(answer).__name__}). Install {job.fingerprint} there."
+            if answer:
+                raise UsageError(f"the worker {worker} cannot take part: {answer} Nothing was loaded.")
+        if not answers:
+            raise SurroundingsError(f"the cluster at {self.address} has no worker. Start one, then try again.")
+        return max(1, sum(client.nthreads().values()))
+
+    def _load(self, client: Any, files: Sequence[Sighting]) -> None:
+        job, session = self._job(), self.session
+        threads, self.last_place = self._threads(client, job, files), loads.next_place(session.audit) - 1
+        waiting, flying = deque(enumerate(slices(files, threads))), deque[tuple[int, list[Sighting], Any]]()
+        report = session.report
+        unaccounted = (
+            len(files) + len(report.committed) + len(report.failed) + len(report.left) + len(report.unreadable)
+        )
+
+        def submit(number: int, own: list[Sighting]) -> Any:
+            key = f"filedge-{job.id}-{number}-{os.urandom(6).hex()}"
+            return client.submit(load_slice, job, number, Slice(own), key=key, priority=-number)
+
+        while waiting or flying:
+            # Each task holds connections while it waits for its turn, so no more are begun than can work.
+            while waiting and len(flying) <= threads:
+                flying.append((*waiting[0], submit(*waiting.popleft())))
+            number, own, future = flying.popleft()
+            for attempt in range(1, TRIES + 1):
+                try:
+                    self._take(self._result(client, future), own)
+                    break
+                except self.dask.KilledWorker:
+                    if attempt == TRIES:
+                        raise SurroundingsError(
+                            f"each worker that tried {own[0].name} died. Give them more memory."
+                        ) from None
+                    future = submit(number, own)
+        report.skipped += (
+            unaccounted - len(report.committed) - len(report.failed) - len(report.left) - len(report.unreadable)
+        )
+
+    def _result(self, client: Any, future: Any) -> Outcome:
+        staffed = time.monotonic()
+        while time.monotonic() - staffed < NO_WORKER_SECONDS:
+            with suppress(TimeoutError):
+                return cast(Outcome, future.result(timeout=2))
+            staffed = time.monotonic() if client.nthreads() else staffed
+        raise SurroundingsError(f"the cluster at {self.address} has no worker left. The next run goes on from here.")
+
+    def _take(self, outcome: Outcome, files: Sequence[Sighting]) -> None:
+        session, report, paths = self.session, self.session.report, {file.text for file in files}
+        for each in loads.select(session.audit, f"{loads.LATEST} AND place > ? ORDER BY place", self.last_place):
+            self.last_place = each.load.place
+            report.committed.append(each.load)
+            session.listener.committed(each.load)
+        if outcome.error:
+            raise (UsageError if outcome.error[0] == UsageError.exit_code else SurroundingsError)(outcome.error[1])
+        session.fail([each for each in failures.unresolved(session.audit) if each.path in paths], keep=False)
+        report.left += outcome.left
+        report.unreadable += outcome.unreadable
+        report.seconds_in_turn += outcome.seconds_in_turn
+        for text in outcome.notices:
+            if text not in report.notices:
+                session.notice(text)
+        if session.watch:
+            for step, span in outcome.totals.items():
+                session.watch.totals[step] = added(session.watch.totals.get(step), span)
+        session.done += sum(file.size for file in files)
+        session.listener.progress(session.done, session.total, files[-1].name)
+
+
+class Slice(Sequence[Sighting]):
+    """Not a list, which Dask would search for keys and take apart."""
+
+    def __init__(self, files: list[Sighting]) -> None:
+        self.files = files
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.files[at]
+
+    def __len__(self) -> int:
+        return len(self.files)

@@ -1,0 +1,1 @@
+"""All that touches a destination: the commit protocol, markers and recovery."""

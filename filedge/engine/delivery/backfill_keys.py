@@ -1,0 +1,84 @@
+"""Dedupe keys worked out from delivered rows, for files that were loaded before the step, or under a lost Audit DB."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import cast
+
+from msgspec import Struct
+
+from filedge.audit.dedupe_index import KeyWriter, owner
+from filedge.audit.store import Audit
+from filedge.definition.pipeline import Definition, Step
+from filedge.engine.versions.supersede import Held
+from filedge.errors import surroundings
+from filedge.exporters.protocol import HASH, Destination, Table
+from filedge.rows.arrays import arrow_type, as_text, mask, whole
+from filedge.rows.batch import Rows
+from filedge.rows.child import Children
+from filedge.rows.keys import space_of
+from filedge.rows.libraries import Array, np, pa, pc
+from filedge.rows.reading import Typed
+from filedge.steps import protocol
+
+
+class Learnt(Struct, frozen=True):
+    step: str
+    files: Collection[str]  # their hashes
+    keys: int | None  # None if no table has them
+
+
+def remembering(definition: Definition) -> dict[str, Step]:
+    """By the space of their keys. A nested pipeline's go by its step's id."""
+    steps = (step for step in definition.steps.values() if step.effect.remembers)
+    return {space_of(step.item, step.effect.key) if step.effect.key else step.id: step for step in steps}
+
+
+def learn(audit: Audit, definition: Definition, holdings: Collection[tuple[Destination, Held]]) -> Iterator[Learnt]:
+    for space, step in remembering(definition).items():
+        unkeyed = "SELECT id, serial, number, file_hash FROM commits JOIN loads ON id = commit_id"
+        unkeyed += " WHERE loads.state = 'committed' AND delivered > 0 AND serial IN"
+        unkeyed += " (SELECT serial FROM commits EXCEPT SELECT serial FROM keyed WHERE space = ?)"
+        if not (rows := audit.query(unkeyed, space)):
+            continue
+        owners, count = {hash: owner(serial, number) for _, serial, number, hash in rows}, None
+        if source := _source(definition, step, holdings, owners):
+            with audit.transaction():
+                count = _add_keys(audit, step, *source, owners)
+                audit.insert("keyed", {(space, serial) for _, serial, _, _ in rows})
+        yield Learnt(step.id, list(owners), count)
+
+
+def _source(
+    definition: Definition, step: Step, holdings: Collection[tuple[Destination, Held]], hashes: Collection[str]
+) -> tuple[Destination, Table] | None:
+    """A table with all those files' rows, in which the key's columns are as the step would see them."""
+    key, earlier = set(step.effect.key), definition.graph.ancestors[step.id]
+    later = (each for id, each in definition.steps.items() if each.item == step.item and id not in earlier)
+    if not key or any(key & {*each.effect.writes, *each.effect.drops} for each in later):
+        return None
+    for destination, table, own in ((each, *pair) for each, held in holdings for pair in held):
+        keeps_all = table.item == step.item and table.options.readable and table.options.mode == "append"
+        if keeps_all and all(hash in own for hash in hashes) and key <= destination.columns(table).keys():
+            return destination, table
+    return None
+
+
+def _add_keys(audit: Audit, step: Step, destination: Destination, table: Table, owners: Mapping[str, int]) -> int:
+    writer, count, hashes, numbers = KeyWriter(audit, ""), 0, pa.array(list(owners)), np.array(list(owners.values()))
+    for rows in destination.read(table, [*step.effect.key, HASH]):
+        with surroundings(table.id, pa.ArrowException):
+            columns = {name: whole(rows[name]).cast(arrow_type(table.columns[name])) for name in step.effect.key}
+        keys = cast(protocol.Step, step.options).run(_rows(step, columns, len(rows))).keys
+        assert keys
+        files = pc.index_in(as_text(whole(rows[HASH])), hashes)
+        own = keys.keyed & mask(files.is_valid())
+        writer.add(str(keys.space), keys.digests[own], numbers[files.filter(own).to_numpy()])
+        count += int(own.sum())
+    writer.flush()
+    return count
+
+
+def _rows(step: Step, columns: Mapping[str, Array], size: int) -> Rows:
+    nowhere = np.zeros(size, np.int32)
+    return Rows(step.item, step.columns, nowhere, nowhere, columns.__getitem__, lambda n: Typed(columns[n]), Children())

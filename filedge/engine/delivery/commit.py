@@ -1,0 +1,192 @@
+"""The commit protocol.
+
+1. Every destination stages the rows. With several destinations, or one that is not atomic, they are spooled too.
+2. The Audit DB records the intent, with the dead letters and keys.
+3. Each destination commits its rows together with its markers.
+4. The Audit DB records the outcome.
+
+`recovery.py` deals with what a crash leaves of these.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from filedge.audit import commits, letters
+from filedge.audit.dedupe_index import KeyMemory, KeyWriter, owner
+from filedge.audit.records import Intent
+from filedge.audit.spool import spool_of
+from filedge.audit.store import Audit
+from filedge.engine.checks.rejections import Drops, dead_letters
+from filedge.engine.checks.row_counts import Ledger
+from filedge.engine.delivery.backfill_keys import remembering
+from filedge.engine.delivery.destinations import Destinations, new_commit
+from filedge.engine.delivery.writer import Delivery, concerns, standing
+from filedge.engine.graph.join import Result
+from filedge.engine.pipeline import Pipeline
+from filedge.engine.versions.supersede import concluded
+from filedge.exporters.protocol import HASH
+from filedge.rows.batch import Batch
+from filedge.rows.libraries import Mask, np, pa
+from filedge.sources.hashed_file import Arrival
+
+MOST_WAITING = 4  # batches that a destination may fall behind by
+
+
+class _NothingToCommit(Exception):
+    """Rolls back the Audit DB's transaction."""
+
+
+class _Lane:
+    """A thread that makes one destination's calls in order, so that writing overlaps with reading."""
+
+    def __init__(self, most: int) -> None:
+        self.thread, self.waiting, self.most = ThreadPoolExecutor(1), deque[Future[None]](), most
+
+    def call(self, function: Callable[..., None], *arguments: Any) -> None:
+        self.waiting.append(self.thread.submit(function, *arguments))
+        self.drain(self.most)
+
+    def drain(self, keep: int = 0) -> None:
+        while len(self.waiting) > keep:
+            self.waiting.popleft().result()
+
+
+class Staging:
+    """The sink of a run: one commit, of one group of files."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        audit: Audit,
+        destinations: Destinations,
+        files: Sequence[Arrival],
+        memory: KeyMemory,
+        await_turn: Callable[[], None],
+    ) -> None:
+        """`await_turn` is called before anything that depends on earlier commits."""
+        self.pipeline, self.audit, self.files, self.memory = pipeline, audit, files, memory
+        self.await_turn = await_turn
+        self.commit = new_commit(pipeline.id)
+        known = {number: (file.hash, file.notes) for number, file in enumerate(files)}
+        self.deliveries = [
+            Delivery(place, destination, self.commit, known)
+            for place, destination in destinations
+            if concerns(place, (file.notes for file in files))
+        ]
+        self.empties = any(each.to_empty for each in self.deliveries)
+        most = 0 if pipeline.definition.max_concurrency == 1 else MOST_WAITING
+        self.lanes = [(each, _Lane(most)) for each in self.deliveries]
+        self.ids = [id for each in self.deliveries for id in each.place.ids]
+        self.keys, self.spool = KeyWriter(audit, self.commit.id), spool_of(audit, self.commit.id)
+        self.spools = len(self.deliveries) > 1 or not all(each.place.options.atomic for each in self.deliveries)
+        self.hashes = pa.array([file.hash for file in files])
+        self.debts: set[tuple[int, int]] = set()
+        self.drops, self.serial = Drops(), 0
+        self.intent: Intent | None = None
+
+    def take(self, result: Result, sound: Sequence[bool]) -> None:
+        batch, work, id = result.delivered, result.work, self.commit.id
+        if not any(sound):
+            return
+        self.audit.insert("dead_letters", ((id, *each) for each in dead_letters(result, sound)))
+        self.audit.insert("drops", ((id, *each) for each in self.drops.of(result, sound)))
+        if work.missed:
+            passing = {file.hash for file, is_sound in zip(self.files, sound, strict=True) if is_sound}
+            letters.add_missed(self.audit, id, (each for each in work.missed if each[0].file_hash in passing))
+        self.debts.update(debt for each in work.picks for debt in each.debts if sound[debt[0]])
+        wanted = np.ones(len(batch), bool) if all(sound) else np.array(sound)[batch.files]
+        for keys in result.keys:
+            own = keys.keyed & wanted
+            owners = owner(self.serial, batch.files[own].astype(np.int64))
+            self.keys.add(str(keys.space), keys.digests if own.all() else keys.digests[own], owners)
+        self._write(work.item, batch, wanted)
+        for step, rows in result.asserted.items():
+            self._write(step, rows, np.array(sound)[rows.files])
+
+    def _write(self, source: str, batch: Batch, wanted: Mask) -> None:
+        if not wanted.any():
+            return
+        batch = batch if wanted.all() else batch.take(np.flatnonzero(wanted))
+        at = np.full(len(batch), int(self.commit.at.timestamp()) * 10**6)
+        provenance = {
+            HASH: pa.DictionaryArray.from_arrays(batch.files, self.hashes, safe=False),
+            "_source_row": pa.array(batch.lines, pa.int64()),
+            "_ingested_at": pa.array(at, pa.timestamp("us", "UTC")),
+        }
+        rows = pa.table({**batch.columns, **provenance})
+        if self.empties:
+            self.await_turn()  # or it would hold the old rows against the commits before it
+        for delivery, lane in self.lanes:
+            lane.call(delivery.write, source, rows)
+        if self.spools:
+            self.spool.write(source, rows)
+
+    def _everywhere(self, call: Callable[[Delivery], None], meanwhile: Sequence[Callable[[], None]] = ()) -> None:
+        for delivery, lane in self.lanes:
+            lane.call(call, delivery)
+        for work in meanwhile:
+            work()
+        for _, lane in self.lanes:
+            lane.drain()
+
+    def finish(self, ledger: Ledger) -> None:
+        passed = [(account.arrival, ledger.load(account)) for account in ledger.accounts if not account.failure]
+        if passed:
+            self.audit.insert("drops", ((self.commit.id, *each) for each in self.drops.rest()))
+            self._everywhere(lambda each: each.destination.flush(), [self.keys.flush, self.spool.seal, self._add_debts])
+        self.await_turn()
+        if passed:
+            definition = self.pipeline.definition
+            new = concluded(self.audit, definition, self.commit.id, passed)
+            intent, known = (
+                Intent(self.commit.id, definition.id, self.commit.at, self.ids, new),
+                standing(self.audit, new),
+            )
+            self._everywhere(lambda each: each.stage(intent, known))
+            for arrival, _ in passed:
+                if arrival.corrects and arrival.content:
+                    letters.keep_correction(self.audit, arrival.hash, arrival.content)
+            commits.intend(self.audit, intent)
+            self.intent = intent
+
+    def _add_debts(self) -> None:
+        hashes = self.memory.hashes({creditor for _, creditor in self.debts if creditor >= 0})
+        named = ((file, self.files[~each].hash if each < 0 else hashes[each]) for file, each in self.debts)
+        self.audit.insert("debts", ((self.commit.id, *debt) for debt in named))
+
+
+@contextmanager
+def committing(staging: Staging) -> Iterator[Staging]:
+    """Commits on leaving, if the staging was finished with a file to deliver."""
+    audit, commit = staging.audit, staging.commit
+    with ExitStack() as stack:
+        for delivery, lane in staging.lanes:
+            stack.callback(delivery.destination.abort)  # after a commit there is nothing left to abort
+            stack.callback(lane.thread.shutdown, cancel_futures=True)
+            delivery.destination.begin(commit)
+        try:
+            with audit.transaction():
+                staging.serial = commits.begin(audit, commit.id, staging.pipeline.definition.id, commit.at, staging.ids)
+                audit.insert("keyed", ((space, staging.serial) for space in remembering(staging.pipeline.definition)))
+                yield staging
+                if staging.intent is None:
+                    raise _NothingToCommit
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt):
+                for delivery in staging.deliveries:
+                    delivery.destination.interrupt()
+            if staging.intent is None and staging.spools:  # else the intent may stand, and the next run needs the spool
+                staging.spool.discard()
+            if isinstance(error, _NothingToCommit):
+                return
+            raise
+        for delivery in staging.deliveries:
+            delivery.destination.commit()
+        commits.complete(audit, staging.intent)
+        if staging.spools:
+            staging.spool.discard()

@@ -1,0 +1,1 @@
+"""Taking batches of rows through the steps."""

@@ -1,0 +1,132 @@
+"""Assembling batches: which chunks go through the graph together, and the rows of each item in them."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+
+from msgspec import Struct
+
+from filedge.definition.items import Column, Item
+from filedge.definition.pipeline import Definition
+from filedge.errors import DataError, quoted
+from filedge.readers import limits
+from filedge.readers.protocol import Parsed, Piece, SourceFile, read_columns
+from filedge.rows.arrays import is_text, mask, without
+from filedge.rows.batch import Batch, concatenate
+from filedge.rows.libraries import Array, np, pa, pc
+
+
+class Regroup(Exception):
+    """These files cannot be judged together. With `alone`, that file needs a commit of its own."""
+
+    def __init__(self, alone: int | None = None) -> None:
+        self.alone = alone
+
+
+class Parcel(Struct, frozen=True):
+    """What goes through the graph as one batch."""
+
+    pieces: Sequence[Piece]
+    refused: Mapping[int, DataError]  # files, by number, that could not even be cut
+    files: Sequence[int]
+    bytes_done: int  # of the group's files, as they are on disk
+
+
+def as_far_as(pieces: Iterator[Piece], most: float) -> tuple[list[Piece], Iterator[Piece] | None]:
+    """The first pieces, and the rest if they come to more than `most` bytes."""
+    head = []
+    for piece in pieces:
+        head.append(piece)
+        if (most := most - piece.size) < 0:
+            return head, pieces
+    return head, None
+
+
+def chained(head: list[Piece], rest: Iterator[Piece]) -> Iterator[Piece]:
+    while head:
+        yield head.pop(0)  # so that its bytes can go
+    yield from rest
+
+
+def parcels_of_one(file: SourceFile, pieces: Iterator[Piece], definition: Definition) -> Iterator[Parcel]:
+    # A batch costs a little for each column, so one of a wide file has several pieces.
+    together = min(4, 1 + sum(len(item.columns) for item in definition.items.values()) // 100)
+    while own := list(islice(pieces, together)):
+        yield Parcel(own, {}, [0], min(file.size, file.stream.tell()))
+
+
+def parcels_of_many(
+    files: Sequence[SourceFile], pieces_of: Callable[[SourceFile], Iterator[Piece]]
+) -> Iterator[Parcel]:
+    pieces: list[Piece] = []
+    refused: dict[int, DataError] = {}
+    first = size = done = 0
+    for file in files:
+        own: list[Piece] = []
+        try:
+            for piece in pieces_of(file):
+                own.append(piece)
+                if sum(each.size for each in own) > 2 * limits.PIECE_BYTES:
+                    raise Regroup(alone=file.number)  # small on disk, but large once unpacked
+        except DataError as error:
+            refused[file.number], own = error, []
+        pieces += own
+        size, done = size + sum(piece.size for piece in own), done + file.size
+        if size >= limits.PIECE_BYTES // 2 or file is files[-1]:
+            yield Parcel(pieces, refused, range(first, file.number + 1), done)
+            pieces, refused, first, size = [], {}, file.number + 1, 0
+
+
+def from_name(name: str, column_name: str, column: Column) -> str | None:
+    if column.regex is None:
+        return name
+    if found := re.search(column.regex, name, re.IGNORECASE):
+        return found[1 if found.re.groups else 0] or None
+    if column.optional:
+        return None
+    raise DataError(f"its name does not match {quoted(column.regex)}, from which {column_name} is taken. Rename it.")
+
+
+def batch_of(name: str, item: Item, parsed: Sequence[Parsed], files: Sequence[SourceFile]) -> Batch:
+    """The item's rows in the order of their files and lines, as they were read."""
+    parts = [batch for each in parsed for owner, batch in each.batches if owner == name and len(batch)]
+    if not parts:
+        nothing = np.zeros(0, np.int32)
+        return Batch(dict.fromkeys(item.columns, pa.array([], pa.string())), nothing, nothing.astype(np.int64))
+    try:
+        batch = concatenate(parts)
+    except (pa.ArrowInvalid, pa.ArrowCapacityError) as error:
+        raise DataError("one column holds more than 2 GiB of text, the limit for a file that is ranked.") from error
+    if len(parts) > 1:
+        places = batch.files.astype(np.int64) << 48 | batch.lines
+        if (places[1:] < places[:-1]).any():
+            batch = batch.take(np.argsort(places, kind="stable"))
+    columns = dict(batch.columns)
+    for column_name in item.columns.keys() - read_columns(item).keys():
+        first, last = int(batch.files[0]), int(batch.files[-1])
+        column = item.columns[column_name]
+        values = [from_name(file.name, column_name, column) for file in files[first : last + 1]]
+        columns[column_name] = pa.array(values, pa.string()).take(batch.files - first)
+    return Batch({name: columns[name] for name in item.columns}, batch.files, batch.lines, batch.plain)
+
+
+def by_source(item: Item, batch: Batch) -> Batch:
+    """With the columns named as the file names them, so that renaming one changes no comparison of two files."""
+    sources = {name: (column.source or name).casefold() for name, column in item.columns.items()}
+    # A child and its parent may both have an `id`, and neither must be left out.
+    counts = Counter(sources.values())
+    names = {name: source if counts[source] == 1 else f"{source}\x1f{name}" for name, source in sources.items()}
+    return Batch({names[name]: cells for name, cells in batch.columns.items()}, batch.files, batch.lines)
+
+
+def with_nulls(batch: Batch, item: Item, everywhere: Sequence[str]) -> Mapping[str, Array]:
+    """The batch's columns, with null for each cell that `null_values` names."""
+    columns = dict(batch.columns)
+    for name, column in item.columns.items():
+        if (words := (*everywhere, *column.null_values)) and is_text(columns[name]):
+            nulls = pc.is_in(pc.utf8_trim_whitespace(columns[name]), pa.array([word.strip() for word in words]))
+            columns[name] = without(columns[name], mask(nulls))
+    return columns

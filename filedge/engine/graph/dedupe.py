@@ -1,0 +1,69 @@
+"""Which row of a key survives a join, given the batches and the files that came before."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+from filedge.audit.dedupe_index import KeyMemory
+from filedge.rows.keys import KeySet, first_rows
+from filedge.rows.libraries import Ints, Mask, np
+
+FILE_SHIFT, BATCH_SHIFT = 48, 32
+Site = tuple[str, str]  # where the join is, and the dedupe step
+
+
+class Picked(Struct, frozen=True):
+    here: Mask  # the rows that repeat one of their own file
+    before: Mask  # or one of an earlier file
+    leaned_on: Ints  # the rows of this group's other files that they gave way to, each as its batch and place
+    # Each file's number, with a load that it gave way to, or the complement of another file's number.
+    debts: set[tuple[int, int]]
+
+
+class Survivors:
+    def __init__(self, memory: KeyMemory | None) -> None:
+        self.memory = memory
+        self._seen: dict[Site, KeySet] = defaultdict(KeySet)
+        self._next: dict[Site, int] = defaultdict(int)
+        self._turns = threading.Condition()
+        self.cancelled = False
+
+    @contextmanager
+    def _turn(self, site: Site, batch: int) -> Iterator[None]:
+        """Batches pass each join in their order, however the threads run."""
+        with self._turns:
+            self._turns.wait_for(lambda: self.cancelled or self._next[site] == batch)
+            if self.cancelled:
+                raise CancelledError
+        yield
+        with self._turns:
+            self._next[site] += 1
+            self._turns.notify_all()
+
+    def cancel(self) -> None:
+        with self._turns:
+            self.cancelled = True
+            self._turns.notify_all()
+
+    def pick(self, site: Site, batch: int, space: str | None, digests: Ints, rows: Ints, files: Ints) -> Picked:
+        """Judge candidate `rows`, which come in the order in which they are preferred."""
+        loads = self.memory.owners(space, digests) if self.memory and space else np.full(len(rows), -1)
+        own, loaded = files.astype(np.int64) << FILE_SHIFT | (batch % (1 << 16)) << BATCH_SHIFT | rows, loads >= 0
+        owners = own[first_rows(digests)]
+        with self._turn(site, batch):
+            earlier = self._seen[site].owners(digests)
+            owners = np.where(earlier < 0, owners, earlier)
+            first = (owners == own) & (earlier < 0) & ~loaded
+            self._seen[site].add(digests if first.all() else digests[first], own[first])
+        neighbours = ~loaded & (owners >> FILE_SHIFT != files)
+        before, creditors = loaded | neighbours, np.where(loaded, loads, ~(owners >> FILE_SHIFT))
+        pairs = np.column_stack([files[before], creditors[before]])
+        pairs = pairs[np.append(True, (pairs[1:] != pairs[:-1]).any(axis=1))] if len(pairs) else pairs
+        leaned_on = owners[neighbours] & ((1 << FILE_SHIFT) - 1)
+        return Picked(~first & ~before, before, leaned_on, set(map(tuple, pairs.tolist())))

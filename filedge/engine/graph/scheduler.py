@@ -1,0 +1,116 @@
+"""Run the steps on one batch, each as soon as the steps that it requires are done."""
+
+from __future__ import annotations
+
+import graphlib
+import threading
+import time
+from collections.abc import Collection, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from functools import partial
+from typing import cast
+
+from msgspec.structs import replace
+
+from filedge.definition.pipeline import Definition
+from filedge.definition.pipeline import Step as Planned
+from filedge.engine.graph.aspect_runner import Watch
+from filedge.engine.graph.join import Call, Work
+from filedge.engine.graph.retry import retried
+from filedge.errors import DataError, SurroundingsError, TransientError
+from filedge.rows.arrays import arrow_type
+from filedge.rows.batch import Rows
+from filedge.rows.libraries import np, pa
+from filedge.steps.protocol import SCORE, Nesting, Ordering, Removal, Step, Verdict
+
+MOST_AT_ONCE = 32
+
+
+class Schedule:
+    def __init__(
+        self, definition: Definition, steps: Collection[str], watch: Watch | None = None, outer: str = ""
+    ) -> None:
+        """What `steps` require and do not have is done already. `outer` is the step that this graph is nested in."""
+        self.definition, self.watch, self.outer = definition, watch, outer
+        self.requires = {id: [need for need in definition.graph.requires[id] if need in steps] for id in steps}
+        self.slots = threading.Semaphore(definition.max_concurrency or MOST_AT_ONCE)
+
+    @property
+    def needs_whole_files(self) -> bool:
+        options = (self.definition.steps[id].options for id in self.requires)
+        return any(cast(Step, each).whole_file for own in options for each in (own, *own.inner()))
+
+    def run(self, works: Mapping[str, Work]) -> None:
+        sorter = graphlib.TopologicalSorter(self.requires)
+        sorter.prepare()
+        running: dict[Future[None], str] = {}
+        errors: dict[str, BaseException] = {}
+        # A pool of its own: a step that waits for its turn at a join must never keep an earlier batch from a thread.
+        with ThreadPoolExecutor(len(self.requires) or 1) as pool:
+            while (ready := sorted(sorter.get_ready())) or running:
+                if len(ready) == 1 and not running and not errors:
+                    self._step(ready[0], works)
+                    sorter.done(ready[0])
+                    continue
+                running |= {pool.submit(self._step, id, works): id for id in ready}
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    id = running.pop(future)
+                    if error := future.exception():
+                        errors[id] = error
+                    else:
+                        sorter.done(id)
+        if errors:
+            raise errors[self.definition.graph.in_order(errors)[0]]  # the same one, whichever came first
+
+    def _step(self, id: str, works: Mapping[str, Work]) -> None:
+        step, earlier = self.definition.steps[id], self.definition.graph.ancestors[id]
+        work, watch = works[step.item], None if self.outer else self.watch
+        view = work.join(earlier, id)
+        rows = work.rows(view, step.columns, earlier)
+        half = work.half if isinstance(step.options, Ordering) else ""
+        # A join waits for earlier batches, and so must not hold a slot that they need.
+        if watch and half != "second" and watch.looks(id, "before_step"):
+            with self.slots:
+                watch.look(id, "before_step", work, rows)
+        with nullcontext() if isinstance(step.options, Nesting) else self.slots:
+            start = time.time_ns()
+            if isinstance(step.options, Nesting):
+                inner = work.nest(id, view, step.options.nested(step.columns, []))
+                schedule = Schedule(inner.definition, inner.definition.steps, self.watch, self.outer or id)
+                schedule.slots = self.slots
+                schedule.run({inner.item: inner})
+                work.record_nested(id, view, inner)
+            elif half:
+                work.record(id, view, _half(cast(Ordering, step.options), work, rows))
+            else:
+                work.record(id, view, self._verdict(step, rows))
+            work.calls[id] = Call(rows.files[:0] if half == "second" else rows.files, start, time.time_ns())
+        if watch and half != "first" and watch.looks(id, "after_step"):
+            output = work.output(id, f"after {id}")
+            with self.slots:
+                watch.look(id, "after_step", work, output)
+
+    def _verdict(self, step: Planned, rows: Rows) -> Verdict:
+        options = cast(Step, step.options)
+
+        def run(rows: Rows) -> Verdict:
+            return retried(options.retry, partial(options.run, rows), rows.children.cancelled)
+
+        try:
+            return self.watch.call(self.outer or step.id, step, rows, run) if self.watch else run(rows)
+        except DataError as error:
+            raise DataError(f"{step.id}: {error}", error.line) from error
+        except TransientError as error:
+            if not options.recover_on_failure:
+                raise SurroundingsError(f"{step.id}: {error}. The next run tries the file again.") from error
+            blank = {name: pa.nulls(len(rows), arrow_type(column)) for name, column in step.effect.adds.items()}
+            kept = {name: rows.cells(name) for name in step.effect.writes}
+            return Verdict([Removal(np.arange(len(rows)), str(error))], kept | blank)
+
+
+def _half(step: Ordering, work: Work, rows: Rows) -> Verdict:
+    if work.half == "second":
+        return step.placed(np.arange(work.place, work.place + len(rows)))
+    verdict, scores = step.scored(rows)
+    return replace(verdict, written={**verdict.written, **{f"{SCORE}{at}": each for at, each in enumerate(scores)}})

@@ -1,0 +1,1 @@
+"""The session, picking new files, and loading them in groups."""

@@ -1,0 +1,92 @@
+"""Dead letters as a sheet for a person to correct, and that sheet read back as they saved it."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from filedge.audit.records import DeadLetter
+from filedge.definition.items import Column, Item
+from filedge.definition.pipeline import Definition
+from filedge.engine.graph.batches import batch_of
+from filedge.engine.kinds import KINDS
+from filedge.engine.operations.replay import Fix
+from filedge.errors import DataError, UsageError, surroundings
+from filedge.readers.protocol import Format, SourceFile, read_columns
+from filedge.rows import sheets
+from filedge.rows.arrays import as_text, is_text
+from filedge.rows.libraries import pa
+
+ID = "_dead_letter"
+
+
+class Row(Struct, frozen=True):
+    cells: Mapping[str, str | None]
+    typed: Sequence[str] = ()
+
+
+def _names(definition: Definition) -> list[str]:
+    return list(dict.fromkeys(name for item in definition.items.values() for name in read_columns(item)))
+
+
+def sheet_of(definition: Definition, letters: Sequence[DeadLetter]) -> bytes:
+    about = {
+        ID: [each.id for each in letters],
+        "_file": [f"{each.file_name}:{each.line}" for each in letters],
+        "_reason": [each.reason for each in letters],
+    }
+    rows = [{} if isinstance(each.original, str) else each.original for each in letters]
+    cells = {name: [row.get(name) for row in rows] for name in _names(definition)}
+    records = {"_record": [each.original if isinstance(each.original, str) else None for each in letters]}
+    table, file = pa.table({n: pa.array(v, pa.string()) for n, v in (about | cells | records).items()}), io.BytesIO()
+    file.write("\ufeff".encode())  # by which Excel knows UTF-8
+    sheets.Writer(file, table.column_names).write_table(table)
+    return file.getvalue()
+
+
+def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
+    """By the dead letters' ids."""
+    item = Item(columns={name: Column() for name in (ID, *_names(definition))})
+    format = "excel" if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods") else "csv"
+    source = KINDS.sources[format].model_validate({"format": format, "detect_totals": False})
+    assert isinstance(source, Format)
+    reader, found = source.reader({"rows": item}), dict[str, Row]()
+    if not path.is_file():
+        raise UsageError(f"{path}: there is no such file.")
+    try:
+        with surroundings(path), path.open("rb", buffering=0) as stream:
+            file = SourceFile(0, path.name, path.stat().st_size, stream)
+            parsed = [reader.parse([piece]) for piece in reader.cut(file)]
+        for fault in (fault for each in parsed for fault in each.faults):
+            raise DataError(f"{fault.cause}.", fault.line)
+        batch = batch_of("rows", item, parsed, [file])
+        rows = pa.table({name: sheets.unguarded(as_text(values)) for name, values in batch.columns.items()})
+        for at, (line, row) in enumerate(zip(batch.lines.tolist(), rows.to_pylist(), strict=True)):
+            if not (id := (row.pop(ID) or "").strip()) or id in found:
+                raise DataError(
+                    f"{ID} is empty, or the same as on an earlier line. A row corrects one dead letter.", line
+                )
+            # A number or a date of the spreadsheet's own is not in the partner's spelling.
+            typed = [
+                name
+                for name in row
+                if not is_text(batch.columns[name]) or (name in batch.plain and batch.plain[name][at])
+            ]
+            found[id] = Row(row, typed)
+    except DataError as error:
+        said, lacks_one, _ = error.about(path.name).partition(" Correct the column")
+        advice = " It needs the columns that `filedge dead-letters export` writes today." if lacks_one else ""
+        raise DataError(said + advice) from None
+    return found
+
+
+def fixes_of(definition: Definition, letters: Mapping[str, DeadLetter], sheet: Mapping[str, Row]) -> Iterator[Fix]:
+    """In the order of the letters."""
+    for id, letter in letters.items():
+        if row := sheet.get(id):
+            names = read_columns(definition.items[letter.item]) if letter.item in definition.items else ()
+            yield Fix(replace(letter, plain=[*letter.plain, *row.typed]), {name: row.cells.get(name) for name in names})

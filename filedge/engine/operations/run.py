@@ -1,0 +1,124 @@
+"""A run: finish what the last one left, then commit each group of new files."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import cast
+
+from filedge.audit import loads
+from filedge.engine.delivery.markers import gap
+from filedge.engine.loading.new_files import Selection, folder_to_watch, named_files
+from filedge.engine.loading.report import Listener, Report
+from filedge.engine.loading.session import Session
+from filedge.engine.pipeline import PathLike, Pipeline
+from filedge.errors import UsageError
+from filedge.readers.protocol import Format
+from filedge.sources.hashed_file import Arrival
+from filedge.sources.listing import Sighting, settled
+
+
+def execute(
+    session: Session, files: Sequence[PathLike] = (), dir: PathLike | None = None, scheduler: str | None = None
+) -> Report:
+    if files and dir is not None:
+        raise UsageError("Name files or pass --dir, not both.")
+    named, folder = named_files(files, session.notice), None if files else folder_to_watch(session.pipeline, dir)
+    cluster, session.reads_letters = None, False
+    if scheduler:
+        from filedge.engine.cluster.client import Cluster
+
+        cluster = Cluster(session, scheduler)
+    with session:
+        _ = session.watch  # an aspect that cannot start stops the run, whether or not there is work
+        if owed := loads.owed(session.audit, "retraction"):
+            session.notice(f"{owed[0].load.title} is {owed[0].state}, and its rows are still to be taken out.")
+            session.sweep()
+        _pay_debts(session, dir, last_chance=False)
+        selection = Selection(session)
+        fresh = selection.waiting(folder) if folder else selection.unseen(named)
+        session.total += sum(file.size for file in fresh)
+        if cluster:
+            _prepare(session, has_work=False)
+            cluster.load(_at_rest(session, fresh))
+        else:
+            _load(session, selection, fresh)
+        _pay_debts(session, dir, last_chance=True)
+        if files:
+            for name, why in selection.kept_out.items():
+                session.notice(f"{name} {why}")
+        if not session.is_ready:
+            _note_lost_destinations(session)
+    return session.report
+
+
+def _note_lost_destinations(session: Session) -> None:
+    """As far as can be told without opening them."""
+    pipeline = session.pipeline
+    for place in session.places:
+        if not place.options.exists(pipeline.root) and (text := gap(pipeline, session.audit, place.where, [()])):
+            session.notice(text)
+
+
+def _pay_debts(session: Session, dir: PathLike | None, *, last_chance: bool) -> None:
+    if loads.owed(session.audit, "reload"):
+        from filedge.engine.operations.reload import pay_debts
+
+        pay_debts(session, dir, last_chance=last_chance)
+
+
+def _load(session: Session, selection: Selection, files: Sequence[Sighting]) -> None:
+    with ThreadPoolExecutor(1) as background:
+        # Waiting and hashing leave the interpreter free, so the libraries load meanwhile.
+        ready = background.submit(_prepare, session, has_work=bool(files))
+
+        def load(group: Sequence[Arrival]) -> None:
+            ready.result()
+            from filedge.engine.loading import (
+                load_files,  # late, since a run with nothing new needs little of the engine
+            )
+
+            load_files.load(session, group)
+
+        selection.load(_at_rest(session, files), load)
+        ready.result()
+    selection.remember()
+
+
+def _at_rest(session: Session, files: Sequence[Sighting]) -> list[Sighting]:
+    files, restless = settled(files)
+    for file in restless:
+        session.leave(file.name)
+    return files
+
+
+def _prepare(session: Session, *, has_work: bool) -> None:
+    definition = session.definition
+    wanted = [
+        *cast(Format, definition.source).libraries,
+        *(m for each in session.places for m in each.options.libraries),
+    ]
+    if has_work:
+        for module in ("filedge.engine.loading.load_files", "pyarrow.compute", "numpy.ma", *wanted):
+            with suppress(ImportError):  # whoever needs it says which extra that is
+                importlib.import_module(module)
+    if session.audit.definition_text(definition.id) is None:
+        definition.document.refuse(definition.binding_flaws())
+
+
+def run(
+    pipeline: Pipeline,
+    files: Sequence[PathLike] = (),
+    *,
+    dir: PathLike | None = None,
+    audit_db_url: str | None = None,
+    dry_run: bool = False,
+    scheduler: str | None = None,
+    listener: Listener | None = None,
+) -> Report:
+    """Load `files`, or else the watched directory. A file that fails is in the report; any other trouble raises."""
+    files = [files] if isinstance(files, str | os.PathLike) else files
+    return execute(Session(pipeline, listener, dry_run=dry_run, audit_db_url=audit_db_url), files, dir, scheduler)

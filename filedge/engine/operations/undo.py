@@ -1,0 +1,93 @@
+"""A person's decisions on files: undoing one that was delivered, and requeueing or dismissing one that failed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from filedge.audit import failures, loads
+from filedge.audit.records import Failure, Filed
+from filedge.engine.loading.session import Session
+from filedge.engine.operations.reload import Sources, pay_debts
+from filedge.engine.versions.supersede import for_good, overtakers, to_restore, why_for_good
+from filedge.errors import UsageError, quoted, suggestion
+
+
+class Undoing(Struct, frozen=True):
+    file: Filed
+    corrections: Sequence[Filed]  # which go with it
+    debtors: Sequence[Filed]  # which dropped rows as its duplicates, and are loaded again
+    restored: Sequence[Filed]  # the file that it replaced in a table, with its corrections
+    tables: Mapping[str, int]  # the rows that each exporter gives up
+    out_of_reach: Sequence[str]  # exporters that it was delivered to, and that the pipeline no longer has
+
+
+def plan_undo(session: Session, name: str, sources: Sources) -> Undoing:
+    """Raises if the destinations cannot be left as if the file had never come."""
+    audit, file = session.audit, loads.the_one(session.audit, name)
+    load = file.load
+    if file.state != "committed":
+        raise UsageError(f"{load.name} is {file.state} already, so none of its rows are delivered.")
+    corrections = loads.corrections_of(audit, [load.file_hash])
+    hashes = [each.load.file_hash for each in (file, *corrections)]
+    for table in (table for hash in hashes for table in for_good(session.holdings.tables, hash)):
+        way = "To undo it elsewhere, first take that exporter out of the pipeline"
+        if table.options.readable:
+            others = [each for each in loads.live(audit) if each.load.file_hash not in hashes]
+            sources.require(others, f"would be needed to fill {table.id} again, which has merged {load.name}")
+            way = "Drop that table, undo, and fill it again with `filedge reload --missing`"
+            way = (
+                f"Give it a sequence_by. Then: {way}"
+                if table.options.needs_order and overtakers(audit, others)
+                else way
+            )
+        raise UsageError(f"{load.name} cannot be undone: {why_for_good(table)}. {way}.")
+    debtors, restored = loads.debtors(audit, hashes), to_restore(audit, session.definition, hashes)
+    for each in debtors:
+        for table in for_good(session.holdings.tables, each.load.file_hash):
+            raise UsageError(
+                f"{load.name} cannot be undone: {each.load.name} must get back rows, but {why_for_good(table)}."
+            )
+    sources.require(debtors, f"dropped rows as duplicates of {load.name}'s, must be read again to get them back")
+    sources.require(restored, f"was replaced by {load.name}, must be read again to take its place")
+    session.holdings.check_columns()
+    for destination, table in [(each, one) for each, held in session.holdings.by_destination() for one, _ in held]:
+        destination.check_rights(table, to_retract=True)
+    tables = {
+        t.id: sum(own[hash].row_count for hash in hashes if hash in own)
+        for t, own in session.holdings.tables
+        if load.file_hash in own
+    }
+    ids = {id for place in session.places for id in place.ids}
+    elsewhere = [id for id in loads.destinations_of(audit, load.file_hash) if id not in ids]
+    return Undoing(file, corrections, debtors, restored, tables, elsewhere)
+
+
+def undo(session: Session, plan: Undoing, decision: Mapping[str, str], sources: Sources) -> None:
+    """One transaction records all that is to be done. Whatever a crash leaves of it, the next run does."""
+    with session.audit.transaction():
+        loads.undo(session.audit, [each.load for each in (plan.file, *plan.corrections)], decision)
+        loads.owe_reloads(session.audit, [*plan.debtors, *plan.restored])
+        failures.resolve(session.audit, {"": plan.file.load.file_hash})
+    session.sweep()
+    pay_debts(session, sources.dir, last_chance=True)
+
+
+def requeue(session: Session, names: Sequence[str], decision: Mapping[str, str], *, dismiss: bool) -> list[Failure]:
+    """Have the next run try these files again or, with `dismiss`, pass over them. A name may be the start of a hash."""
+    failed, chosen = failures.every(session.audit), []
+    for name in names:
+        own = [
+            f for f in failed if f.name == os.path.basename(name) or (len(name) >= 6 and f.file_hash.startswith(name))
+        ]
+        if not own:
+            hint = " It is loaded; `filedge reload` loads it again." if loads.named(session.audit, name) else ""
+            raise UsageError(f"no file {quoted(name)} has failed.{hint or suggestion(name, (f.name for f in failed))}")
+        chosen += own
+    with session.audit.transaction():
+        for failure in chosen:
+            failures.decide(session.audit, failure, "dismissed" if dismiss else "requeued", decision)
+        loads.settle(session.audit, "reload", (failure.file_hash for failure in chosen if dismiss))
+    return chosen

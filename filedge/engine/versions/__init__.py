@@ -1,0 +1,1 @@
+"""How a file relates to earlier ones."""

@@ -1,0 +1,104 @@
+"""Reading a file to compare it with those of its name: whether it starts with one's rows, and whose it repeats."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+from msgspec import Struct
+
+from filedge.audit.records import Load
+from filedge.definition.pipeline import Definition
+from filedge.engine.checks.check_files import source_files
+from filedge.engine.graph.batches import by_source
+from filedge.engine.graph.join import Work
+from filedge.engine.graph.stream import passage
+from filedge.readers.protocol import Findings
+from filedge.rows.batch import Batch
+from filedge.rows.convert import Hints
+from filedge.rows.imprints import Imprint, add_imprints
+from filedge.rows.libraries import np
+from filedge.rows.samples import row_digests
+from filedge.sources.hashed_file import Arrival
+
+
+class Repeat(Struct, frozen=True):
+    item: str
+    line: int
+    of: Load
+
+
+class Comparison:
+    """With the first rows of `earlier`, and with the samples that the `sampled` loads have of `items`."""
+
+    def __init__(self, definition: Definition, earlier: Load, sampled: Sequence[Load], items: Collection[str]) -> None:
+        self.definition, self.earlier, self.findings = definition, earlier, Findings()
+        self.wanted: Mapping[str, Any] = earlier.notes.get("imprints", {})
+        self.found = defaultdict[str, Imprint](Imprint)  # of as many rows as `earlier` has
+        self.rows = Counter[str]()  # by item
+        self.repeats: dict[tuple[str, str], Repeat] = {}  # the first of each item and load
+        # By item and the cells that they were taken from: the samples, and whose each is.
+        self.sought = defaultdict[tuple[str, frozenset[str]], dict[int, Load]](dict)
+        for load in reversed(sampled):
+            for item in load.notes.get("samples", {}).keys() & items:
+                names = frozenset(load.notes["imprints"][item]["columns"])
+                self.sought[item, names] |= dict.fromkeys(load.notes["samples"][item], load)
+
+    def read(self, arrival: Arrival) -> None:
+        with (
+            source_files([arrival]) as files,
+            closing(passage(self.definition, files, (), self._searched, lambda item, name: Hints())) as batches,
+        ):
+            for item, (batch, repeats) in (each for passed in batches for each in passed.items.items()):
+                for repeat in repeats:
+                    self.repeats.setdefault((item, repeat.of.file_hash), repeat)
+                self.rows[item] += len(batch)
+                if len(batch) > (room := self.wanted.get(item, {}).get("rows", 0) - self.found[item].rows):
+                    batch = batch.take(np.arange(room))
+                add_imprints(batch, [self.found[item]].__getitem__)
+        self.findings = files[0].findings
+
+    def _searched(self, work: Work) -> tuple[Batch, list[Repeat]]:
+        batch, repeats = by_source(self.definition.items[work.item], work.batch), []
+        for (item, names), samples in self.sought.items():
+            if item == work.item:
+                digests = row_digests(batch, names.intersection(batch.columns))
+                rows = np.flatnonzero(np.isin(digests, np.fromiter(samples, np.uint64)))
+                firsts = np.sort(rows[np.unique(digests[rows], return_index=True)[1]])
+                repeats += [Repeat(item, int(batch.lines[row]), samples[int(digests[row])]) for row in firsts]
+        return batch, repeats
+
+    def _fits(self, item: str) -> bool:
+        """Whether it starts with the earlier file's rows, in the columns that both fill."""
+        found, wanted = self.found[item].record, self.wanted[item]
+        shared = found["columns"].keys() & wanted["columns"].keys()
+        alike = all(found["columns"][name] == wanted["columns"][name] for name in shared)
+        return found["rows"] == wanted["rows"] and bool(shared) and alike
+
+    @property
+    def starts_alike(self) -> bool:
+        return bool(self.wanted) and all(map(self._fits, self.wanted))
+
+    def is_constant(self, repeat: Repeat) -> bool:
+        """Whether it is in an item such as a header record, which stays as it is while a larger one is all new."""
+        theirs = Counter({item: counts.read for item, counts in repeat.of.items.items()})
+        new = (item for item in self.definition.items if (item, repeat.of.file_hash) not in self.repeats)
+        largest = max((max(self.rows[item], theirs[item]) for item in new), default=0)
+        return self.rows[repeat.item] == theirs[repeat.item] <= largest
+
+    @property
+    def doubt(self) -> str | None:
+        """Why rows that start alike may yet be another day's."""
+        wanted, context = self.wanted.items(), self.earlier.notes.get("context")
+        if any(self.found[item].last_line != each["last_line"] for item, each in wanted):
+            return "they stand on other lines"
+        if self.definition.source.on_resend == "supersede":
+            return None
+        same_columns = all(each["columns"].keys() == self.found[item].filled for item, each in wanted)
+        if not (context and self.findings.context_digest and same_columns):
+            return "a column, sheet or record that cannot be compared may say that they are another day's"
+        if self.findings.context_digest != context:
+            return "another title, header, footer or name in it may say that they are another day's"
+        return None

@@ -1,0 +1,1 @@
+"""Where files come from: listing a folder or a bucket, and hashing what is there."""

@@ -1,0 +1,206 @@
+"""Files once they are hashed. The bytes that are then read are those bytes, or the reading fails."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any, BinaryIO, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
+from xxhash import xxh3_128
+
+from filedge.audit.records import Counts, Earlier, Filed
+from filedge.errors import surroundings
+from filedge.sources.listing import Sighting, of_file, sighting
+from filedge.workspace.buckets import is_uri, located
+
+SMALL_BYTES = 4 << 20  # a file up to this size is read once, and shares a commit with others
+AHEAD = 16  # small objects that are downloaded at once
+# A large file is read twice. A checksum ties the second reading to the first, at a tenth of the cost of SHA-256.
+# Its seed is secret, so that no change can be made to fit it.
+_checksum = partial(xxh3_128, seed=int.from_bytes(os.urandom(8)))
+
+
+class Changed(Exception):
+    """The bytes that were read are not the bytes that were hashed."""
+
+
+class Kept(Struct, frozen=True):
+    """An exporter keeps what it has of a file as far as this line, so those lines must come out as they did."""
+
+    line: int
+    counts: Counts
+    exporter: str
+    item: str | None = None  # if `line` and `counts` are of this item alone
+
+
+class Arrival(Struct, frozen=True, dict=True):
+    seen: Sighting
+    size: int
+    hash: str
+    content: bytes | None  # of a small file
+    starts: Sequence[Earlier] = ()  # the loaded files that this one starts with
+    checksum: bytes = b""  # of a large file
+    ends_line: bool = True  # by its last bytes, whatever its format
+    copy: BinaryIO | None = None  # of a large object
+    # How it stands to what is delivered. `resends.py` and `succession.py` fill these in.
+    before: Filed | None = None  # the last load of these same bytes
+    notes: Mapping[str, Any] = {}  # for its load
+    objection: str | None = None  # why it must fail
+    kept: Sequence[Kept] = ()
+    requeued: bool = False
+    known_as: str | None = None  # the name that it was first loaded under
+    # Of a correction: the file that it corrects, and that file's spellings by item and column.
+    corrects: str | None = None
+    spellings: Mapping[tuple[str, str], str] = {}
+
+    @cached_property
+    def name(self) -> str:
+        return self.known_as or self.seen.name
+
+    @property
+    def extends(self) -> list[str]:
+        return [each.file_hash for each in self.starts if each.state == "committed"]
+
+    @property
+    def displaces(self) -> list[str]:
+        """The loads whose keys it must not be judged by."""
+        return [*self.notes.get("supersedes", ()), *([self.hash] if self.before else [])]
+
+    @property
+    def reloads(self) -> Filed | None:
+        """The load whose place in the order it keeps. Bytes that have been sent again get a new one."""
+        return None if "supersedes" in self.notes else self.before
+
+    @property
+    def replayed(self) -> bool:
+        return bool(self.requeued or self.before or self.corrects)
+
+    @contextmanager
+    def opened(self) -> Iterator[BinaryIO]:
+        """Its bytes. Raises Changed on leaving, in place of any other error, unless they were those of `hash`."""
+        if self.content is not None:
+            yield io.BytesIO(self.content)
+            return
+        if self.copy:
+            with open(os.dup(self.copy.fileno()), "rb", buffering=0) as copy:
+                copy.seek(0)
+                yield copy
+            return
+        try:
+            file = _Checking(self.seen.path)
+        except FileNotFoundError:
+            raise Changed from None
+        with file:
+            try:
+                yield file
+            except Exception:
+                if not file.untouched(self.seen):
+                    raise Changed from None
+                raise
+            if file.checksum() != self.checksum or not file.untouched(self.seen):
+                raise Changed
+
+
+class _Checking(io.FileIO):
+    """Sums what is read for as long as it is read in order, which text formats do to the end."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self.sum, self.summed = _checksum(), 0
+
+    def read(self, size: Any = -1) -> bytes:
+        at, data = self.tell(), super().read(size)
+        if at == 0:
+            self.sum, self.summed = _checksum(), 0
+        if at == self.summed:
+            self.sum.update(data)
+            self.summed += len(data)
+        return data
+
+    def checksum(self) -> bytes:
+        self.seek(self.summed)
+        while self.read(1 << 20):
+            pass
+        return self.sum.digest()
+
+    def untouched(self, seen: Sighting) -> bool:
+        return of_file(seen.path, os.fstat(self.fileno())) == seen
+
+
+def downloaded(seen: Sighting) -> BinaryIO:
+    """An object, in memory or in a temporary file. Raises Changed if it was replaced since it was listed."""
+    import tempfile
+
+    store, key = located(seen.path)
+    copy = cast(BinaryIO, io.BytesIO() if seen.size <= SMALL_BYTES else tempfile.TemporaryFile())  # noqa: SIM115
+    with surroundings(seen.text):
+        try:
+            for start in range(0, seen.size, 8 * SMALL_BYTES):
+                copy.write(store.cat_file(key, start=start, end=min(seen.size, start + 8 * SMALL_BYTES)))
+        finally:
+            try:
+                if sighting(seen.path) != seen:
+                    raise Changed
+            except FileNotFoundError:
+                raise Changed from None
+    copy.seek(0)
+    return copy
+
+
+def fetching(files: Sequence[Sighting]) -> Iterator[tuple[Sighting, Callable[[], BinaryIO] | None]]:
+    """Each file with its download, if that has been started ahead."""
+    with ThreadPoolExecutor(AHEAD) as pool:
+        ahead: deque[tuple[Sighting, Future[BinaryIO] | None]] = deque()
+        for at, file in enumerate(files, 1):
+            ahead.append(
+                (file, pool.submit(downloaded, file) if file.size <= SMALL_BYTES and is_uri(file.path) else None)
+            )
+            while ahead and (len(ahead) > AHEAD or at == len(files)):
+                first, download = ahead.popleft()
+                yield first, download.result if download else None
+
+
+def hashed(seen: Sighting, shorter: Sequence[Earlier] = (), download: Callable[[], BinaryIO] | None = None) -> Arrival:
+    """`shorter` has the files that this one may start with, shortest first."""
+    if is_uri(seen.path):
+        copy = download() if download else downloaded(seen)
+        return replace(_hashed(copy, seen, shorter), copy=copy if seen.size > SMALL_BYTES else None)
+    with io.FileIO(seen.path) as file:
+        arrival = _hashed(file, seen, shorter)
+        if of_file(seen.path, os.fstat(file.fileno())) != seen:
+            raise Changed
+    return arrival
+
+
+def _hashed(file: Any, seen: Sighting, shorter: Sequence[Earlier]) -> Arrival:
+    digest, checksum, size, starts = hashlib.sha256(), _checksum(), 0, []
+    small = seen.size <= SMALL_BYTES
+    # A small file is read into a buffer that holds it all. A large one passes through it in few turns, since
+    # each waits for the interpreter while the libraries load.
+    buffer = memoryview(bytearray(seen.size if small else 8 << 20))
+    for end, earlier in (*((each.size, each) for each in shorter), (seen.size, None)):
+        while count := file.readinto(room := buffer[size * small :][: end - size]):
+            digest.update(room[:count])
+            checksum.update(room[:count])
+            size += count
+        if earlier and earlier.file_hash == digest.hexdigest():
+            starts.append(earlier)
+    for at, earlier in enumerate(starts):
+        file.seek(max(0, earlier.size - 2))
+        seam = file.read(3)
+        starts[at] = replace(earlier, torn=not (_ends_line(seam[:2]) or _ends_line(seam)))
+    content = bytes(buffer[:size]) if small else None
+    file.seek(max(0, size - 2))
+    return Arrival(seen, size, digest.hexdigest(), content, starts, checksum.digest(), _ends_line(file.read(2)))
+
+
+def _ends_line(data: bytes) -> bool:
+    return data.endswith((b"\n", b"\r", b"\n\0"))  # the last is UTF-16's
