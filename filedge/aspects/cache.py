@@ -11,15 +11,15 @@ from typing import Annotated, ClassVar, Literal
 from msgspec.structs import replace
 from pydantic import Field
 
-from filedge.aspects import entries
+from filedge.aspects import cache_store
 from filedge.aspects.protocol import Aspect, Observer, Setting
 from filedge.definition.model import AnyCase
 from filedge.definition.pipeline import Step, plain
 from filedge.errors import DataError, surroundings
+from filedge.libraries import Array, np
 from filedge.rows.arrays import as_text, present, text_bytes
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import Array, np
-from filedge.rows.reading import Typed
+from filedge.rows.convert.spelling import Typed
 from filedge.rows.verdict import Verdict
 from filedge.version import __version__
 
@@ -68,7 +68,7 @@ class Memo(Observer):
             getattr(step.options, "text", ""),
             [[name, plain(column)] for name, column in rows.columns.items()],
         ]
-        folder, stretches = entries.folder_of(self.setting, step.id), [own for _, own in rows.by_file()]
+        folder, stretches = cache_store.folder_of(self.setting, step.id), [own for _, own in rows.by_file()]
         about = ([definition, hashlib.sha256(rows.lines[own].tobytes()).hexdigest()] for own in stretches)
         cells = ([rows.cells(name)[own] for name in rows.columns] for own in stretches)
         paths = [folder / digest for digest in map(_digest, about, cells)]
@@ -82,11 +82,11 @@ class Memo(Observer):
             )
             for at, verdict in zip(missing, fresh, strict=True):
                 found[at] = verdict
-        return entries.together([(own, verdict) for own, verdict in zip(stretches, found, strict=True) if verdict])
+        return cache_store.together([(own, verdict) for own, verdict in zip(stretches, found, strict=True) if verdict])
 
     def _served(self, path: Path, rows: Rows, own: slice) -> Verdict | None:
         # How text is typed depends on the rest of its file, and the engine learns the spelling from being asked.
-        entry = None if self.policy == "refresh" else entries.read(path)
+        entry = None if self.policy == "refresh" else cache_store.read(path)
         same = entry and all(_typed_digest(rows.typed(name), own) == digest for name, digest in entry[1].items())
         return entry[0] if entry and same else None
 
@@ -94,12 +94,12 @@ class Memo(Observer):
         asked: dict[str, Typed] = {}
         whole, shares = run(replace(rows, typed=lambda name: asked.setdefault(name, rows.typed(name)))), []
         for path, (_, own) in zip(paths, rows.by_file(), strict=True):
-            shares.append(verdict := entries.share(whole, own))
+            shares.append(verdict := cache_store.share(whole, own))
             # A script that failed may not fail next time.
             if not (step.options.runs_script and any(removal.rejected for removal in verdict.removed)):
                 typed = {name: _typed_digest(each, own) for name, each in asked.items()}
                 with surroundings(f"the cache, {path.parents[1]}"):
-                    self.added += entries.write(path, verdict, typed)
+                    self.added += cache_store.write(path, verdict, typed)
         if self.added > self.most // 10:
             self.close()
         return shares
@@ -107,4 +107,4 @@ class Memo(Observer):
     def close(self) -> None:
         if self.added:
             self.added = 0
-            entries.trim(list(entries.folder_of(self.setting).glob("*")), self.most)
+            cache_store.trim(list(cache_store.folder_of(self.setting).glob("*")), self.most)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal
 
-from filedge.aspects import entries
+from filedge.aspects import cache_store
 from filedge.aspects.protocol import Aspect, Observer, Setting
 from filedge.definition.model import AnyCase
 from filedge.errors import surroundings
@@ -26,7 +26,7 @@ class CacheInvalidation(Aspect):
 
 class Clearer(Observer):
     def __init__(self, setting: Setting) -> None:
-        self.folders = [entries.folder_of(setting, step) for step in setting.steps]
+        self.folders = [cache_store.folder_of(setting, step) for step in setting.steps]
 
     def begin(self, hashes: Sequence[str], replayed: bool) -> None:
         while replayed and self.folders:  # once in a run

@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from filedge.aspects import messages
+from filedge.aspects import wire_format
 from filedge.aspects.protocol import Observation, Observer, Setting
 from filedge.aspects.remote import Caller, Remote, Service
 from filedge.definition.model import AnyCase
 from filedge.errors import DataError
+from filedge.libraries import np
 from filedge.rows.arrays import slices, text_bytes
-from filedge.rows.libraries import np
 
 
 class Observe(Remote):
@@ -35,14 +35,14 @@ class Sender(Observer):
     def __init__(self, options: Observe, setting: Setting) -> None:
         self.setting, self.most, grpc = setting, options.max_message_bytes, options.transport == "grpc"
         self.caller = Caller(options, options.url, setting.root, grpc, {})
-        self.encoding = messages.Protobuf() if grpc else messages.Json()
-        self.names = messages.type_names(setting.definition)
+        self.encoding = wire_format.Protobuf() if grpc else wire_format.Json()
+        self.names = wire_format.type_names(setting.definition)
 
     def observe(self, observation: Observation) -> None:
         about = {"pipeline": self.setting.pipeline, **observation.about, "idempotency_key": "0" * 64}
-        envelope = {field: str(about[field]) for field in messages.ENVELOPE}
+        envelope = {field: str(about[field]) for field in wire_format.ENVELOPE}
         room = self.most - len(self.encoding.message(envelope, b""))
-        method = messages.method(self.names.get(observation.item, ""))
+        method = wire_format.method(self.names.get(observation.item, ""))
         for rows in slices(observation.rows):
             data, ends = text_bytes(self.encoding.rows(rows))
             start = 0
@@ -50,10 +50,12 @@ class Sender(Observer):
                 end = int(np.searchsorted(ends, int(ends[start]) + room, "right")) - 1
                 if end <= start:
                     message = f"this row is larger than max_message_bytes, {self.most:,}"
-                    raise DataError(message, rows[messages.LINE][start].as_py())
+                    raise DataError(message, rows[wire_format.LINE][start].as_py())
                 encoded = data[ends[start] : ends[end]].tobytes()
                 # The same rows at the same place have the same key, in any run.
-                place = json.dumps([self.setting.id, envelope, observation.part, rows[messages.LINE][0].as_py(), start])
+                place = json.dumps(
+                    [self.setting.id, envelope, observation.part, rows[wire_format.LINE][0].as_py(), start]
+                )
                 key = hashlib.sha256(place.encode() + encoded).hexdigest()
                 body = self.encoding.message(envelope | {"idempotency_key": key}, encoded)
                 self.caller.call(method, body, self.encoding.content_type, key)

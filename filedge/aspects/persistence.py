@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from filedge.aspects.protocol import Aspect, Observation, Observer, Setting
 from filedge.errors import surroundings
-from filedge.rows.libraries import pa, pq
+from filedge.libraries import pa, pq
 from filedge.workspace.files import Address, location, make_data_folder, remove_folder, resolve, shown, write_atomically
 
 _SIDES = {"before_step": "input", "after_step": "output"}

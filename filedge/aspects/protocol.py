@@ -12,8 +12,8 @@ from msgspec.structs import asdict
 
 from filedge.definition.options import AspectOptions
 from filedge.definition.pipeline import Definition, Step
+from filedge.libraries import pa
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import pa
 from filedge.rows.verdict import Verdict
 
 

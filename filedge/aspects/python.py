@@ -8,7 +8,7 @@ from filedge.aspects.protocol import Aspect, Observation, Observer, Setting
 from filedge.definition.document import Flaw
 from filedge.definition.scripts import Scripted
 from filedge.errors import DataError
-from filedge.rows.child import Children, ScriptFailed
+from filedge.scripts.process import Children, ScriptFailed
 
 
 class Python(Scripted, Aspect):

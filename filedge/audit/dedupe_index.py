@@ -16,8 +16,8 @@ from typing import TypeVar
 from msgspec import Struct, field
 
 from filedge.audit.store import Audit
+from filedge.libraries import Ints, np
 from filedge.rows.keys import KeySet
-from filedge.rows.libraries import Ints, np
 
 RUN = 1 << 20  # keys that are sorted together
 PAGE_BITS = 8  # a page has up to 256 keys on average

@@ -11,8 +11,8 @@ from typing import IO
 from filedge.audit.database import Sqlite
 from filedge.audit.store import Audit
 from filedge.errors import SurroundingsError, surroundings
-from filedge.rows.libraries import pa
-from filedge.rows.packing import packed, unpacked
+from filedge.libraries import pa
+from filedge.rows.ipc import packed, unpacked
 from filedge.workspace.files import make_folder, shown, sync
 
 

@@ -21,7 +21,7 @@ from filedge.definition.pipeline import Definition
 from filedge.definition.planning import item_of
 from filedge.engine.kinds import KINDS
 from filedge.errors import FiledgeError, UsageError, quoted, suggestion
-from filedge.rows.date_formats import date_order
+from filedge.rows.convert.date_formats import date_order
 from filedge.workspace.buckets import is_remote, is_uri
 from filedge.workspace.files import resolve, shown
 from filedge.workspace.registry import Entry, slug

@@ -15,7 +15,7 @@ from filedge.authoring.looking import Looker
 from filedge.authoring.names import safe_name
 from filedge.definition.items import OPTION_TYPES
 from filedge.errors import quoted
-from filedge.readers.header import folded
+from filedge.readers.tabular.header import folded
 
 
 def _where(name: str, options: dict[str, Any], at: int, headed: bool) -> object:

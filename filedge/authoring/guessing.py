@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from filedge.definition.items import Column
 from filedge.errors import counted, quoted
-from filedge.rows import numbers
+from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.rows.arrays import as_text, is_text, mask, text_bytes, without
-from filedge.rows.convert import FALSE, TRUE, Hints, clash_in, convert, formats_in, readings_of
-from filedge.rows.date_formats import ISO, date_order, layout_of
-from filedge.rows.libraries import Array, Ints, Mask, np, pa, pc
-from filedge.rows.shapes import Shapes
-from filedge.rows.spelling import weigh
+from filedge.rows.convert import numbers
+from filedge.rows.convert.column import FALSE, TRUE, Hints, clash_in, convert, formats_in, readings_of
+from filedge.rows.convert.date_formats import ISO, date_order, layout_of
+from filedge.rows.convert.shapes import Shapes
+from filedge.rows.convert.spelling import weigh
 
 Tier = Literal["high", "low", "ambiguous"]
 FEW = 3  # fewer values than this prove little

@@ -19,11 +19,11 @@ from filedge.definition.items import MAX_COLUMNS, Item
 from filedge.definition.model import build
 from filedge.engine.kinds import KINDS
 from filedge.errors import DataError, UsageError, counted, suggestion
-from filedge.readers.header import folded
+from filedge.libraries import np
 from filedge.readers.protocol import Format, Sketch
+from filedge.readers.tabular.header import folded
 from filedge.rows.batch import Batch
-from filedge.rows.date_formats import date_order
-from filedge.rows.libraries import np
+from filedge.rows.convert.date_formats import date_order
 
 Place = tuple[str, str]  # item and column
 _KEY = re.compile(r"(^|_)(id|uuid|guid|key|ref|reference|no|nr|number)$")

@@ -23,11 +23,11 @@ from filedge.engine.graph.dedupe import Survivors
 from filedge.engine.graph.join import Result, Work
 from filedge.engine.graph.scheduler import Schedule
 from filedge.errors import DataError, FiledgeError, quoted
+from filedge.libraries import Array, Ints, np
 from filedge.readers.protocol import Excerpt, Format, SourceFile
 from filedge.rows.arrays import as_text
-from filedge.rows.child import Children
-from filedge.rows.convert import Hints
-from filedge.rows.libraries import Array, Ints, np
+from filedge.rows.convert.column import Hints
+from filedge.scripts.process import Children
 from filedge.sources.hashed_file import Arrival
 from filedge.sources.listing import Sighting
 

@@ -10,12 +10,12 @@ from filedge.authoring.guessing import Guess, guess
 from filedge.definition.items import NUMBERS, TIMES, Column
 from filedge.engine.checks.formats import unsettled
 from filedge.engine.graph.join import Work
+from filedge.libraries import Array, np, pa, pc
 from filedge.rows.arrays import as_text, present
-from filedge.rows.convert import Converted, Hints, convert, formats_in
-from filedge.rows.date_formats import ISO
-from filedge.rows.libraries import Array, np, pa, pc
-from filedge.rows.numbers import MARKS
-from filedge.rows.shapes import Shapes
+from filedge.rows.convert.column import Converted, Hints, convert, formats_in
+from filedge.rows.convert.date_formats import ISO
+from filedge.rows.convert.numbers import MARKS
+from filedge.rows.convert.shapes import Shapes
 
 SHOWN = 300
 BINS = 24

@@ -10,10 +10,10 @@ from filedge.authoring.address import address_of
 from filedge.authoring.sample import Sample
 from filedge.definition.items import Column, Item
 from filedge.engine.checks.control_totals import says, summable
+from filedge.libraries import np
 from filedge.rows.arrays import as_text, sums_by_file
 from filedge.rows.batch import Batch
-from filedge.rows.convert import Hints, convert
-from filedge.rows.libraries import np
+from filedge.rows.convert.column import Hints, convert
 
 
 def propose_totals(items: dict[str, dict[str, Any]], sample: Sample) -> list[str]:

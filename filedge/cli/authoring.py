@@ -104,7 +104,7 @@ def author(
 
 
 def _refuse_questions(draft: Draft) -> None:
-    from filedge.rows.date_formats import date_order
+    from filedge.rows.convert.date_formats import date_order
 
     lines = []
     for (_, column), each in draft.questions.items():

@@ -111,9 +111,9 @@ def proto(choice: options.Choice, as_json: bool) -> None:
     \b
     filedge proto --pipeline orders > orders.proto
     """
-    from filedge.aspects import messages
+    from filedge.aspects import wire_format
 
-    text = messages.proto(choice.load(bind=False).definition)
+    text = wire_format.proto(choice.load(bind=False).definition)
     emit({"proto": text}) if as_json else say(text)
 
 

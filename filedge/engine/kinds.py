@@ -41,10 +41,10 @@ KINDS = Kinds(
     sources=_Catalogue(
         "filedge.readers",
         csv="csv:Csv",
-        ndjson="json:Ndjson",
-        json="json:Json",
+        ndjson="json.reader:Ndjson",
+        json="json.reader:Json",
         parquet="parquet:Parquet",
-        excel="excel:Excel",
+        excel="excel.reader:Excel",
         fixed_width="fixed_width:FixedWidth",
     ),
     steps=_Catalogue(
@@ -79,6 +79,6 @@ KINDS = Kinds(
         csv="csv:Csv",
         ndjson="ndjson:Ndjson",
         postgres="postgres:Postgres",
-        nats="nats:Nats",
+        nats="nats.exporter:Nats",
     ),
 )

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import IO, ClassVar
 
 from filedge.definition.items import Columns
-from filedge.exporters.folder import FileExporter, Writer
-from filedge.rows import sheets
-from filedge.rows.libraries import pa
+from filedge.exporters.files.folder import FileExporter, Writer
+from filedge.libraries import pa
+from filedge.rows import write_csv
 
 
 class Csv(FileExporter):
@@ -17,7 +17,7 @@ class Csv(FileExporter):
     extension: ClassVar = ".csv"
 
     def writer(self, file: IO[bytes], columns: Columns, sample: pa.Table) -> Writer:
-        return sheets.Writer(file, list(columns))
+        return write_csv.Writer(file, list(columns))
 
     def read(self, file: IO[bytes], columns: Columns) -> Iterator[pa.Table]:
-        return (rows.select([name for name in rows.column_names if name in columns]) for rows in sheets.read(file))
+        return (rows.select([name for name in rows.column_names if name in columns]) for rows in write_csv.read(file))

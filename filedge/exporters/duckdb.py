@@ -10,9 +10,9 @@ from typing import ClassVar
 
 from filedge.definition.items import Column
 from filedge.errors import SurroundingsError, surroundings
-from filedge.exporters.database import MARKERS, Database, DatabaseFile
 from filedge.exporters.protocol import Commit, Table
-from filedge.rows.libraries import duckdb, pa
+from filedge.exporters.sql.base import MARKERS, Database, DatabaseFile
+from filedge.libraries import duckdb, pa
 from filedge.rows.sql import OFFLINE, Stream, identifier
 from filedge.workspace.files import make_data_folder, shown, sync
 

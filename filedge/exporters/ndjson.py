@@ -9,11 +9,11 @@ from typing import IO, ClassVar
 from msgspec import Struct
 
 from filedge.definition.items import Columns
-from filedge.exporters.folder import FileExporter, Writer
+from filedge.exporters.files.folder import FileExporter, Writer
 from filedge.exporters.protocol import HASH
-from filedge.rows import json
+from filedge.libraries import pa, pjson
+from filedge.rows import write_json
 from filedge.rows.arrays import arrow_type, as_text, slices, text_bytes, whole
-from filedge.rows.libraries import pa, pjson
 
 _HASH = f'"{HASH}":"'.encode()
 
@@ -52,6 +52,8 @@ class _Lines(Struct, frozen=True):
     def write_table(self, rows: pa.Table) -> None:
         for part in slices(rows, 2 << 20):
             columns = {name: whole(part[name]) for name in part.column_names}
-            self.file.write(text_bytes(json.joined([*json.members(columns, self.json_columns), "\n"]))[0].data)
+            self.file.write(
+                text_bytes(write_json.joined([*write_json.members(columns, self.json_columns), "\n"]))[0].data
+            )
 
     def close(self) -> None: ...

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import IO, ClassVar, cast
 
 from filedge.definition.items import Columns
-from filedge.exporters.folder import FileExporter, Writer
+from filedge.exporters.files.folder import FileExporter, Writer
+from filedge.libraries import pa, pq
 from filedge.rows.arrays import is_text
-from filedge.rows.libraries import pa, pq
 
 
 def _is_whole(type: pa.DataType) -> bool:

@@ -13,11 +13,11 @@ from filedge.audit.postgres import connect
 from filedge.definition.document import Flaw
 from filedge.definition.items import Column, Columns
 from filedge.errors import SurroundingsError, UsageError, extra, quoted, surroundings
-from filedge.exporters.database import MARKERS, Database, fetched
-from filedge.exporters.modes import TableExporter
 from filedge.exporters.protocol import Commit, Marker, Table
+from filedge.exporters.sql.base import MARKERS, Database, fetched
+from filedge.exporters.sql.modes import TableExporter
+from filedge.libraries import Array, Mask, pa, pc
 from filedge.rows.arrays import is_text, mask, slices, text_bytes
-from filedge.rows.libraries import Array, Mask, pa, pc
 from filedge.rows.sql import identifier
 from filedge.workspace.placeholders import Placeholder, required
 

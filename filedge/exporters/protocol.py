@@ -14,7 +14,7 @@ from msgspec import Struct
 from filedge.definition.items import Column, Columns
 from filedge.definition.options import ExporterOptions
 from filedge.errors import SurroundingsError
-from filedge.rows.libraries import Array, Mask, pa
+from filedge.libraries import Array, Mask, pa
 
 MARKER_VERSION = 1
 HASH = "_source_file_hash"

@@ -9,10 +9,10 @@ from typing import ClassVar
 
 from filedge.definition.items import Column
 from filedge.errors import surroundings
-from filedge.exporters.database import Database, DatabaseFile, fetched
 from filedge.exporters.protocol import Table
+from filedge.exporters.sql.base import Database, DatabaseFile, fetched
+from filedge.libraries import Array, Ints, np, pa
 from filedge.rows.arrays import as_text, is_constant, whole
-from filedge.rows.libraries import Array, Ints, np, pa
 from filedge.rows.sql import identifier
 from filedge.workspace.files import make_data_folder, shown
 

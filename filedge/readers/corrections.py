@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from filedge.libraries import np, pa
 from filedge.readers.protocol import Items, Parsed, Piece, SourceFile, read_columns
 from filedge.rows.batch import Batch
-from filedge.rows.libraries import np, pa
 
 
 class _Rows(Piece, frozen=True):

@@ -10,16 +10,16 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator
 
 from filedge.errors import DataError, quoted
+from filedge.libraries import Array, Ints, np, pa, pcsv
 from filedge.readers import limits
-from filedge.readers.header import Route, likeness, names_sought, refuse_rows_above, routes_of
 from filedge.readers.protocol import Fault, Items, Parsed, Piece, Sketch, SourceFile
-from filedge.readers.quoting import Scan, record_at, records
-from filedge.readers.remarks import Record, is_remark, leading, may_lead
-from filedge.readers.sketching import separator_of, sketch_table
-from filedge.readers.table import Grid, Table, TableFormat, widths_of
+from filedge.readers.sniff.table import separator_of, sketch_table
+from filedge.readers.tabular.header import Route, likeness, names_sought, refuse_rows_above, routes_of
+from filedge.readers.tabular.non_data_lines import Record, is_remark, leading, may_lead
+from filedge.readers.tabular.quoting import Scan, record_at, records
+from filedge.readers.tabular.table import Grid, Table, TableFormat, widths_of
 from filedge.readers.text import TextFormat, count_lines, decoded
 from filedge.rows.arrays import from_bytes, text_bytes, whole
-from filedge.rows.libraries import Array, Ints, np, pa, pcsv
 
 SEPARATORS = (",", ";", "\t", "|")
 _LINE_END = re.compile(r"\r\n?|\n")

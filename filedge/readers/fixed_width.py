@@ -13,15 +13,15 @@ from pydantic import Field
 from filedge.definition.document import Flaw
 from filedge.definition.items import NUMBERS, Cell, Item
 from filedge.errors import DataError, quoted
+from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.readers import limits
-from filedge.readers.fixed_sketch import looks_fixed, sketch_lines
-from filedge.readers.header import folded, marks_of
 from filedge.readers.protocol import Fault, Items, Parsed, Piece, Sketch, SourceFile, Trailer, cells_of, read_columns
-from filedge.readers.remarks import TOTALS_START, Record, footer_of, looks_like_totals
+from filedge.readers.sniff.fixed_width import looks_fixed, sketch_lines
+from filedge.readers.tabular.header import folded, marks_of
+from filedge.readers.tabular.non_data_lines import TOTALS_START, Record, footer_of, looks_like_totals
 from filedge.readers.text import TextFormat, count_lines, decoded
 from filedge.rows.arrays import mask, present, text_bytes, without
 from filedge.rows.batch import Batch
-from filedge.rows.libraries import Array, Mask, np, pa, pc
 
 
 class FixedWidth(TextFormat):

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from filedge.errors import DataError
+from filedge.libraries import Array, np, pa, pc, pq
 from filedge.readers import limits
-from filedge.readers.header import Route, folded, names_sought, routes_of
 from filedge.readers.protocol import Excerpt, Format, Items, Parsed, Piece, Sketch, SourceFile
-from filedge.readers.remarks import Record
+from filedge.readers.tabular.header import Route, folded, names_sought, routes_of
+from filedge.readers.tabular.non_data_lines import Record
 from filedge.rows.arrays import text_bytes, try_cast, without
 from filedge.rows.batch import Batch
-from filedge.rows.libraries import Array, np, pa, pc, pq
 
 CELLS_A_PIECE = 700_000
 MOST_BYTES_A_COLUMN = 256 << 20  # in one piece, once its dictionary is spelled out

@@ -13,9 +13,9 @@ from typing import IO, Annotated, ClassVar
 from pydantic import AfterValidator
 
 from filedge.errors import DataError, quoted
+from filedge.libraries import np, pa
 from filedge.readers import limits
 from filedge.readers.protocol import Excerpt, Format, SourceFile
-from filedge.rows.libraries import np, pa
 
 PACKED = (".gz", ".zst", ".zip")
 _OTHER_FORMATS = {b"PAR1\x15": "a Parquet file", b"\xd0\xcf\x11\xe0": "an Excel workbook", b"%PDF-": "a PDF"}

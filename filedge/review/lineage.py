@@ -13,9 +13,9 @@ from filedge.engine.delivery.destinations import opened, places_of
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, quoted, suggestion
 from filedge.exporters.protocol import HASH, Table
+from filedge.libraries import np, pa, pc
 from filedge.rows.arrays import arrow_type, as_text, mask, try_cast, whole
-from filedge.rows.convert import Hints, convert
-from filedge.rows.libraries import np, pa, pc
+from filedge.rows.convert.column import Hints, convert
 
 MOST_ROWS = 50
 _PLAIN = ("string", "integer")

@@ -10,8 +10,8 @@ from filedge.definition.pipeline import Definition
 from filedge.engine.checks.validate_file import LINE, rehearse
 from filedge.engine.pipeline import PathLike
 from filedge.errors import counted, quoted
+from filedge.libraries import Ints, np, pa, pc
 from filedge.rows.arrays import as_text, mask, present, whole
-from filedge.rows.libraries import Ints, np, pa, pc
 
 SHOWN = 5
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from filedge.definition.items import Column
-from filedge.rows.libraries import Array, Ints, Mask, np, pa, pc
+from filedge.libraries import Array, Ints, Mask, np, pa, pc
 
 
 def arrow_type(column: Column) -> pa.DataType:

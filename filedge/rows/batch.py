@@ -10,10 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from filedge.definition.items import Columns
+from filedge.libraries import Array, Ints, Mask, np, pa
 from filedge.rows.arrays import as_text, is_text
-from filedge.rows.child import Children
-from filedge.rows.libraries import Array, Ints, Mask, np, pa
-from filedge.rows.reading import Typed
+from filedge.rows.convert.spelling import Typed
+from filedge.scripts.process import Children
 
 
 class Batch(Struct, frozen=True):

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from filedge.errors import surroundings
+from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.rows.arrays import as_text
-from filedge.rows.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.rows.sql import evaluate
 
 MOST_IN_MEMORY = 2 << 20  # keys in one run

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from filedge.errors import surroundings
+from filedge.libraries import Array, Ints, np, pa, pc
 from filedge.rows.arrays import slices
-from filedge.rows.libraries import Array, Ints, np, pa, pc
 
 RUN_BYTES, PAGE_BYTES = 48 << 20, 256 << 10
 _ARRIVAL = "\0arrival"

@@ -10,8 +10,8 @@ from typing import Any
 
 from filedge.definition.items import Columns
 from filedge.errors import quoted, suggestion
+from filedge.libraries import Array, duckdb, pa
 from filedge.rows.arrays import arrow_type, whole
-from filedge.rows.libraries import Array, duckdb, pa
 
 # DuckDB would otherwise download extensions as it sees fit.
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}

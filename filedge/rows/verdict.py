@@ -8,8 +8,8 @@ from typing import ClassVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from filedge.libraries import Array, Ints, Mask
 from filedge.rows.keys import Keys
-from filedge.rows.libraries import Array, Ints, Mask
 
 
 class Removal(Struct, frozen=True):

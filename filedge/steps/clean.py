@@ -11,9 +11,9 @@ from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Text
 from filedge.definition.options import Effect, unknown_columns
+from filedge.libraries import Array, np, pa, pc
 from filedge.rows.arrays import as_text, is_text, text_bytes, without
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import Array, np, pa, pc
 from filedge.steps.protocol import Step, Verdict
 
 Form = Annotated[Literal["nfc", "nfkc", "none"], AnyCase]

@@ -9,10 +9,10 @@ from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.model import AnyCase, Names
 from filedge.definition.options import Effect, unknown_columns
+from filedge.libraries import np, pa
 from filedge.rows.arrays import present
 from filedge.rows.batch import Rows
 from filedge.rows.keys import Keys, digests_of, space_of
-from filedge.rows.libraries import np, pa
 from filedge.steps.protocol import Step, Verdict
 
 

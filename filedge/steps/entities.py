@@ -12,9 +12,9 @@ from filedge.definition.items import Columns
 from filedge.definition.model import MayBeEmpty, Model, Name, Names
 from filedge.definition.options import Effect, unknown_columns
 from filedge.errors import quoted, suggestion
+from filedge.libraries import np, pa
 from filedge.rows.arrays import as_text, present
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import np, pa
 from filedge.steps.protocol import Assertions, Step, Verdict
 from filedge.workspace.placeholders import Placeholder
 

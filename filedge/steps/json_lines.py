@@ -6,9 +6,9 @@ import json
 from collections.abc import Sequence
 
 from filedge.errors import DataError, quoted
+from filedge.libraries import Array, np, pa, pc, pjson
 from filedge.rows.arrays import as_text, is_text, present, slices, text_bytes, whole, without
-from filedge.rows.json import joined, members
-from filedge.rows.libraries import Array, np, pa, pc, pjson
+from filedge.rows.write_json import joined, members
 
 WAS_NUMBER = "\0"  # before a name: the column of flags that say which of its values came as JSON numbers
 LARGEST_EXACT = 2**53 - 1  # in JavaScript and jq

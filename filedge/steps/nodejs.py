@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import ClassVar
 
+from filedge.libraries import Array, pa
 from filedge.rows.batch import Rows
-from filedge.rows.child import ScriptFailed
-from filedge.rows.libraries import Array, pa
+from filedge.scripts.process import ScriptFailed
 from filedge.steps.json_lines import from_json_lines, to_json_lines
 from filedge.steps.script import Script
 

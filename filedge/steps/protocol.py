@@ -9,8 +9,8 @@ from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.options import StepOptions
 from filedge.definition.pipeline import Definition
+from filedge.libraries import Array, Ints, np
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import Array, Ints, np
 from filedge.rows.sorting import order_of
 from filedge.rows.verdict import Assertions, Removal, Verdict
 

@@ -8,9 +8,9 @@ from typing import ClassVar
 
 from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
+from filedge.libraries import Array, pa
 from filedge.rows.arrays import try_cast, whole
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import Array, pa
 from filedge.steps.script import Script
 
 

@@ -11,9 +11,9 @@ from filedge.definition.document import Flaw
 from filedge.definition.items import Column, Columns, DeclaredColumn
 from filedge.definition.model import Name, Names
 from filedge.definition.options import Effect
+from filedge.libraries import Array, Ints, np, pa
 from filedge.rows import sql
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import Array, Ints, np, pa
 from filedge.steps.protocol import Ordering, Removal, Verdict
 from filedge.steps.writing import computed, conformed
 

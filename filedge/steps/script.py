@@ -16,10 +16,10 @@ from filedge.definition.model import MayBeEmpty, Name, Names
 from filedge.definition.options import Effect, unknown_columns
 from filedge.definition.scripts import Scripted
 from filedge.errors import DataError, quoted
+from filedge.libraries import Array, Ints, np, pa, pc
 from filedge.rows.arrays import as_text, is_text, mask, present, spread, try_cast
 from filedge.rows.batch import Rows
-from filedge.rows.child import Ended, ScriptFailed, interpreter
-from filedge.rows.libraries import Array, Ints, np, pa, pc
+from filedge.scripts.process import Ended, ScriptFailed, interpreter
 from filedge.steps.json_lines import WAS_NUMBER
 from filedge.steps.protocol import Removal, Step, Verdict
 from filedge.steps.writing import conformed

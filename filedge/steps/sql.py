@@ -11,10 +11,10 @@ from filedge.definition.document import Flaw
 from filedge.definition.items import Columns, DeclaredColumn
 from filedge.definition.model import MayBeEmpty, Name
 from filedge.definition.options import Effect, unknown_columns
+from filedge.libraries import np
 from filedge.rows import sql
 from filedge.rows.arrays import as_text, mask
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import np
 from filedge.steps.protocol import Removal, Step, Verdict
 from filedge.steps.writing import computed, conformed
 

@@ -10,10 +10,10 @@ from pydantic import Field
 from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.model import MayBeEmpty, Name
+from filedge.libraries import Mask, np, pc
 from filedge.rows import sql
 from filedge.rows.arrays import as_text, mask, present
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import Mask, np, pc
 from filedge.steps.protocol import Removal, Step, Verdict
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from filedge.definition.items import Column
+from filedge.libraries import Array, Mask, np
 from filedge.rows import sql
 from filedge.rows.arrays import as_text, is_text, present, text_bytes, without
 from filedge.rows.batch import Rows
-from filedge.rows.convert import Hints, convert
-from filedge.rows.libraries import Array, Mask, np
+from filedge.rows.convert.column import Hints, convert
 from filedge.steps.protocol import Removal
 
 

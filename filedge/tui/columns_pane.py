@@ -21,7 +21,7 @@ from filedge.definition.forms import FormField, fields_of
 from filedge.definition.items import NUMBERS, OPTION_TYPES, Cell, Column, Type
 from filedge.engine.kinds import KINDS
 from filedge.errors import counted, literal
-from filedge.rows.date_formats import ISO
+from filedge.rows.convert.date_formats import ISO
 from filedge.tui import grid
 from filedge.tui.dialogs import Pick
 from filedge.tui.form import Form

@@ -24,13 +24,13 @@ POINTS = (
     "filedge.audit.commits:abandon",
     "filedge.audit.loads:undo",
     "filedge.audit.loads:settle",
-    "filedge.exporters.database:Database.commit",
-    "filedge.exporters.folder:Folder.stage",
-    "filedge.exporters.folder:Folder.commit",
-    "filedge.exporters.manifests:Manifests.add",
+    "filedge.exporters.sql.base:Database.commit",
+    "filedge.exporters.files.folder:Folder.stage",
+    "filedge.exporters.files.folder:Folder.commit",
+    "filedge.exporters.files.manifests:Manifests.add",
     "filedge.workspace.files:move",
     "filedge.engine.loading.new_files:Selection.remember",
-    "filedge.exporters.jetstream:Stream.put",
+    "filedge.exporters.nats.jetstream:Stream.put",
 )
 PASSED = "crash point: "
 

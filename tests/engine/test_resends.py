@@ -12,10 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from filedge.libraries import np
 from filedge.rows.batch import Batch
-from filedge.rows.imprints import Imprint, add_imprints
-from filedge.rows.libraries import np
-from filedge.rows.samples import Sample, add_samples, row_digests
+from filedge.rows.fingerprints import Imprint, Sample, add_imprints, add_samples, row_digests
 from tests.space import LOCAL, fresh_space, pieces_of
 
 COLUMNS = {"k": "integer", "v": "string"}

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from filedge.exporters import folder, manifests
+from filedge.exporters.files import folder, manifests
 from tests.space import fresh_space
 
 

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from filedge.exporters import merging, postgres, sqlite
+from filedge.exporters import postgres, sqlite
+from filedge.exporters.sql import merge
 from tests.space import TABLES, fresh_space, pieces_of
 
 every_table = pytest.mark.parametrize("kind", TABLES)
@@ -23,7 +24,7 @@ def test_a_merge_equals_applying_the_changes_one_by_one(in_place, files, sequenc
     watched = [
         mock.patch.object(each, "is_watched", lambda *_: in_place) for each in (sqlite.SqliteFile, postgres.Server)
     ]
-    with fresh_space() as space, pieces_of(24), watched[0], watched[1], mock.patch.object(merging, "FEW", 1):
+    with fresh_space() as space, pieces_of(24), watched[0], watched[1], mock.patch.object(merge, "FEW", 1):
         space.define(CHANGES, to=dict.fromkeys(TABLES, options), source={"on_new_columns": "ignore"})
         for number, (changes, runs) in enumerate(files):
             space.land(f"{number}.csv", f"k,at,op,n{number}\n" + "".join(f"{k},{at},{op},\n" for k, at, op in changes))

@@ -109,6 +109,6 @@ def test_credentials_that_will_not_do_are_explained_and_not_shown(space, server)
 
 
 def test_a_subject_that_the_user_may_not_publish_to_is_named(space, server, monkeypatch):
-    monkeypatch.setattr("filedge.exporters.jetstream.SECONDS", 1)
+    monkeypatch.setattr("filedge.exporters.nats.jetstream.SECONDS", 1)
     (space.root / "user.creds").write_text(creds(server.account, pub={"deny": [space.stream]}))
     assert f'permissions violation for publish to "{space.stream}"' in space.filedge("run", expect=3).output

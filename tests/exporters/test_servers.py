@@ -7,7 +7,8 @@ from decimal import Decimal
 
 import pytest
 
-from filedge.exporters import jetstream, postgres
+from filedge.exporters import postgres
+from filedge.exporters.nats import jetstream
 from tests.programs import PASSWORD, Nats, Postgres, shared
 
 MANY = "k\n" + "".join(f"{at}\n" for at in range(40_000))

@@ -9,7 +9,7 @@ from decimal import Decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from filedge.readers.quoting import Scan
+from filedge.readers.tabular.quoting import Scan
 from tests.space import fresh_space, pieces_of, text_of
 
 TEXT = st.text('ab ,;|\t"\n\ré€\\{[', min_size=1, max_size=8).filter(str.strip)

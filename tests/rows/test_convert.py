@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from filedge.definition.items import Column
 from filedge.rows.arrays import as_text, sums_by_file
-from filedge.rows.convert import Hints, convert
+from filedge.rows.convert.column import Hints, convert
 from tests.space import text_of
 
 

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from filedge.cli.main import cli
-from filedge.exporters.database import Database
+from filedge.exporters.sql.base import Database
 from tests.programs import Postgres
 
 ENTITIES = {

@@ -20,8 +20,8 @@ from filedge.engine.graph.join import Result, Work
 from filedge.engine.graph.stream import Passed, passage
 from filedge.errors import DataError, surroundings
 from filedge.exporters.protocol import Exporter
+from filedge.libraries import Mask, np
 from filedge.readers.protocol import SourceFile
-from filedge.rows.libraries import Mask, np
 from filedge.sources.hashed_file import Arrival
 
 

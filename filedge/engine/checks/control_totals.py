@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 from filedge.definition.items import Column, Item
 from filedge.errors import DataError, quoted
+from filedge.libraries import np, pa
 from filedge.readers.protocol import Findings
 from filedge.rows.arrays import from_units, sums_by_file
-from filedge.rows.convert import Hints, convert
-from filedge.rows.libraries import np, pa
-from filedge.rows.numbers import MARKS
+from filedge.rows.convert.column import Hints, convert
+from filedge.rows.convert.numbers import MARKS
 
 
 def summable(item: Item) -> list[str]:

@@ -16,11 +16,11 @@ from filedge.definition.pipeline import Definition
 from filedge.engine.graph.join import Conversion, Work
 from filedge.engine.graph.stream import passage
 from filedge.errors import DataError, quoted
+from filedge.libraries import Array
 from filedge.readers.protocol import SourceFile
 from filedge.rows.arrays import is_text
-from filedge.rows.convert import Hints, clash_in
-from filedge.rows.libraries import Array
-from filedge.rows.spelling import Evidence
+from filedge.rows.convert.column import Hints, clash_in
+from filedge.rows.convert.spelling import Evidence
 
 Place = tuple[str, str]  # item and column
 

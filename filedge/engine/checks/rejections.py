@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from filedge.engine.graph.join import Cut, Result
 from filedge.errors import quoted
+from filedge.libraries import Ints, Mask, np
 from filedge.rows.arrays import as_text, is_text
-from filedge.rows.json import joined, members
-from filedge.rows.libraries import Ints, Mask, np
+from filedge.rows.write_json import joined, members
 
 
 class Rejection(Struct, frozen=True):

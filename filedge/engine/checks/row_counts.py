@@ -17,11 +17,10 @@ from filedge.engine.graph.batches import by_source
 from filedge.engine.graph.join import Result
 from filedge.errors import DataError, counted, quoted
 from filedge.exporters.protocol import Exporter
+from filedge.libraries import np
 from filedge.readers.protocol import SourceFile, read_columns
 from filedge.rows.arrays import counts_by_file, from_units, is_text, sums_by_file
-from filedge.rows.imprints import Imprint, add_imprints
-from filedge.rows.libraries import np
-from filedge.rows.samples import Sample, add_samples
+from filedge.rows.fingerprints import Imprint, Sample, add_imprints, add_samples
 from filedge.sources.hashed_file import Arrival, Kept
 
 SHOWN = 5  # faults in the message of a file that fails

@@ -15,7 +15,7 @@ from filedge.engine.checks.row_counts import Ledger
 from filedge.engine.graph.join import Result
 from filedge.engine.pipeline import PathLike
 from filedge.errors import SurroundingsError, surroundings
-from filedge.rows.libraries import pa
+from filedge.libraries import pa
 from filedge.sources import hashed_file, listing
 
 LINE = "_source_row"

@@ -13,12 +13,12 @@ from filedge.definition.pipeline import Definition, Step
 from filedge.engine.versions.supersede import Held
 from filedge.errors import surroundings
 from filedge.exporters.protocol import HASH, Destination, Table
+from filedge.libraries import Array, np, pa, pc
 from filedge.rows.arrays import arrow_type, as_text, mask, whole
 from filedge.rows.batch import Rows
-from filedge.rows.child import Children
+from filedge.rows.convert.spelling import Typed
 from filedge.rows.keys import space_of
-from filedge.rows.libraries import Array, np, pa, pc
-from filedge.rows.reading import Typed
+from filedge.scripts.process import Children
 from filedge.steps import protocol
 
 

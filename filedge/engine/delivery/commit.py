@@ -30,8 +30,8 @@ from filedge.engine.graph.join import Result
 from filedge.engine.pipeline import Pipeline
 from filedge.engine.versions.supersede import concluded
 from filedge.exporters.protocol import HASH
+from filedge.libraries import Mask, np, pa
 from filedge.rows.batch import Batch
-from filedge.rows.libraries import Mask, np, pa
 from filedge.sources.hashed_file import Arrival
 
 MOST_WAITING = 4  # batches that a destination may fall behind by

@@ -13,9 +13,9 @@ from filedge.audit.database import is_postgres, sqlite_path
 from filedge.audit.records import now
 from filedge.definition.items import Column
 from filedge.errors import UsageError, quoted
-from filedge.exporters.database import MARKERS, Database
 from filedge.exporters.postgres import Server
 from filedge.exporters.protocol import Exporter, Marker, Table, provenance
+from filedge.exporters.sql.base import MARKERS, Database
 from filedge.exporters.sqlite import Sqlite
 from filedge.steps.protocol import Assertions
 from filedge.workspace.placeholders import required

@@ -23,9 +23,9 @@ from filedge.engine.graph.retry import retried
 from filedge.engine.graph.spans import added, spans_of
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import DataError, FiledgeError, SurroundingsError, TransientError
+from filedge.libraries import pa
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import pa
-from filedge.rows.packing import packed, unpacked
+from filedge.rows.ipc import packed, unpacked
 from filedge.rows.verdict import Verdict
 from filedge.sources.hashed_file import Arrival
 

@@ -12,11 +12,11 @@ from msgspec import Struct
 from filedge.definition.items import Column, Item
 from filedge.definition.pipeline import Definition
 from filedge.errors import DataError, quoted
+from filedge.libraries import Array, np, pa, pc
 from filedge.readers import limits
 from filedge.readers.protocol import Parsed, Piece, SourceFile, read_columns
 from filedge.rows.arrays import is_text, mask, without
 from filedge.rows.batch import Batch, concatenate
-from filedge.rows.libraries import Array, np, pa, pc
 
 
 class Regroup(Exception):

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from filedge.audit.dedupe_index import KeyMemory
+from filedge.libraries import Ints, Mask, np
 from filedge.rows.keys import KeySet, first_rows
-from filedge.rows.libraries import Ints, Mask, np
 
 FILE_SHIFT, BATCH_SHIFT = 48, 32
 Site = tuple[str, str]  # where the join is, and the dedupe step

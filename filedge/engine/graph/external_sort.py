@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from filedge.definition.pipeline import Definition
 from filedge.engine.graph.join import Work
+from filedge.libraries import np, pa
 from filedge.readers import limits
 from filedge.rows.arrays import as_text, is_text, slices, whole
 from filedge.rows.batch import Batch
 from filedge.rows.keys import Keys
-from filedge.rows.libraries import np, pa
 from filedge.rows.sorting import Sorter
 from filedge.steps.protocol import SCORE, Ordering
 

@@ -18,14 +18,14 @@ from filedge.definition.pipeline import Definition
 from filedge.engine.graph.batches import with_nulls
 from filedge.engine.graph.dedupe import Picked, Survivors
 from filedge.errors import DataError
+from filedge.libraries import Array, Ints, np
 from filedge.readers.protocol import Fault
 from filedge.rows.arrays import is_text, spread
 from filedge.rows.batch import Batch, Rows
-from filedge.rows.child import Children
-from filedge.rows.convert import Converted, Hints, convert
+from filedge.rows.convert.column import Converted, Hints, convert
+from filedge.rows.convert.spelling import Typed
 from filedge.rows.keys import Keys
-from filedge.rows.libraries import Array, Ints, np
-from filedge.rows.reading import Typed
+from filedge.scripts.process import Children
 from filedge.steps.protocol import Assertions, Removal, Verdict
 
 

@@ -19,9 +19,9 @@ from filedge.engine.graph.aspect_runner import Watch
 from filedge.engine.graph.join import Call, Work
 from filedge.engine.graph.retry import retried
 from filedge.errors import DataError, SurroundingsError, TransientError
+from filedge.libraries import np, pa
 from filedge.rows.arrays import arrow_type
 from filedge.rows.batch import Rows
-from filedge.rows.libraries import np, pa
 from filedge.steps.protocol import SCORE, Nesting, Ordering, Removal, Step, Verdict
 
 MOST_AT_ONCE = 32

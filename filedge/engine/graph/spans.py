@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from filedge.aspects.protocol import Span
 from filedge.engine.graph.join import Result
+from filedge.libraries import np
 from filedge.rows.arrays import counts_by_file
-from filedge.rows.libraries import np
 
 
 def added(one: Span | None, other: Span) -> Span:

@@ -31,11 +31,11 @@ from filedge.engine.graph.external_sort import Spill
 from filedge.engine.graph.join import Work
 from filedge.engine.graph.scheduler import Schedule
 from filedge.errors import DataError
+from filedge.libraries import pa
 from filedge.readers.corrections import CorrectionReader
 from filedge.readers.protocol import Format, Piece, Reader, SourceFile
-from filedge.rows.child import Children
-from filedge.rows.convert import Hints
-from filedge.rows.libraries import pa
+from filedge.rows.convert.column import Hints
+from filedge.scripts.process import Children
 
 T = TypeVar("T")
 MOST_THREADS = 4  # each holds a batch, so this bounds memory; past it the exporter is what a run waits for

@@ -16,7 +16,7 @@ from filedge.engine.graph.aspect_runner import Watch
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.errors import FiledgeError, counted
 from filedge.readers.protocol import Format
-from filedge.rows.child import interpreter
+from filedge.scripts.process import interpreter
 from filedge.sources.listing import watched
 from filedge.steps.script import Script
 from filedge.workspace.files import check_writable, shown

@@ -19,8 +19,8 @@ from filedge.engine.checks.validate_file import LINE, rehearse_arrival
 from filedge.engine.loading.load_files import load
 from filedge.engine.loading.session import Session
 from filedge.errors import FiledgeError, UsageError
+from filedge.libraries import pa
 from filedge.rows.arrays import as_text, whole
-from filedge.rows.libraries import pa
 from filedge.sources.hashed_file import Arrival
 from filedge.sources.listing import Sighting
 

@@ -16,10 +16,10 @@ from filedge.engine.graph.batches import batch_of
 from filedge.engine.kinds import KINDS
 from filedge.engine.operations.replay import Fix
 from filedge.errors import DataError, UsageError, surroundings
+from filedge.libraries import pa
 from filedge.readers.protocol import Format, SourceFile, read_columns
-from filedge.rows import sheets
+from filedge.rows import write_csv
 from filedge.rows.arrays import as_text, is_text
-from filedge.rows.libraries import pa
 
 ID = "_dead_letter"
 
@@ -44,7 +44,7 @@ def sheet_of(definition: Definition, letters: Sequence[DeadLetter]) -> bytes:
     records = {"_record": [each.original if isinstance(each.original, str) else None for each in letters]}
     table, file = pa.table({n: pa.array(v, pa.string()) for n, v in (about | cells | records).items()}), io.BytesIO()
     file.write("\ufeff".encode())  # by which Excel knows UTF-8
-    sheets.Writer(file, table.column_names).write_table(table)
+    write_csv.Writer(file, table.column_names).write_table(table)
     return file.getvalue()
 
 
@@ -64,7 +64,7 @@ def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
         for fault in (fault for each in parsed for fault in each.faults):
             raise DataError(f"{fault.cause}.", fault.line)
         batch = batch_of("rows", item, parsed, [file])
-        rows = pa.table({name: sheets.unguarded(as_text(values)) for name, values in batch.columns.items()})
+        rows = pa.table({name: write_csv.unguarded(as_text(values)) for name, values in batch.columns.items()})
         for at, (line, row) in enumerate(zip(batch.lines.tolist(), rows.to_pylist(), strict=True)):
             if not (id := (row.pop(ID) or "").strip()) or id in found:
                 raise DataError(

@@ -18,8 +18,8 @@ from filedge.engine.loading.session import Session
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import SurroundingsError, UsageError, counted
 from filedge.exporters.protocol import HASH, Destination, Marker, Table
+from filedge.libraries import np, pa, pc
 from filedge.rows.arrays import as_text, from_units, mask, sums_by_file, try_cast, whole
-from filedge.rows.libraries import np, pa, pc
 
 UNKNOWN = "An unknown file"
 Markers = Mapping[str, Sequence[Marker]]  # by where they are

@@ -15,12 +15,11 @@ from filedge.engine.checks.check_files import source_files
 from filedge.engine.graph.batches import by_source
 from filedge.engine.graph.join import Work
 from filedge.engine.graph.stream import passage
+from filedge.libraries import np
 from filedge.readers.protocol import Findings
 from filedge.rows.batch import Batch
-from filedge.rows.convert import Hints
-from filedge.rows.imprints import Imprint, add_imprints
-from filedge.rows.libraries import np
-from filedge.rows.samples import row_digests
+from filedge.rows.convert.column import Hints
+from filedge.rows.fingerprints import Imprint, add_imprints, row_digests
 from filedge.sources.hashed_file import Arrival
 
 

@@ -1,0 +1,225 @@
+"""Excel workbooks, through calamine."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Collection, Iterator, Sequence
+from decimal import Decimal
+from itertools import islice
+from typing import Any, ClassVar
+
+from filedge.errors import DataError, quoted, suggestion
+from filedge.libraries import Array, Mask, np, pa, pc
+from filedge.readers import limits
+from filedge.readers.excel.workbook import Cells, Workbook
+from filedge.readers.protocol import Excerpt, Fault, Items, Parsed, Piece, Sketch, SourceFile
+from filedge.readers.sniff.table import sketch_table
+from filedge.readers.tabular.header import folded, likeness, names_sought, refuse_rows_above, routes_of
+from filedge.readers.tabular.non_data_lines import Record, is_remark, leading
+from filedge.readers.tabular.table import Grid, Table, TableFormat
+from filedge.rows.arrays import as_text, present, text_bytes, try_cast
+
+CELLS_A_PIECE = 200_000
+
+
+class Excel(TableFormat):
+    """An .xlsx, .xlsm or .xls workbook. Each item is a table on one sheet, found by its columns' names."""
+
+    extensions: ClassVar = (".xlsx", ".xlsm", ".xls")
+    understands: ClassVar = frozenset({"source", "position", "sheet", "match", "totals", "label"})
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return head.startswith(b"\xd0\xcf\x11\xe0") or (head.startswith(b"PK") and b"xl/" in head)
+
+    def without_top(self, cells: Cells) -> Cells:
+        return [[""] * len(row) for row in cells[: self.skip_lines]] + cells[self.skip_lines :]
+
+    def reader(self, items: Items) -> ExcelReader:
+        return ExcelReader(self, items)
+
+    def excerpt(self, file: SourceFile, sheet: str | None) -> Excerpt:
+        book = Workbook(file)
+        cells = book.cells(sheet if sheet in book.names else max(book.visible, key=lambda each: len(book.cells(each))))
+        rows = _records(cells, range(min(len(cells), limits.EXCERPT_LINES)))
+        return Excerpt([(row.line, " │ ".join(row.cells)) for row in rows], book.names)
+
+    def sketch_sheet(self, file: SourceFile, sheet: str) -> Sketch:
+        found = sketch_table(
+            list(islice(_records(self.without_top(Workbook(file).cells(sheet))), 1200)), self.header_given
+        )
+        return Sketch({name: {"sheet": sheet, **item} for name, item in found.items.items()}, found.source, found.notes)
+
+    def sketch(self, file: SourceFile) -> Sketch:
+        book = Workbook(file)
+        tops = {name: list(islice(_records(self.without_top(book.cells(name))), 1200)) for name in book.visible}
+        # A sheet with one column beside real tables is a cover or a page of notes.
+        wide = {name: top for name, top in tops.items() if sum(len(row.filled) > 1 for row in top) > 1}
+        sketches = {name: sketch_table(top, self.header_given) for name, top in (wide or tops).items() if top}
+        if not sketches:
+            raise DataError("the workbook is empty.")
+        source = max(sketches.items(), key=lambda each: len(tops[each[0]]))[1].source
+        sketches = {name: sketch for name, sketch in sketches.items() if sketch.source == source}
+        items, notes = {}, [f"The sheet {quoted(name)} is left out." for name in book.names if name not in sketches]
+        for name, sketch in sketches.items():
+            for label, item in sketch.items.items():
+                # A lone sheet is found by its header, since its name may be the month's.
+                alone = len(sketches) == 1 and (not source or len(book.names) == 1)
+                items[label if len(sketches) == 1 else f"{name} {label}"] = item if alone else {"sheet": name, **item}
+            notes += sketch.notes
+        return Sketch(items, source, notes)
+
+
+def _text(value: Any, every_digit: bool = False) -> str:
+    kind = type(value)
+    if kind is str:
+        return str(value)
+    if kind is float:
+        if abs(value) >= 2**53:
+            return repr(value)  # its last digits are lost, and the exponent keeps it out of an exact column
+        # Excel works to 15 digits, and shows 0.1 + 0.2 as 0.3.
+        text = str(int(value)) if value.is_integer() else repr(value) if every_digit else f"{value:.15g}"
+        return format(Decimal(text), "f") if "e" in text else text
+    if kind is bool:
+        return "TRUE" if value else "FALSE"
+    if kind is dt.timedelta:
+        minutes, seconds = divmod(abs(value).total_seconds(), 60)
+        return f"{'-' * (value.days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
+    return str(getattr(value, "value", value))  # an error cell reads as Excel shows it: #DIV/0!
+
+
+def _column(values: Sequence[Any], every_digit: bool) -> tuple[Array, Mask | None]:
+    """A column's text, and which cells were not text in the workbook."""
+    cells = [None if value == "" else value for value in values] if "" in values else values
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {str}:
+        return pa.array(cells, pa.string()), None
+    if len(kinds) > 1 or (text := _all_at_once(cells, kinds.pop(), every_digit)) is None:
+        text = pa.array([_text(value, every_digit) or None for value in values], pa.string())
+    return text, np.array([type(value) is not str for value in values]) if str in kinds else present(text)
+
+
+def _all_at_once(cells: Sequence[Any], kind: type, every_digit: bool) -> Array | None:
+    """What `_text` gives for cells of one kind, where Arrow is sure to spell them alike."""
+    if kind is bool:
+        return pc.ascii_upper(as_text(pa.array(cells, pa.bool_())))
+    if kind in (dt.date, dt.datetime):
+        return as_text(pa.array(cells, pa.date32() if kind is dt.date else pa.timestamp("us")))
+    if kind is not float:
+        return None
+    numbers = pa.array(cells, pa.float64())
+    text = as_text(numbers if (whole := try_cast(numbers, pa.int64())) is None else whole)
+    data, offsets = text_bytes(text)
+    short = np.diff(offsets).max() <= 15 + 6 * (every_digit and whole is None)
+    return text if short and data.max() <= ord("9") and not pc.any(pc.equal(text, "-0")).as_py() else None
+
+
+def _records(cells: Cells, rows: range | None = None) -> Iterator[Record]:
+    for at in range(len(cells)) if rows is None else rows:
+        if any(value != "" for value in cells[at]):
+            yield Record(at + 1, list(map(_text, cells[at])))
+        elif rows is not None:
+            yield Record(at + 1, [])
+
+
+class SheetPiece(Piece, frozen=True):
+    cells: Cells
+    first_line: int
+    table: Table
+    floats: Collection[int | None]  # the places of float columns
+    faults: Sequence[Fault]
+
+
+class ExcelReader:
+    def __init__(self, options: Excel, items: Items) -> None:
+        self.options, self.items = options, items
+
+    def cut(self, file: SourceFile) -> Iterator[SheetPiece]:
+        book = Workbook(file)
+        sheets: dict[str, list[str]] = {}
+        for name in self.items:
+            sheets.setdefault(self._sheet_of(name, book), []).append(name)
+        file.findings.dialect["sheets"] = ", ".join(sheets)
+        file.findings.context += sheets
+        file.findings.fully_read = all(name in sheets or book.sheets.get(name) == [] for name in book.names)
+        file.findings.presumes_point = False  # text cells are in whatever spelling their typist used
+        for sheet, names in sheets.items():
+            book.refuse_unsaved_formulas(sheet)
+            for line, row in enumerate(book.cells(sheet)[: self.options.skip_lines], 1):
+                file.findings.put_aside(line, map(_text, row))
+            yield from self._cut_sheet(
+                file, self.options.without_top(book.cells(sheet)), {name: self.items[name] for name in names}
+            )
+
+    def _sheet_of(self, name: str, book: Workbook) -> str:
+        if (wanted := self.items[name].sheet) is not None:
+            found = [each for each in book.names if each == wanted] or [
+                e for e in book.names if folded(e) == folded(wanted)
+            ]
+            if not found:
+                raise DataError(f"it has no sheet {quoted(wanted)}.{suggestion(wanted, book.names)}")
+            return found[0]
+        sought = names_sought({name: self.items[name]}) if self.options.header else {}
+        scores = {each: _header(book.cells(each), sought)[0] for each in book.visible}
+        if len(fitting := [each for each, score in scores.items() if score[0]]) > 1:
+            both = " and ".join(map(quoted, fitting[:2]))
+            raise DataError(
+                f"the sheets {both} could both be {name}. Set items.{name}.sheet, with an item for each sheet."
+            )
+        return max(scores, key=scores.__getitem__)
+
+    def _cut_sheet(self, file: SourceFile, cells: Cells, items: Items) -> Iterator[SheetPiece]:
+        if (first := next(_records(cells), None)) is None:
+            raise DataError("the sheet is empty.")
+        width, header = len(first.cells), None
+        if self.options.header:
+            header = _header(cells, names_sought(items))[1] or first
+            start = header.line
+        else:
+            start = next((row.line - 1 for row in _records(cells) if not is_remark(row, width, apart=True)), 0)
+        routes = routes_of(items, header)
+        if not header and any(max(route.used) >= width for route in routes):
+            raise DataError(f"the sheet has only {width} columns.")
+        titles = [row for row in _records(cells, range(start - bool(header))) if row.filled]
+        if header:
+            under = list(islice((row for row in _records(cells, range(start, len(cells))) if row.filled), 4))
+            lead = leading(under) if self.options.detect_totals else ()
+            refuse_rows_above(titles, header, next(iter(under[len(lead) :]), None))
+            titles, start = [*titles, *lead], lead[-1].line if lead else start
+        table = Table(header.cells if header else None, routes, dict.fromkeys(items, width), self.options.detect_totals)
+        for title in titles:
+            file.findings.put_aside(title.line, title.cells)
+        file.findings.new_columns.update(table.new_columns)
+        file.findings.context += table.folded_header
+        footer, faults = table.peel(_records(cells, range(len(cells) - 1, start - 1, -1)), file)
+        end, step = footer[0].line - 1 if footer else len(cells), max(1, CELLS_A_PIECE // width)
+        floats = {at for r in routes for name, at in r.places.items() if items[r.item].columns[name].type == "float"}
+        for at in range(start, max(end, start + 1), step):
+            part = cells[at : min(at + step, end)]
+            size = len(part) * width * limits.PIECE_BYTES // CELLS_A_PIECE
+            yield SheetPiece(file, size, part, at + 1, table, floats, faults if at == start else ())
+
+    def parse(self, pieces: Sequence[SheetPiece]) -> Parsed:
+        parsed = Parsed()
+        for piece in pieces:
+            parsed.faults += piece.faults
+            if size := len(piece.cells):
+                columns = [
+                    _column(values, at in piece.floats) for at, values in enumerate(zip(*piece.cells, strict=True))
+                ]
+                plain = {at: flags for at, (_, flags) in enumerate(columns) if flags is not None}
+                files, lines = np.full(size, piece.file.number, np.int32), np.arange(size) + piece.first_line
+                piece.table.select(
+                    Grid([text for text, _ in columns], files, lines, plain), {piece.file.number: piece.file}, parsed
+                )
+        return parsed
+
+
+def _header(cells: Cells, sought: dict[str, bool]) -> tuple[tuple[bool, int], Record | None]:
+    best: tuple[tuple[bool, int], Record | None] = ((False, 0), None)
+    for row in islice(_records(cells), limits.MAX_TITLE_LINES):
+        if (score := likeness(row.cells, sought)) > best[0]:
+            best = (score, row)
+        if score[0]:
+            break
+    return best

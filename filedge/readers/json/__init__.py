@@ -1,0 +1,1 @@
+"""NDJSON, and JSON arrays and documents."""

@@ -1,0 +1,1 @@
+"""Finding the structure of a sample, with no pipeline to go by."""

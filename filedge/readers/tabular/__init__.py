@@ -1,0 +1,1 @@
+"""What CSV, Excel and fixed-width files share: headers, quoting, and lines that are not data."""

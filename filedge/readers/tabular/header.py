@@ -1,0 +1,164 @@
+"""Finding a table's header by the names that the pipeline knows, and each column's place under it."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import groupby
+
+from msgspec import Struct
+
+from filedge.definition.items import Cell, Column, Item, Match
+from filedge.errors import DataError, quoted
+from filedge.readers.limits import check_cells
+from filedge.readers.protocol import Items, cells_of, read_columns
+from filedge.readers.tabular.non_data_lines import NUMBER, Record, is_value
+
+
+@lru_cache(maxsize=1 << 16)
+def folded(name: str) -> str:
+    """A name without its letter case and spacing."""
+    return re.sub(r"[\s_\u200b\ufeff-]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+
+
+class Mark(Struct, frozen=True):
+    """The cell, and its values, by which records of one type are known."""
+
+    place: int
+    values: frozenset[str]
+
+    def on(self, cells: Sequence[str]) -> bool:
+        return self.place < len(cells) and cells[self.place].strip().lower() in self.values
+
+
+class TotalsRow(Struct, frozen=True):
+    label: str | None
+    mark: Mark | None
+    count: int | None
+    sums: Mapping[str, int | None]
+
+
+class Route(Struct, frozen=True):
+    """Where an item's cells stand in a record. An optional column that the file lacks has no place."""
+
+    item: str
+    places: Mapping[str, int | None]
+    mark: Mark | None
+    totals: TotalsRow | None
+
+    @property
+    def used(self) -> set[int]:
+        return {place for place in (*self.places.values(), self.mark.place if self.mark else None) if place is not None}
+
+
+def names_sought(items: Items) -> dict[str, bool]:
+    """The folded names that the header should have, and whether each must be there."""
+    sought: dict[str, bool] = {}
+    for item in items.values():
+        for key, cell in cells_of(item):
+            if (name := _name(cell, str(key[-1]))) is not None:
+                sought[folded(name)] = sought.get(folded(name), False) or not getattr(cell, "optional", False)
+    return sought
+
+
+def _name(cell: Cell, default: str) -> str | None:
+    if cell.source is None and cell.position is None:
+        return default
+    return cell.source
+
+
+def likeness(cells: Sequence[str], sought: Mapping[str, bool]) -> tuple[bool, int]:
+    """Whether these cells can be the header, and how many of the names they have."""
+    found = sought.keys() & {folded(cell) for cell in cells if len(cell) < 1000}
+    complete = all(name in found for name, needed in sought.items() if needed)
+    return complete and (bool(found) if sought else any(map(str.strip, cells))), len(found)
+
+
+def routes_of(items: Items, header: Record | None) -> list[Route]:
+    """Raises if the header lacks a column, or repeats the name of one that is used."""
+    if header:
+        check_cells(len(header.cells), header.line)
+    places = _Places(header)
+    routes = [_route(name, item, places) for name, item in items.items()]
+    if header and places.missing:
+        used = set().union(*(route.used for route in routes))
+        spare = {folded(cell): cell.strip() for at, cell in enumerate(header.cells) if at not in used and cell.strip()}
+        lacks = []
+        for name in list(places.missing)[:10]:
+            nearest = difflib.get_close_matches(folded(name), spare, n=1)
+            lacks.append(quoted(name) + (f" (it has {quoted(spare[nearest[0]])})" if nearest else ""))
+        more = f" and {len(places.missing) - 10} more" if len(places.missing) > 10 else ""
+        advice = "Correct the column's source, or set optional: true."
+        raise DataError(f"the header lacks {', '.join(lacks)}{more}. {advice}", header.line)
+    return routes
+
+
+class _Places:
+    def __init__(self, header: Record | None) -> None:
+        self.header = header
+        self.missing: dict[str, None] = {}
+        self.by_name: dict[str, list[int]] = {}
+        for at, cell in enumerate(header.cells if header else ()):
+            self.by_name.setdefault(folded(cell), []).append(at)
+
+    def of(self, cell: Cell, default: str, ordinal: int = 0) -> int | None:
+        name, position = _name(cell, default), None if cell.position is None else cell.position - 1
+        if self.header is None or name is None:
+            return ordinal if position is None else position
+        places = self.by_name.get(folded(name), [])
+        places = [at for at in places if self.header.cells[at].strip() == name.strip()] or places
+        if len(places) > 1 and position not in places:
+            where = " and ".join(str(at + 1) for at in places[:5])
+            message = f"the header has {quoted(name)} more than once, as columns {where}. Set the column's position."
+            raise DataError(message, self.header.line)
+        if not places and not (isinstance(cell, Column) and cell.optional):
+            self.missing[name] = None
+        return position if len(places) > 1 else next(iter(places), None)
+
+    def mark(self, match: Match | None) -> Mark | None:
+        place = self.of(match, "") if match else None
+        return Mark(place, marks_of(match)) if match and place is not None else None
+
+
+def marks_of(match: Match) -> frozenset[str]:
+    return frozenset(value.strip().lower() for value in match.equals)
+
+
+def _route(name: str, item: Item, places: _Places) -> Route:
+    columns = {column: places.of(cell, column, at) for at, (column, cell) in enumerate(read_columns(item).items())}
+    row = None
+    if totals := item.totals:
+        sums = {column: places.of(cell, "") if cell else columns.get(column) for column, cell in totals.sums.items()}
+        row = TotalsRow(
+            totals.label, places.mark(totals.match), places.of(totals.count, "") if totals.count else None, sums
+        )
+    return Route(name, columns, places.mark(item.match), row)
+
+
+def refuse_rows_above(titles: Sequence[Record], header: Record, first: Record | None) -> None:
+    """A sorted export can have its header in the middle, and a statement two tables. No rows may pass for a title."""
+
+    def pattern(record: Record) -> list[bool | None]:
+        return [bool(NUMBER.fullmatch(cell)) if cell.strip() else None for cell in record.cells]
+
+    like = pattern(first or titles[-1]) if titles else []
+    if (
+        len(like) >= len(header.filled)
+        and any(like)
+        and sum(cell is not None for cell in like) * 2 > len(header.filled)
+    ):
+        rows = [title for title in titles if pattern(title) == like]
+        if len(rows) > (0 if len(header.filled) > 2 and first else 5):
+            message = f"this looks like a row, but stands above the header on line {header.line}. Move the header up."
+            raise DataError(message, rows[0].line)
+    for _, run in groupby(titles, lambda title: len(title.cells)):
+        rows = [title for title in run if len(title.filled) > 2 and sum(map(is_value, title.filled)) > 1]
+        if len(rows) > 2:
+            raise DataError(
+                f"another table stands above the one on line {header.line}. Split the file or, if its rows are not "
+                f"wanted, set source.skip_lines to {header.line - 1}.",
+                rows[0].line,
+            )

@@ -1,0 +1,156 @@
+"""Telling titles, footers and totals rows from data. Whatever is in doubt stays data, and is then judged as such."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile, zip_longest
+
+from msgspec import Struct
+
+from filedge.rows.convert.date_formats import formats_for
+from filedge.rows.convert.numbers import CURRENCY
+
+MOST_FOOTER_LINES = 200
+
+_TOTAL_WORDS = (
+    "totals?|totale[ns]?|totaa?l|totaux|totalt|sum|summe|summa|suma|somme|soma|subtotaal|gesamt(?:summe|betrag)?"
+    "|zwischensumme|endsumme|insgesamt|razem|celkem|итого|всего|合計|合计|总计"
+)
+_PREFIXES = "grand|sub|sous|net|overall|report|batch|file|page"
+LABEL_WORDS = f"{_TOTAL_WORDS}|{_PREFIXES}".split("|")
+_QUALIFIERS = r"amounts?|sum|due|paid|net|gross|all|general|général|geral|records|rows|items|count|debits?|credits?"
+# In the syntax that Python and RE2 share.
+TOTALS_START = rf"(?i)^[\s*=-]*(?:(?:{_PREFIXES})[\s-]?)?(?:{_TOTAL_WORDS})"
+TOTALS_LABEL = (
+    rf"{TOTALS_START}(?:\s+(?:{_QUALIFIERS}|for .*|of .*|\(.*\)))?(?:[\s*=.]*|\s*:.*)$"
+    r"|^.*\S (?:sub)?totals?:?$"  # as spreadsheets label their subtotals
+)
+LABEL_ENDS = ("al", "ls", "l:", "s:")
+_BALANCE_WORDS = (
+    r"(?:opening|closing|beginning|starting|ending|final|previous) balance|balance (?:[bc]/[fd]|brought|carried)"
+    r"|(?:anfangs|end|start|schluss|begin|eind)(?:saldo|bestand)|(?:alter|neuer) (?:saldo|kontostand)|kontostand"
+    r"|(?:ancien|nouveau) solde|solde (?:initial|final|précédent)|saldo (?:ini[cz]iale?|finale?|anterior)"
+)
+# It may say when, or in what currency. `Final balance for invoice 12` is a row.
+_WHEN = r"(?: (?:as of|at|on|am|zum|per|au|al)(?: \w+)? \d[\w ,./-]*)"
+_BALANCE = re.compile(rf"(?i)(?:{_BALANCE_WORDS})(?: forward| down)?{_WHEN}?[\W\d]*(?:{CURRENCY})?\W*$")
+_CURRENCY, _PACKED_DATE = re.compile(CURRENCY), re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
+# Such as (EUR), [kg], in €, % or DD.MM.YYYY.
+_UNIT = re.compile(
+    rf"[(\[]?(?:in )?(?:{CURRENCY}|%|kg|pcs|Stk\.?|(?i:[dtjmya]{{2,4}}(?:[./-][dtjmya]{{2,4}}){{2}}))[)\]]?"
+)
+NUMBER = re.compile(r"[\s(+−-]*(?:[^\w\s]|[A-Z]{3} )?[\s(+−-]*[0-9][0-9.,'’\s]*(?:[^\w\s]|[A-Z]{3})?[\s)-]*")
+_STOCK_PHRASE = re.compile(
+    r"\s*(?:# |#$|//\s|[*=_-]{3,}|\x1a|end[- ]of[- ](?:the )?(?:file|report|data|statement|export|list)|(?:eof|end)\W*$"
+    r"|(?:report |file )?(?:generated|exported|printed|created|produced|downloaded|erstellt)"
+    r"(?: (?:on|by|at|am|from)\b|:| \d)"
+    r"|page \d+(?: of \d+)?$|(?:source|notes?|disclaimer):|\(?\d+ (?:rows?|records?|lines?)\b|copyright |©)",
+    re.IGNORECASE,
+)
+
+
+class Record(Struct, frozen=True):
+    line: int
+    cells: Sequence[str]
+    text: str = ""  # as it stands in the file, where the file is text
+    finished: bool = True  # false for a last line with no line end, which may be a torn row
+
+    @property
+    def filled(self) -> list[str]:
+        return [text for cell in self.cells if (text := cell.strip())]
+
+
+def kind_of(cell: str) -> str:
+    """`date`, `number`, `text`, or nothing for an empty cell."""
+    shape = re.sub("[0-9]", "9", cell[:80])
+    if "9" not in shape:
+        return "text" if shape.strip() else ""
+    if formats_for(shape) and not shape.strip().isdigit():
+        return "date"
+    return "number" if NUMBER.fullmatch(cell) or re.fullmatch(r"\W*9[\W9eE]*", shape) else "text"
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date, which a column's name hardly ever is."""
+    return kind_of(cell) in ("date", "number")
+
+
+def looks_like_totals(filled: Sequence[str]) -> bool:
+    """A label such as TOTAL, and nothing but figures beside it."""
+    if not filled or not re.match(TOTALS_LABEL, filled[0]):
+        return False
+    rest = [cell for cell in filled[1:] if not re.fullmatch(r"[A-Z]{3}|[-—]|\d+ \w+", cell)]
+    return all(NUMBER.fullmatch(cell) for cell in rest) and any(char.isdigit() for cell in filled for char in cell)
+
+
+def _is_balance(filled: Sequence[str]) -> bool:
+    """Its label, and nothing but figures and currencies beside it. With a date it is an entry like any other."""
+    if len(filled[0]) > 80 or not _BALANCE.match(filled[0]):
+        return False
+    figures = (_CURRENCY.fullmatch(cell) or kind_of(cell) == "number" for cell in filled[1:])
+    return all(figures) and not any(map(_PACKED_DATE.fullmatch, filled))
+
+
+def may_lead(record: Record) -> bool:
+    filled = record.filled
+    return not filled or _is_balance(filled) or all(cell == "-" or _UNIT.fullmatch(cell) for cell in filled)
+
+
+def leading(first: Sequence[Record]) -> Sequence[Record]:
+    """Of the filled records under a header, those that come before its rows: units, and an opening balance."""
+    count = next((at for at, record in enumerate(first[:3]) if not may_lead(record)), min(len(first), 3))
+    row = first[count].cells if count < len(first) else ()
+
+    def stands_out(record: Record) -> bool:
+        pairs = list(zip_longest(map(str.strip, record.cells), row, fillvalue=""))
+        if _is_balance(record.filled):  # it has a gap, or its label stands in place of a date or a number
+            return any(not own or (_BALANCE.match(own) and is_value(cell)) for own, cell in pairs)
+        return any(_UNIT.fullmatch(own) and is_value(cell) for own, cell in pairs)
+
+    return list(takewhile(stands_out, first[:count]))
+
+
+def is_remark(record: Record, width: int, apart: bool, *, balances: bool = True) -> bool:
+    """Whether a line at the edge of a table `width` cells wide is prose. `apart`: a gap parts it from the rows."""
+    filled, misfit = record.filled, len(record.cells) != width
+    if _is_balance(filled):
+        return balances and (misfit or len(filled) < width)
+    if _STOCK_PHRASE.match(filled[0]):
+        return (misfit or len(filled) == 1 or (len(filled) == 2 and width > 3)) and (apart or width > 1)
+    if width == 1 or not re.match(r"[\W_]*[^\W\d_]", filled[0]) or len(filled) > min(2, width - 1):
+        return False
+    label = filled[0].endswith(":") or ": " in filled[0]
+    sentence = len(filled) == 1 and len(filled[0].split()) >= 3
+    if misfit:
+        return (apart and (record.finished or label or sentence)) or (record.finished and (label or sentence))
+    return apart and (label or sentence)
+
+
+def footer_of(
+    backwards: Iterable[Record], width: int, is_totals: Callable[[Record], bool], *, balances: bool = True
+) -> tuple[list[Record], list[Record]]:
+    """Split the end of a table into its last rows, as far as they were looked at, and all that follows them."""
+    tail: list[Record] = []
+    rows = looked = 0
+    for record in backwards:
+        tail.append(record)
+        if record.filled:
+            looked += 1
+            rows += bool(rows) or not (is_totals(record) or is_remark(record, width, True, balances=balances))
+        if rows == 2 or looked > MOST_FOOTER_LINES:
+            break
+    tail.reverse()
+    start, apart = 0, False
+    for at, record in enumerate(tail):
+        if not record.filled or is_totals(record) or is_remark(record, width, apart, balances=balances):
+            apart = True
+        else:
+            start, apart = at + 1, False
+    return [record for record in tail[:start] if record.filled], tail[start:]
+
+
+def is_bare(last: Record, before: Record) -> bool:
+    """Whether a last row has only figures, and gaps where the row before it has its text."""
+    cells = zip(last.cells, before.cells, strict=False)
+    gaps = (not a.strip() and b.strip() and (at == 0 or not NUMBER.fullmatch(b)) for at, (a, b) in enumerate(cells))
+    # A first cell with a whole number is an id, and 3 is the sum of 1 and 2.
+    return not last.cells[0].strip().isdigit() and any(gaps) and all(NUMBER.fullmatch(cell) for cell in last.filled)

@@ -1,0 +1,1 @@
+"""From text to typed values, in whichever spelling a file uses."""
