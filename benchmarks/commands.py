@@ -10,7 +10,7 @@ import timing
 from inputs import COLUMNS, LARGE, MANY, ONE, Input
 from timing import ARGUMENTS, FILEDGE, HERE, WORK
 
-from filedge.definition.writing import written
+from filedge.definition.yaml.writing import written
 from filedge.workspace.registry import Entry
 
 HISTORY = Input("history", 2, 100_000)

@@ -11,7 +11,7 @@ from filedge.definition.items import Column, Item, Match, Totals
 from filedge.definition.load import Outline
 from filedge.definition.metadata import Metadata
 from filedge.definition.options import AspectOptions, Authoring, ExporterOptions, Retry, SourceOptions, StepOptions
-from filedge.definition.writing import flow
+from filedge.definition.yaml.writing import flow
 from filedge.engine.kinds import KINDS
 from filedge.steps.clean import Rule
 from filedge.steps.entities import Entity

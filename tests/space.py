@@ -22,7 +22,7 @@ from psycopg.rows import dict_row
 from psycopg.types.json import set_json_loads
 
 from filedge.cli.main import cli
-from filedge.definition.writing import written
+from filedge.definition.yaml.writing import written
 from filedge.readers import limits
 from tests.engine.crashing import PASSED
 from tests.programs import Nats, Postgres, shared

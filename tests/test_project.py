@@ -11,11 +11,11 @@ from pathlib import Path
 import click
 import pytest
 
+from filedge.authoring.new_draft import open_draft
 from filedge.authoring.saving import changes
-from filedge.authoring.starting import open_draft
 from filedge.cli.main import cli
-from filedge.definition.document import parse_document
-from filedge.definition.writing import written
+from filedge.definition.yaml.document import parse_document
+from filedge.definition.yaml.writing import written
 from tests.space import copy_example
 
 ROOT = Path(__file__).parents[1]

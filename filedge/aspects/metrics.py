@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from filedge.aspects.protocol import Aspect, Observer, Setting, Span
-from filedge.definition.document import Flaw
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import surroundings
 from filedge.workspace.files import LocalPath, check_writable, make_data_folder, resolve, shown, write_atomically
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from filedge.aspects.protocol import Aspect, Observation, Observer, Setting
-from filedge.definition.document import Flaw
 from filedge.definition.scripts import Scripted
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import DataError
 from filedge.scripts.process import Children, ScriptFailed
 

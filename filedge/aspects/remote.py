@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from filedge.aspects.protocol import Aspect
-from filedge.definition.document import Flaw
 from filedge.definition.model import MayBeEmpty, Name
 from filedge.definition.options import Retry
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import DataError, FiledgeError, SurroundingsError, TransientError, UsageError, extra, surroundings
 from filedge.workspace.placeholders import Placeholder, is_placeholder, required
 

@@ -8,8 +8,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from filedge.audit import schema
-from filedge.audit.database import Database
+from filedge.audit.database import schema
+from filedge.audit.database.connection import Database
 from filedge.audit.records import Event, now
 from filedge.errors import UsageError, quoted
 

@@ -12,13 +12,13 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.authoring.guessing import Guess, Question
-from filedge.authoring.inference import Inference, Place
-from filedge.definition.document import Document, Flaw, Key
+from filedge.authoring.infer.column import Guess, Question
+from filedge.authoring.infer.items import Inference, Place
 from filedge.definition.load import Outline, examine
 from filedge.definition.model import build
 from filedge.definition.pipeline import Definition
 from filedge.definition.planning import item_of
+from filedge.definition.yaml.document import Document, Flaw, Key
 from filedge.engine.kinds import KINDS
 from filedge.errors import FiledgeError, UsageError, quoted, suggestion
 from filedge.rows.convert.date_formats import date_order

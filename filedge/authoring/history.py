@@ -13,10 +13,10 @@ import platformdirs
 from msgspec.structs import asdict, replace
 
 from filedge.authoring.draft import Draft, Drift
-from filedge.authoring.guessing import Guess, Question
-from filedge.definition.document import parse_document
-from filedge.definition.editing import same
-from filedge.definition.writing import flow
+from filedge.authoring.infer.column import Guess, Question
+from filedge.definition.yaml.document import parse_document
+from filedge.definition.yaml.editing import same
+from filedge.definition.yaml.writing import flow
 from filedge.errors import FiledgeError
 from filedge.workspace.files import write_atomically
 from filedge.workspace.registry import Entry

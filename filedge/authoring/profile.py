@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from filedge.authoring.guessing import Guess, guess
+from filedge.authoring.infer.column import Guess, guess
 from filedge.definition.items import NUMBERS, TIMES, Column
 from filedge.engine.checks.formats import unsettled
 from filedge.engine.graph.join import Work

@@ -9,7 +9,7 @@ from filedge.definition.aspects import chains
 from filedge.definition.items import Column
 from filedge.definition.mermaid import to_mermaid
 from filedge.definition.pipeline import Definition
-from filedge.definition.writing import flow
+from filedge.definition.yaml.writing import flow
 from filedge.readers.protocol import Format
 from filedge.workspace.registry import Entry
 

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from filedge.authoring.draft import Draft
 from filedge.authoring.runbook import runbook
-from filedge.definition.document import parse_document
-from filedge.definition.editing import edited
 from filedge.definition.load import load_definition
-from filedge.definition.writing import written
+from filedge.definition.yaml.document import parse_document
+from filedge.definition.yaml.editing import edited
+from filedge.definition.yaml.writing import written
 from filedge.engine.kinds import KINDS
 from filedge.errors import UsageError, counted, quoted, surroundings
 from filedge.workspace.buckets import is_uri

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from filedge.definition.document import Flaw
 from filedge.definition.model import AnyCase, Model, Name, Regex, Text, Texts
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import quoted, suggestion
 
 MAX_COLUMNS = 1_900  # SQLite holds 2,000 a table, and steps and provenance add theirs
@@ -204,3 +204,10 @@ def name_clash(name: str, taken: Mapping[str, str]) -> str | None:
     if other := taken.get(name.casefold()):
         return f"there is already a column {quoted(other)}, and databases ignore letter case. Choose another name."
     return None
+
+
+ADDRESS = tuple(Cell.model_fields)  # the options that say where a value stands in a file
+
+
+def address_of(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key in ADDRESS} or {"source": name}

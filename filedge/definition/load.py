@@ -8,7 +8,6 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
-from filedge.definition.document import Document, Flaw, Key, parse_document, read_text
 from filedge.definition.graph import Graph
 from filedge.definition.items import Item
 from filedge.definition.metadata import Metadata
@@ -16,6 +15,7 @@ from filedge.definition.model import MayBeEmpty, Model, Name, Names, build
 from filedge.definition.options import AspectOptions, Authoring, Context, Fallible, Kinds, SourceOptions, StepOptions
 from filedge.definition.pipeline import VERSION, Definition, Exporter, binding_flaws
 from filedge.definition.planning import Plan, item_of, plan
+from filedge.definition.yaml.document import Document, Flaw, Key, parse_document, read_text
 from filedge.errors import UsageError, quoted, suggestion
 
 MAX_NESTING = 8

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
 from filedge.definition.model import Model, Name, OneOrMany
-from filedge.definition.writing import flow
+from filedge.definition.yaml.writing import flow
 
 MAX_BYTES = 16_384
 MAX_VALUES = 256

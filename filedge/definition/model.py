@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from filedge.definition.document import Flaw, Fraction, Key
+from filedge.definition.yaml.document import Flaw, Fraction, Key
 from filedge.errors import quoted, suggestion
 
 

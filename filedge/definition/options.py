@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from msgspec import Struct
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from filedge.definition.document import Flaw, Key
 from filedge.definition.items import Column, Columns, Item
 from filedge.definition.metadata import Metadata
 from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Names, Text, Texts
+from filedge.definition.yaml.document import Flaw, Key
 from filedge.errors import quoted, suggestion
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from filedge.definition.document import Document, Flaw
 from filedge.definition.graph import Graph
 from filedge.definition.items import Columns, Item
 from filedge.definition.metadata import Metadata
 from filedge.definition.model import Model
 from filedge.definition.options import AspectOptions, Authoring, Effect, ExporterOptions, SourceOptions, StepOptions
+from filedge.definition.yaml.document import Document, Flaw
 
 VERSION = 1
 _BESIDE_THE_ROWS = {"pattern", "on_new_columns", "on_resend", "expect_every", "dest_table", "metadata", "retry"}

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
-from filedge.definition.document import Flaw
 from filedge.definition.graph import Graph
 from filedge.definition.items import Columns, Item, name_clash
 from filedge.definition.options import StepOptions
 from filedge.definition.pipeline import Step
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import quoted
 
 

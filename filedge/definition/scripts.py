@@ -6,9 +6,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr
 
-from filedge.definition.document import Flaw
 from filedge.definition.model import Name
 from filedge.definition.options import Context, Fallible
+from filedge.definition.yaml.document import Flaw
 
 
 class Scripted(Fallible):

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from filedge.audit.location import AuditPlace
 from filedge.definition.discovery import Query, choose, query_steps
-from filedge.definition.document import parse_document, read_document
 from filedge.definition.graph import Graph
 from filedge.definition.load import load_definition
 from filedge.definition.mermaid import to_mermaid
 from filedge.definition.pipeline import Definition, Step
+from filedge.definition.yaml.document import parse_document, read_document
 from filedge.engine.kinds import KINDS
 from filedge.errors import UsageError, quoted
 from filedge.workspace.files import given, resolve, shown

@@ -8,10 +8,10 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import Any, ClassVar
 
-from filedge.audit.database import is_postgres
-from filedge.audit.postgres import connect
-from filedge.definition.document import Flaw
+from filedge.audit.database.connection import is_postgres
+from filedge.audit.database.postgres import connect
 from filedge.definition.items import Column, Columns
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import SurroundingsError, UsageError, extra, quoted, surroundings
 from filedge.exporters.protocol import Commit, Marker, Table
 from filedge.exporters.sql.base import MARKERS, Database, fetched

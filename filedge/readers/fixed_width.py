@@ -10,8 +10,8 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import NUMBERS, Cell, Item
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import DataError, quoted
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.readers import limits

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO, ClassVar, Protocol, TypeVar
 
 from msgspec import Struct, field
 
-from filedge.definition.document import Flaw, Key
 from filedge.definition.items import Cell, Column, Item
 from filedge.definition.options import SourceOptions
+from filedge.definition.yaml.document import Flaw, Key
 from filedge.readers.limits import MAX_CELLS
 from filedge.rows.batch import Batch
 

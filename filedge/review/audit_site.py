@@ -17,7 +17,7 @@ from filedge.audit import chain, failures, loads
 from filedge.audit.records import now
 from filedge.audit.store import Audit
 from filedge.errors import literal, surroundings
-from filedge.review.telling import told
+from filedge.review.wording import told
 from filedge.workspace.files import make_data_folder, shown, write_atomically
 from filedge.workspace.placeholders import without_secrets
 

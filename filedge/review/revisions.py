@@ -8,13 +8,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from filedge.definition.document import parse_document
 from filedge.definition.load import load_definition
 from filedge.definition.pipeline import Definition
+from filedge.definition.yaml.document import parse_document
 from filedge.engine.kinds import KINDS
 from filedge.engine.pipeline import load
 from filedge.errors import FiledgeError, UsageError, quoted, surroundings
-from filedge.review.meaning import Change, changes, entry_changes
+from filedge.review.definition_diff import Change, changes, entry_changes
 from filedge.workspace.files import resolve
 from filedge.workspace.registry import REGISTRY, parse_registry, read_registry
 

@@ -7,10 +7,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Text
 from filedge.definition.options import Effect, unknown_columns
+from filedge.definition.yaml.document import Flaw
 from filedge.libraries import Array, np, pa, pc
 from filedge.rows.arrays import as_text, is_text, text_bytes, without
 from filedge.rows.batch import Rows

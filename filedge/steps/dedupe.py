@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.model import AnyCase, Names
 from filedge.definition.options import Effect, unknown_columns
+from filedge.definition.yaml.document import Flaw
 from filedge.libraries import np, pa
 from filedge.rows.arrays import present
 from filedge.rows.batch import Rows

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from filedge.definition.document import Flaw, Key
 from filedge.definition.items import Columns
 from filedge.definition.model import MayBeEmpty, Model, Name, Names
 from filedge.definition.options import Effect, unknown_columns
+from filedge.definition.yaml.document import Flaw, Key
 from filedge.errors import quoted, suggestion
 from filedge.libraries import np, pa
 from filedge.rows.arrays import as_text, present

@@ -8,12 +8,12 @@ from typing import Self
 from msgspec.structs import replace
 from pydantic import PrivateAttr
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Columns, Item
 from filedge.definition.model import Name
 from filedge.definition.options import Context, Effect, StepOptions
 from filedge.definition.pipeline import Definition, binding_flaws
 from filedge.definition.planning import plan
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import UsageError, quoted, suggestion
 from filedge.steps.protocol import Nesting
 from filedge.workspace.registry import config_in

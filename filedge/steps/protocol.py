@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.options import StepOptions
 from filedge.definition.pipeline import Definition
+from filedge.definition.yaml.document import Flaw
 from filedge.libraries import Array, Ints, np
 from filedge.rows.batch import Rows
 from filedge.rows.sorting import order_of

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
+from filedge.definition.yaml.document import Flaw
 from filedge.libraries import Array, pa
 from filedge.rows.arrays import try_cast, whole
 from filedge.rows.batch import Rows

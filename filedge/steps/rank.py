@@ -7,10 +7,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Column, Columns, DeclaredColumn
 from filedge.definition.model import Name, Names
 from filedge.definition.options import Effect
+from filedge.definition.yaml.document import Flaw
 from filedge.libraries import Array, Ints, np, pa
 from filedge.rows import sql
 from filedge.rows.batch import Rows

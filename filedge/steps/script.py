@@ -10,11 +10,11 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Columns, DeclaredColumn
 from filedge.definition.model import MayBeEmpty, Name, Names
 from filedge.definition.options import Effect, unknown_columns
 from filedge.definition.scripts import Scripted
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import DataError, quoted
 from filedge.libraries import Array, Ints, np, pa, pc
 from filedge.rows.arrays import as_text, is_text, mask, present, spread, try_cast

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Columns, DeclaredColumn
 from filedge.definition.model import MayBeEmpty, Name
 from filedge.definition.options import Effect, unknown_columns
+from filedge.definition.yaml.document import Flaw
 from filedge.libraries import np
 from filedge.rows import sql
 from filedge.rows.arrays import as_text, mask

@@ -7,9 +7,9 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.model import MayBeEmpty, Name
+from filedge.definition.yaml.document import Flaw
 from filedge.libraries import Mask, np, pc
 from filedge.rows import sql
 from filedge.rows.arrays import as_text, mask, present

@@ -14,8 +14,8 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen, Screen
 from textual.theme import Theme
 
-from filedge.authoring.drift import with_drift
-from filedge.authoring.starting import Wishes, blank_draft, new_draft, open_draft
+from filedge.authoring.edits.drift import with_drift
+from filedge.authoring.new_draft import Wishes, blank_draft, new_draft, open_draft
 from filedge.tui.dialogs import Page
 from filedge.tui.editor import PANES, Editor, Saved
 from filedge.tui.form import Form

@@ -16,18 +16,18 @@ from textual.widgets import ContentSwitcher, Footer, LoadingIndicator, Static, T
 
 from filedge.authoring.draft import Draft
 from filedge.authoring.history import History
-from filedge.authoring.looking import Look, Looker
+from filedge.authoring.preview import Look, Looker
 from filedge.authoring.saving import Change, changes, save
-from filedge.definition.document import Key
+from filedge.definition.yaml.document import Key
 from filedge.errors import DataError, FiledgeError, counted
-from filedge.tui.columns_pane import ColumnsPane
-from filedge.tui.deliver_pane import DeliverPane
 from filedge.tui.dialogs import Pick
-from filedge.tui.graph_pane import GraphPane
 from filedge.tui.grid import Cell, toned
-from filedge.tui.pane import Pane
+from filedge.tui.panes.columns import ColumnsPane
+from filedge.tui.panes.deliver import DeliverPane
+from filedge.tui.panes.graph import GraphPane
+from filedge.tui.panes.pane import Pane
+from filedge.tui.panes.sample import SamplePane
 from filedge.tui.review import Review
-from filedge.tui.sample_pane import SamplePane
 
 PANES = {"sample": SamplePane, "columns": ColumnsPane, "graph": GraphPane, "deliver": DeliverPane}
 Edit = Callable[[Draft], Draft]

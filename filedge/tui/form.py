@@ -14,7 +14,7 @@ from textual.widget import Widget
 from textual.widgets import Button, Checkbox, Input, Label, Select, Static
 
 from filedge.authoring.draft import Draft
-from filedge.authoring.forms import text_of, value_of
+from filedge.authoring.edits.forms import text_of, value_of
 from filedge.definition.forms import FormField
 from filedge.errors import FiledgeError, literal
 from filedge.tui.dialogs import Dialog

@@ -17,7 +17,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from filedge.authoring.looking import Listing
+from filedge.authoring.preview import Listing
 from filedge.errors import literal
 
 Cell = str | tuple[str, str]  # text, or text and its tone: dim, good, warn, bad, accent or strong

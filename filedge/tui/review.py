@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Button, Static
 
 from filedge.authoring.draft import Draft
-from filedge.authoring.looking import Look
+from filedge.authoring.preview import Look
 from filedge.authoring.saving import Change, cautions
 from filedge.errors import counted
 from filedge.tui.dialogs import Dialog

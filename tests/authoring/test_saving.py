@@ -4,9 +4,10 @@ import shlex
 import pytest
 
 import filedge
-from filedge.authoring import column_edits, saving
-from filedge.authoring.names import name_from_file, pattern_from_file
-from filedge.authoring.starting import open_draft
+from filedge.authoring import saving
+from filedge.authoring.edits import column_edits
+from filedge.authoring.infer.names import name_from_file, pattern_from_file
+from filedge.authoring.new_draft import open_draft
 from filedge.workspace.registry import read_registry, slug
 
 SAMPLE = "Order ID,Amount\nA-secret,12\nB,3\nC,4\n"

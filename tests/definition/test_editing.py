@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from filedge.definition.document import parse_document
-from filedge.definition.editing import edited, same
-from filedge.definition.writing import written
+from filedge.definition.yaml.document import parse_document
+from filedge.definition.yaml.editing import edited, same
+from filedge.definition.yaml.writing import written
 
 TEXT = """\
 # The orders of our largest partner.

@@ -9,7 +9,7 @@ import shutil
 import pytest
 
 from filedge.audit.store import digest_of
-from filedge.review import standing
+from filedge.review import status
 from tests.space import READABLE, TABLES, copy_example
 
 COLUMNS = {"k": "integer", "n": "decimal"}
@@ -147,7 +147,7 @@ def test_a_partner_is_late_once_its_interval_has_passed(space, monkeypatch, star
     space.audit("UPDATE commits SET at = ?", f"{start}:00+00:00")
     space.filedge("reload", "a.csv", "--reason", "which is no arrival", expect=0)
     for seconds in (0, 1):
-        monkeypatch.setattr(standing, "now", lambda s=seconds: dt.datetime.fromisoformat(f"{due}:0{s}+00:00"))
+        monkeypatch.setattr(status, "now", lambda s=seconds: dt.datetime.fromisoformat(f"{due}:0{s}+00:00"))
         assert space.json("status")["late"] is bool(seconds)
     assert f"Late: a file was due by {due}" in space.filedge("status", expect=0).output
 

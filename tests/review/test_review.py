@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from filedge.definition.writing import flow
+from filedge.definition.yaml.writing import flow
 from filedge.workspace.registry import Entry
 from tests.space import copy_example
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from filedge.audit import failures, loads
-from filedge.audit.postgres import Postgres
+from filedge.audit.database.postgres import Postgres
 from filedge.engine.cluster.worker import Job, Outcome, fingerprint, load_slice, objection
 from filedge.engine.delivery.destinations import changing, new_commit
 from filedge.engine.graph.spans import added

@@ -21,8 +21,8 @@ from msgspec.structs import replace
 
 from filedge.aspects.protocol import Span
 from filedge.audit import loads
+from filedge.audit.database.postgres import Postgres
 from filedge.audit.dedupe_index import KeyMemory, Pages
-from filedge.audit.postgres import Postgres
 from filedge.audit.store import Audit
 from filedge.engine.delivery.destinations import opened
 from filedge.engine.delivery.markers import Holdings

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from filedge.audit.database import is_postgres, sqlite_path
+from filedge.audit.database.connection import is_postgres, sqlite_path
 from filedge.audit.records import now
 from filedge.definition.items import Column
 from filedge.errors import UsageError, quoted

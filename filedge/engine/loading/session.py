@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from filedge.audit import commits, failures, letters
-from filedge.audit.database import Sqlite
+from filedge.audit.database.connection import Sqlite
 from filedge.audit.dedupe_index import KeyMemory, compact
 from filedge.audit.records import Failure
 from filedge.audit.store import Audit

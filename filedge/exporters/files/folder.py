@@ -13,10 +13,10 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 from typing import IO, ClassVar, Protocol
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.model import Name
 from filedge.definition.options import unknown_columns
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import SurroundingsError, UsageError, surroundings
 from filedge.exporters.files.manifests import Manifests
 from filedge.exporters.files.partitions import Partitions

@@ -15,10 +15,10 @@ from typing import IO, Annotated, Any, ClassVar
 from msgspec.structs import asdict, replace
 from pydantic import AfterValidator, Field
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import TIMES, Columns
 from filedge.definition.model import Name, Names
 from filedge.definition.options import unknown_columns
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import SurroundingsError, surroundings
 from filedge.exporters.protocol import Commit, Destination, Exporter, Marker, Table, provenance, readable
 from filedge.libraries import Array, Mask, np, pa, pc

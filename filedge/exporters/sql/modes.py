@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Columns
 from filedge.definition.model import AnyCase, Name, Names
 from filedge.definition.options import unknown_columns
+from filedge.definition.yaml.document import Flaw
 from filedge.exporters.protocol import Exporter
 from filedge.libraries import Array, Mask
 from filedge.rows import sql

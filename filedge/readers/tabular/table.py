@@ -11,8 +11,8 @@ from typing import Annotated
 from msgspec import Struct
 from pydantic import Field
 
-from filedge.definition.document import Flaw
 from filedge.definition.items import Item
+from filedge.definition.yaml.document import Flaw
 from filedge.errors import counted, quoted
 from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.readers.limits import MAX_TITLE_LINES

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
-from filedge.audit.database import Database
+from filedge.audit.database.connection import Database
 from filedge.errors import OutOfOrder, SurroundingsError, UsageError, extra
 
 SCHEMA = "filedge_audit"

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from filedge.authoring.draft import Draft
-from filedge.authoring.guessing import Guess
-from filedge.authoring.inference import Place
+from filedge.authoring.infer.column import Guess
+from filedge.authoring.infer.items import Place
 from filedge.definition.items import OPTION_TYPES, name_clash
 from filedge.errors import UsageError
 

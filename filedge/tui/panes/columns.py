@@ -11,14 +11,14 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
-from filedge.authoring import column_edits, drift, graph_edits
 from filedge.authoring.draft import Draft
-from filedge.authoring.forms import refusing_new_flaws
-from filedge.authoring.inference import Place
+from filedge.authoring.edits import column_edits, drift, graph_edits
+from filedge.authoring.edits.forms import refusing_new_flaws
+from filedge.authoring.infer.items import Place
 from filedge.authoring.profile import Profile
-from filedge.definition.document import Key
 from filedge.definition.forms import FormField, fields_of
 from filedge.definition.items import NUMBERS, OPTION_TYPES, Cell, Column, Type
+from filedge.definition.yaml.document import Key
 from filedge.engine.kinds import KINDS
 from filedge.errors import counted, literal
 from filedge.rows.convert.date_formats import ISO
@@ -26,7 +26,7 @@ from filedge.tui import grid
 from filedge.tui.dialogs import Pick
 from filedge.tui.form import Form
 from filedge.tui.grid import NULL, Grid, toned
-from filedge.tui.pane import Pane
+from filedge.tui.panes.pane import Pane
 
 TYPES = {
     "string": "kept exactly as read",

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from filedge.definition.items import Column, Columns
 from filedge.definition.pipeline import Definition, Step
-from filedge.definition.writing import flow
+from filedge.definition.yaml.writing import flow
 from filedge.workspace.registry import Entry
 
 # Options whose change makes other rows or other values come out, with nothing to show for it.

@@ -10,18 +10,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from filedge.authoring.graph_edits import free_id
-from filedge.definition.document import Key
+from filedge.authoring.edits.graph_edits import free_id
 from filedge.definition.forms import fields_of
 from filedge.definition.items import Item
 from filedge.definition.load import Outline
 from filedge.definition.metadata import Metadata
-from filedge.definition.writing import flow
+from filedge.definition.yaml.document import Key
+from filedge.definition.yaml.writing import flow
 from filedge.engine.kinds import KINDS
 from filedge.tui.dialogs import Pick
 from filedge.tui.form import Form
 from filedge.tui.grid import Cell, Grid, toned
-from filedge.tui.pane import Pane, summary
+from filedge.tui.panes.pane import Pane, summary
 from filedge.workspace.registry import Entry
 
 CATALOGUES: Mapping[str, Mapping[str, Any]] = {"exporters": KINDS.exporters, "aspects": KINDS.aspects}

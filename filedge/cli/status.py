@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from filedge.audit.records import Event, Filed
     from filedge.audit.store import Audit
     from filedge.engine.pipeline import Pipeline
-    from filedge.review.standing import Status
+    from filedge.review.status import Status
 
 
 def _time(at: object) -> str:
@@ -35,7 +35,7 @@ def status(choice: options.Choice, every: bool, audit_db_url: str | None, as_jso
     filedge status --pipeline orders
     filedge status --all
     """
-    from filedge.review.standing import status_of
+    from filedge.review.status import status_of
 
     if not every:
         with options.audit_of(pipeline := choice.load(bind=False), audit_db_url) as audit:
@@ -81,7 +81,7 @@ def _show(pipeline: Pipeline, found: Status) -> None:
 
 def _events(audit: Audit, events: list[Event]) -> str:
     from filedge.audit import loads
-    from filedge.review.telling import told
+    from filedge.review.wording import told
 
     names = {hash: each.load.name for hash, each in loads.by_hash(audit, {e.file_hash or "" for e in events}).items()}
     rows = [
@@ -211,7 +211,7 @@ def _traced(audit: Audit, file: Filed, line: int | None, fates: list[str]) -> di
 
 def _trace(audit: Audit, file: Filed, line: int | None, fates: list[str], with_text: bool) -> str:
     from filedge.audit import loads
-    from filedge.review.telling import told
+    from filedge.review.wording import told
 
     load = file.load
     rows = [("SHA-256", load.file_hash)]

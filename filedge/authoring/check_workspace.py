@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filedge.authoring.runbook import runbook
 from filedge.authoring.saving import text_on_disk
-from filedge.definition.document import read_document
 from filedge.definition.load import load_definition
+from filedge.definition.yaml.document import read_document
 from filedge.engine.kinds import KINDS
 from filedge.errors import DefinitionError, Problem, surroundings
 from filedge.workspace.files import shown, write_atomically

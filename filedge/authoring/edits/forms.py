@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from filedge.authoring.draft import Draft
-from filedge.definition.document import Key, parse_document
 from filedge.definition.forms import FormField
-from filedge.definition.writing import flow
+from filedge.definition.yaml.document import Key, parse_document
+from filedge.definition.yaml.writing import flow
 from filedge.errors import DefinitionError, UsageError, literal
 from filedge.workspace.placeholders import SECRET
 

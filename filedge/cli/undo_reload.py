@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 
 from filedge.cli import options
 from filedge.cli.output import emit, say, table, warn
-from filedge.cli.running import summarise
+from filedge.cli.run import summarise
 from filedge.errors import UsageError, counted, storable
 
 if TYPE_CHECKING:

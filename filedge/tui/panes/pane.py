@@ -9,10 +9,10 @@ from pydantic import BaseModel
 from textual.containers import Container
 
 from filedge.authoring.draft import Draft
-from filedge.authoring.forms import refusing_new_flaws
-from filedge.authoring.looking import Look
-from filedge.definition.document import Key
+from filedge.authoring.edits.forms import refusing_new_flaws
+from filedge.authoring.preview import Look
 from filedge.definition.forms import fields_of
+from filedge.definition.yaml.document import Key
 from filedge.tui.dialogs import Dialog
 from filedge.tui.form import Form
 

@@ -10,13 +10,13 @@ from typing import Any, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.authoring.guessing import Guess, guess
-from filedge.authoring.names import safe_name
-from filedge.authoring.sample import Sample, read_sample, sketch_of
-from filedge.authoring.totals import propose_totals
-from filedge.definition.document import Flaw
+from filedge.authoring.infer.column import Guess, guess
+from filedge.authoring.infer.names import safe_name
+from filedge.authoring.infer.sample import Sample, read_sample, sketch_of
+from filedge.authoring.infer.totals import propose_totals
 from filedge.definition.items import MAX_COLUMNS, Item
 from filedge.definition.model import build
+from filedge.definition.yaml.document import Flaw
 from filedge.engine.kinds import KINDS
 from filedge.errors import DataError, UsageError, counted, suggestion
 from filedge.libraries import np

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from filedge.definition.document import Fraction, Key
+from filedge.definition.yaml.document import Fraction, Key
 
 _BARE = re.compile(r"(?:[^\W\d]|\.{1,2}/|/)(?:[\w ./()+*<>=-]|:(?=[\w/]))*(?<! )")
 # These read as something else in YAML 1.1, which other tools still use.

@@ -9,13 +9,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from filedge.authoring.address import address_of
-from filedge.authoring.column_edits import column_key, rename_column
 from filedge.authoring.draft import Draft
-from filedge.authoring.inference import Place, infer, source_model
-from filedge.authoring.names import safe_name
-from filedge.authoring.sample import sketch_of
-from filedge.definition.writing import flow
+from filedge.authoring.edits.column_edits import column_key, rename_column
+from filedge.authoring.infer.items import Place, infer, source_model
+from filedge.authoring.infer.names import safe_name
+from filedge.authoring.infer.sample import sketch_of
+from filedge.definition.items import address_of
+from filedge.definition.yaml.writing import flow
 from filedge.errors import UsageError, quoted
 from filedge.readers.protocol import Sketch
 

@@ -6,9 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from filedge.authoring.address import address_of
-from filedge.authoring.sample import Sample
-from filedge.definition.items import Column, Item
+from filedge.authoring.infer.sample import Sample
+from filedge.definition.items import Column, Item, address_of
 from filedge.engine.checks.control_totals import says, summable
 from filedge.libraries import np
 from filedge.rows.arrays import as_text, sums_by_file

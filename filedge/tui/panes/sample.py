@@ -11,12 +11,12 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Button, Static
 
-from filedge.authoring import source_edits
+from filedge.authoring.edits import source_edits
 from filedge.engine.kinds import KINDS
 from filedge.errors import counted
 from filedge.tui.dialogs import Pick
 from filedge.tui.grid import Cell, Grid, toned
-from filedge.tui.pane import Pane, summary
+from filedge.tui.panes.pane import Pane, summary
 from filedge.tui.ruler import Ruler
 
 FOUND = "\0"  # a picker's value for "leave it to each file"

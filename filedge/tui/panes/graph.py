@@ -10,17 +10,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from filedge.authoring import graph_edits
+from filedge.authoring.edits import graph_edits
 from filedge.definition.aspects import chains
-from filedge.definition.document import Key
 from filedge.definition.graph import Graph
+from filedge.definition.yaml.document import Key
 from filedge.engine.kinds import KINDS
 from filedge.errors import counted
 from filedge.tui.diagram import Diagram, Node
 from filedge.tui.dialogs import Pick, PickSeveral
 from filedge.tui.explore import Explore
 from filedge.tui.grid import Grid
-from filedge.tui.pane import Pane, summary
+from filedge.tui.panes.pane import Pane, summary
 
 # The ends of an item's graph. No step's id starts with a space.
 READ, DELIVER = " read ", " deliver "

@@ -73,8 +73,8 @@ def author(
     filedge author orders.csv --yes --exporter parquet --date-order dmy
     filedge author --pipeline orders
     """
+    from filedge.authoring.new_draft import Wishes, new_draft, open_draft
     from filedge.authoring.saving import save
-    from filedge.authoring.starting import Wishes, new_draft, open_draft
 
     root, id = choice.scope()
     mark = {"point": ".", "comma": ","}.get(str(decimal_mark), decimal_mark)

@@ -10,12 +10,11 @@ from typing import cast
 
 from msgspec import Struct, field
 
-from filedge.authoring.address import ADDRESS
 from filedge.authoring.draft import Draft
-from filedge.authoring.inference import Place, source_model
+from filedge.authoring.infer.items import Place, source_model
+from filedge.authoring.infer.sample import Sample, excerpt_of, read_sample
 from filedge.authoring.profile import Profile, profile_of
-from filedge.authoring.sample import Sample, excerpt_of, read_sample
-from filedge.definition.items import Item
+from filedge.definition.items import ADDRESS, Item
 from filedge.definition.pipeline import Definition
 from filedge.engine.checks.rejections import fates
 from filedge.engine.checks.row_counts import Ledger

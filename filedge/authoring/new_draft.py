@@ -9,11 +9,11 @@ from typing import Any
 from msgspec import Struct
 
 from filedge.authoring.draft import Draft
-from filedge.authoring.inference import infer
-from filedge.authoring.names import name_from_file, pattern_from_file, safe_name
-from filedge.authoring.sample import format_of
-from filedge.definition.document import Flaw, read_document
+from filedge.authoring.infer.items import infer
+from filedge.authoring.infer.names import name_from_file, pattern_from_file, safe_name
+from filedge.authoring.infer.sample import format_of
 from filedge.definition.pipeline import VERSION
+from filedge.definition.yaml.document import Flaw, read_document
 from filedge.errors import DataError, UsageError, quoted
 from filedge.workspace.files import shown
 from filedge.workspace.registry import Entry, read_registry, slug

@@ -7,13 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from filedge.authoring.address import ADDRESS
-from filedge.authoring.column_edits import column_key
 from filedge.authoring.draft import Draft, Drift
-from filedge.authoring.inference import Place, infer
-from filedge.authoring.looking import Looker
-from filedge.authoring.names import safe_name
-from filedge.definition.items import OPTION_TYPES
+from filedge.authoring.edits.column_edits import column_key
+from filedge.authoring.infer.items import Place, infer
+from filedge.authoring.infer.names import safe_name
+from filedge.authoring.preview import Looker
+from filedge.definition.items import ADDRESS, OPTION_TYPES
 from filedge.errors import quoted
 from filedge.readers.tabular.header import folded
 

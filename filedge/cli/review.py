@@ -14,8 +14,8 @@ from filedge.cli.output import emit, say
 from filedge.errors import UsageError, counted
 
 if TYPE_CHECKING:
-    from filedge.review.outcomes import Difference
     from filedge.review.revisions import Revised
+    from filedge.review.sample_diff import Difference
 
 
 @click.command()
@@ -72,7 +72,7 @@ def diff(
 
 
 def _outcomes(revised: Revised, sample: str, run_scripts: bool) -> list[Difference]:
-    from filedge.review.outcomes import differences
+    from filedge.review.sample_diff import differences
 
     if not revised.old or not revised.new:
         raise UsageError(f"{revised.id} does not have two definitions to run the sample under.")
@@ -93,7 +93,7 @@ def check(choice: options.Choice, fix: bool, as_json: bool) -> None:
     \b
     filedge check --fix
     """
-    from filedge.authoring.upkeep import check_workspace
+    from filedge.authoring.check_workspace import check_workspace
 
     fixed: list[str] = []
     problems = sorted(set(check_workspace(*choice.scope(), fixed if fix else None)))

@@ -12,8 +12,8 @@ from typing import Any
 from msgspec import Struct
 from ruamel.yaml.nodes import MappingNode, ScalarNode
 
-from filedge.definition.document import Document, Key, parse_document
-from filedge.definition.writing import block_lines, entry_lines, flow, is_inline
+from filedge.definition.yaml.document import Document, Key, parse_document
+from filedge.definition.yaml.writing import block_lines, entry_lines, flow, is_inline
 from filedge.errors import DefinitionError, UsageError
 
 Splice = tuple[int, int, str]

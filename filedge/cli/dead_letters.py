@@ -11,8 +11,8 @@ import click
 from msgspec.structs import asdict
 
 from filedge.cli import options
-from filedge.cli.correcting import session_of
 from filedge.cli.output import emit, say, table, warn
+from filedge.cli.undo_reload import session_of
 from filedge.errors import UsageError, counted, quoted, storable, surroundings
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""The databases that can hold an Audit DB, its tables, and their migrations."""

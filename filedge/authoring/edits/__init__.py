@@ -1,0 +1,1 @@
+"""Edits, each a function from a draft to a new one."""

@@ -1,0 +1,1 @@
+"""From a sample to a pipeline's source, items and columns."""
