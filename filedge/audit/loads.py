@@ -170,7 +170,7 @@ def last_file(audit: Audit, without: Collection[str] = ()) -> Filed | None:
     return next((each for each in latest(audit, len(without) + 1) if each.load.file_hash not in without), None)
 
 
-# Names and sightings
+# Names
 
 
 def note_names(audit: Audit, hashes: Mapping[str, str]) -> None:
@@ -186,33 +186,6 @@ def namesakes(audit: Audit, names: Iterable[str]) -> dict[str, list[Earlier]]:
     ):
         found.setdefault(name, []).append(Earlier(*row))
     return found
-
-
-def sightings(audit: Audit, paths: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """By path, the file system's signature of a file when it was hashed, and that hash."""
-    rows = audit.among("SELECT path, signature, file_hash FROM sightings WHERE path IN (...)", map(os.fsencode, paths))
-    return {os.fsdecode(path): (signature, hash) for path, signature, hash in rows}
-
-
-def sighted_paths(audit: Audit) -> dict[str, list[str]]:
-    """By hash."""
-    found = defaultdict[str, list[str]](list)
-    for path, hash in audit.query("SELECT path, file_hash FROM sightings"):
-        found[hash].append(os.fsdecode(path))
-    return found
-
-
-def loaded_tokens(audit: Audit) -> set[int]:
-    """Of the sightings whose bytes have been loaded. No run has anything to do with those."""
-    return {token for (token,) in audit.query("SELECT token FROM sightings WHERE token IS NOT NULL")}
-
-
-def note_sightings(audit: Audit, seen: Iterable[tuple[str, str, str, int | None]]) -> None:
-    """Each is a path, a signature, a hash and a token."""
-    if_loaded = f"(SELECT CAST(? AS BIGINT) FROM loads WHERE {LATEST} AND file_hash = ? LIMIT 1)"
-    update = ", ".join(f"{name} = excluded.{name}" for name in ("signature", "file_hash", "token"))
-    statement = f"INSERT INTO sightings VALUES (?, ?, ?, {if_loaded}) ON CONFLICT (path) DO UPDATE SET {update}"
-    audit.many(statement, ((os.fsencode(path), signature, hash, token, hash) for path, signature, hash, token in seen))
 
 
 # Taking files out. These are called inside a transaction.

@@ -7,8 +7,9 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from filedge.audit.database.connection import Database, Sqlite, is_postgres, sqlite_path
+from filedge.audit.database.connection import Database, is_postgres
 from filedge.audit.database.postgres import Postgres
+from filedge.audit.database.sqlite import Sqlite, sqlite_path
 from filedge.audit.store import Audit
 from filedge.errors import SurroundingsError
 from filedge.workspace.files import locked, make_data_folder

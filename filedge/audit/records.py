@@ -13,6 +13,8 @@ from msgspec.structs import asdict
 
 from filedge.errors import UsageError
 
+ALL_LINES = 1 << 52  # in a load's `already`, for a table that keeps all that it has of the file
+
 
 def now() -> dt.datetime:
     return dt.datetime.now(dt.UTC).replace(microsecond=0)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from filedge.audit.database.connection import Sqlite
+from filedge.audit.database.sqlite import Sqlite
 from filedge.audit.store import Audit
 from filedge.errors import SurroundingsError, surroundings
 from filedge.libraries import pa

@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 
 
 def _open(audit: Audit | None, file: str | None) -> tuple[Iterator[DeadLetter], list[Missed]]:
-    from filedge.audit import letters, loads
+    from filedge.audit import dead_letters, loads, missed_observations
 
     if audit is None:
         return iter(()), []
     files = (loads.named(audit, file) or [loads.the_one(audit, file)]) if file else None
     hashes = {each.load.file_hash for each in files or ()}
-    return letters.still_open(audit, files), [
-        each for each in letters.missed(audit) if not file or each.file_hash in hashes
+    return dead_letters.still_open(audit, files), [
+        each for each in missed_observations.missed(audit) if not file or each.file_hash in hashes
     ]
 
 
@@ -143,7 +143,7 @@ def replay(
     filedge dead-letters replay --pipeline orders --reason "per the partner's mail" fixes.csv
     filedge dead-letters replay --pipeline orders --reason "service is back" --observations
     """
-    from filedge.audit import letters
+    from filedge.audit import missed_observations
     from filedge.audit.records import decision
     from filedge.engine.operations.replay import replay_observations, replay_rows
 
@@ -157,7 +157,7 @@ def replay(
                 outcome = f"still rejected: {why}" if why else "; ".join(["passes", *_changes(fix)])
                 tell(f"{fix.letter.file_name}:{fix.letter.line}: {outcome}")
                 outcomes[fix.letter.id] = why
-        missed = letters.missed(session.audit) if observations else []
+        missed = missed_observations.missed(session.audit) if observations else []
         for each, why in ((each, None) for each in missed) if dry_run else replay_observations(session, missed, said):
             if why and why not in outcomes.values():
                 tell(f"{each.aspect}: {why}")
@@ -181,10 +181,10 @@ def _changes(fix: Fix) -> Iterator[str]:
 
 def _fixes(session: Session, sheet: Path | None, outcomes: dict[str, str | None]) -> list[Fix]:
     """It adds to `outcomes` the rows of the sheet that are out of date."""
-    from filedge.audit import letters, loads
+    from filedge.audit import dead_letters, loads
     from filedge.engine.operations.replay_sheet import Row, fixes_of, read_sheet
 
-    rows = {each.id: each for each in letters.still_open(session.audit)}
+    rows = {each.id: each for each in dead_letters.still_open(session.audit)}
     as_they_are = {id: Row(each.original) for id, each in rows.items() if not isinstance(each.original, str)}
     corrected = read_sheet(session.definition, sheet) if sheet else as_they_are
     closed = [id for id in corrected if id not in rows]
@@ -212,12 +212,12 @@ def _fixes(session: Session, sheet: Path | None, outcomes: dict[str, str | None]
 @options.audit_db_url
 def dismiss(choice: options.Choice, aspect: str, reason: str, audit_db_url: str | None) -> None:
     """Give up an aspect's missed observations, and delete their copies of the rows."""
-    from filedge.audit import letters
+    from filedge.audit import missed_observations
     from filedge.audit.records import decision
 
     with session_of(choice, audit_db_url, False) as session:
-        if not (own := [each for each in letters.missed(session.audit) if each.aspect == aspect]):
+        if not (own := [each for each in missed_observations.missed(session.audit) if each.aspect == aspect]):
             raise UsageError(f"{quoted(aspect)} has missed no observation.")
         for each in own:
-            letters.close_missed(session.audit, each, "unobserved", decision(reason))
+            missed_observations.close_missed(session.audit, each, "unobserved", decision(reason))
     say(f"Gave up {counted(len(own), 'observation')}.")

@@ -14,13 +14,14 @@ from filedge.cli.output import emit, say, table
 from filedge.errors import UsageError, counted, storable
 
 if TYPE_CHECKING:
-    from filedge.engine.delivery.entity_store import Entities
+    from filedge.engine.operations.entities import Entities
 
 
 @contextmanager
 def _store(choice: options.Choice) -> Iterator[Entities]:
     """The one store that the chosen pipeline, or else the workspace's, assert into."""
-    from filedge.engine.delivery.entity_store import Entities, Store
+    from filedge.engine.delivery.entity_store import Store
+    from filedge.engine.operations.entities import Entities
 
     pipelines = choice.load_all(not (choice.config or choice.pipeline), bind=False)
     steps = [step for each in pipelines for step in each.definition.steps.values() if step.effect.asserts]

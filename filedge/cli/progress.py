@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import asdict
 
 from filedge.audit.records import Failure, Load
-from filedge.cli.output import log, logs_json, remarks, warn
+from filedge.cli.output import log, logs_json, warn
 from filedge.engine.loading.report import Listener
 from filedge.errors import counted, literal
+from filedge.review.wording import remarks
 
 if TYPE_CHECKING:
     from filedge.engine.pipeline import Pipeline

@@ -112,7 +112,7 @@ def _headline(session: Session) -> str:
 
 
 def summarise(session: Session) -> None:
-    from filedge.engine.delivery.writer import ALL_LINES
+    from filedge.audit.records import ALL_LINES
 
     report, items, naming = session.report, session.definition.items, session.pipeline.naming
     say(_headline(session))

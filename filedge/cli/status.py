@@ -9,8 +9,9 @@ import click
 from msgspec.structs import astuple
 
 from filedge.cli import options
-from filedge.cli.output import emit, remarks, say, table
+from filedge.cli.output import emit, say, table
 from filedge.errors import UsageError, counted, quoted, storable, suggestion
+from filedge.review.wording import remarks
 
 if TYPE_CHECKING:
     from filedge.audit.records import Event, Filed

@@ -175,10 +175,10 @@ def requeue(
     filedge requeue --pipeline orders --dismiss --reason "resent as orders_v2.csv" orders.csv
     """
     from filedge.audit.records import decision
-    from filedge.engine.operations import undo
+    from filedge.engine.operations import requeue
 
     with session_of(choice, audit_db_url, dry_run) as session:
-        chosen = undo.requeue(session, files, decision(reason), dismiss=dismiss)
+        chosen = requeue.requeue(session, files, decision(reason), dismiss=dismiss)
     if as_json:
         listed = [{"name": each.name, "file_hash": each.file_hash} for each in chosen]
         emit({"dry_run": dry_run, "dismissed" if dismiss else "requeued": listed})

@@ -11,8 +11,9 @@ import click
 from msgspec.structs import asdict
 
 from filedge.cli import options
-from filedge.cli.output import emit, remarks, say, table, warn
+from filedge.cli.output import emit, say, table, warn
 from filedge.errors import DataError, UsageError, counted, quoted, suggestion
+from filedge.review.wording import remarks
 
 if TYPE_CHECKING:
     from filedge.engine.checks.rejections import Rejection

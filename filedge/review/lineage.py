@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from filedge.audit import letters, loads
+from filedge.audit import dead_letters, loads
 from filedge.audit.records import Filed
 from filedge.audit.store import Audit
 from filedge.engine.delivery.destinations import opened, places_of
@@ -85,16 +85,18 @@ def _within(line: int, ranges: str) -> bool:
 def fates(pipeline: Pipeline, audit: Audit, file: Filed, line: int) -> Iterator[str]:
     load = file.load
     fixes = loads.corrections_of(audit, [load.file_hash])
-    for letter in letters.of(audit, file.commit_id, load):
+    for letter in dead_letters.of(audit, file.commit_id, load):
         if letter.line != line:
             continue
         yield f"rejected by {letter.step}: {letter.reason}"
         for fix in fixes:
-            if (letter.item, letter.spot) in letters.spots(fix.load):
+            if (letter.item, letter.spot) in dead_letters.spots(fix.load):
                 said = fix.load.notes["corrected"]
                 yield f"corrected by {said['who']} on {fix.at[:10]}, as {fix.load.file_hash[:12]}: {said['why']}"
     yield from (
-        f"dropped by {step}: it {why}" for _, step, why, lines in letters.drops(audit, file) if _within(line, lines)
+        f"dropped by {step}: it {why}"
+        for _, step, why, lines in dead_letters.drops(audit, file)
+        if _within(line, lines)
     )
     if _within(line, load.notes.get("set_aside_at", "")):
         yield "set aside as title, footer or totals"

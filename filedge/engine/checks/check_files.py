@@ -5,8 +5,8 @@ A run, `validate`, `preview` and authoring's rehearsal all come through here, so
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing
 from typing import Protocol, TypeVar, cast
 
 from filedge.audit.dedupe_index import KeyMemory
@@ -14,11 +14,11 @@ from filedge.definition.pipeline import Definition
 from filedge.engine.checks.formats import Disputed, Spellings
 from filedge.engine.checks.row_counts import Ledger
 from filedge.engine.graph.aspect_runner import Watch
-from filedge.engine.graph.batches import Regroup
+from filedge.engine.graph.batches import Regroup, source_files
 from filedge.engine.graph.dedupe import BATCH_SHIFT
 from filedge.engine.graph.join import Result, Work
 from filedge.engine.graph.stream import Passed, passage
-from filedge.errors import DataError, surroundings
+from filedge.errors import DataError
 from filedge.exporters.protocol import Exporter
 from filedge.libraries import Mask, np
 from filedge.readers.protocol import SourceFile
@@ -71,15 +71,6 @@ def judge(
         except Disputed:
             with source_files(arrivals) as files:
                 spellings.survey(files[0])
-
-
-@contextmanager
-def source_files(arrivals: Sequence[Arrival]) -> Iterator[list[SourceFile]]:
-    with surroundings(arrivals[0].name), ExitStack() as stack:
-        yield [
-            SourceFile(at, each.name, each.size, stack.enter_context(each.opened()), is_correction=bool(each.corrects))
-            for at, each in enumerate(arrivals)
-        ]
 
 
 class _Pass:

@@ -68,7 +68,7 @@ def fates(result: Result) -> list[tuple[Cut, Ints]]:
     return found
 
 
-def dead_letters(result: Result, sound: Sequence[bool]) -> Iterator[tuple[int, str, int, str, str, str, str]]:
+def dead_letter_rows(result: Result, sound: Sequence[bool]) -> Iterator[tuple[int, str, int, str, str, str, str]]:
     """One for each rejected row of the `sound` files, with all that is wrong with it, as the Audit DB's rows."""
     work, batch = result.work, result.work.batch
     step = work.definition.typing_step(work.item)

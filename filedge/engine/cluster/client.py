@@ -6,7 +6,7 @@ import logging
 import os
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, cast
@@ -16,28 +16,15 @@ from filedge.audit.database.postgres import Postgres
 from filedge.engine.cluster.worker import Job, Outcome, fingerprint, load_slice, objection
 from filedge.engine.delivery.destinations import changing, new_commit
 from filedge.engine.graph.spans import added
+from filedge.engine.loading.groups import slices
 from filedge.engine.loading.load_files import make_ready
-from filedge.engine.loading.new_files import GROUP_BYTES, GROUP_FILES
 from filedge.engine.loading.session import Session
 from filedge.errors import SurroundingsError, UsageError, extra
 from filedge.sources.listing import Sighting
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 60
-LEAST_BYTES = 2 << 20  # of a slice, since each costs a commit
 TRIES = 3  # of a slice that Dask has given up, since its workers kept dying
-
-
-def slices(files: Sequence[Sighting], threads: int) -> Iterator[list[Sighting]]:
-    most = min(GROUP_BYTES // 2, max(LEAST_BYTES, sum(file.size for file in files) // (4 * threads)))
-    own, size = list[Sighting](), 0
-    for file in files:
-        if own and (size + file.size > most or len(own) == GROUP_FILES):
-            yield own
-            own, size = [], 0
-        own.append(file)
-        size += file.size
-    yield own
 
 
 class Cluster:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from filedge.audit.dedupe_index import KeyWriter, owner
 from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition, Step
-from filedge.engine.versions.supersede import Held
+from filedge.engine.delivery.markers import Held
 from filedge.errors import surroundings
 from filedge.exporters.protocol import HASH, Destination, Table
 from filedge.libraries import Array, np, pa, pc

@@ -16,12 +16,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from filedge.audit import commits, letters
+from filedge.audit import commits, dead_letters, missed_observations
 from filedge.audit.dedupe_index import KeyMemory, KeyWriter, owner
 from filedge.audit.records import Intent
 from filedge.audit.spool import spool_of
 from filedge.audit.store import Audit
-from filedge.engine.checks.rejections import Drops, dead_letters
+from filedge.engine.checks.rejections import Drops, dead_letter_rows
 from filedge.engine.checks.row_counts import Ledger
 from filedge.engine.delivery.backfill_keys import remembering
 from filedge.engine.delivery.destinations import Destinations, new_commit
@@ -93,11 +93,13 @@ class Staging:
         batch, work, id = result.delivered, result.work, self.commit.id
         if not any(sound):
             return
-        self.audit.insert("dead_letters", ((id, *each) for each in dead_letters(result, sound)))
+        self.audit.insert("dead_letters", ((id, *each) for each in dead_letter_rows(result, sound)))
         self.audit.insert("drops", ((id, *each) for each in self.drops.of(result, sound)))
         if work.missed:
             passing = {file.hash for file, is_sound in zip(self.files, sound, strict=True) if is_sound}
-            letters.add_missed(self.audit, id, (each for each in work.missed if each[0].file_hash in passing))
+            missed_observations.add_missed(
+                self.audit, id, (each for each in work.missed if each[0].file_hash in passing)
+            )
         self.debts.update(debt for each in work.picks for debt in each.debts if sound[debt[0]])
         wanted = np.ones(len(batch), bool) if all(sound) else np.array(sound)[batch.files]
         for keys in result.keys:
@@ -150,7 +152,7 @@ class Staging:
             self._everywhere(lambda each: each.stage(intent, known))
             for arrival, _ in passed:
                 if arrival.corrects and arrival.content:
-                    letters.keep_correction(self.audit, arrival.hash, arrival.content)
+                    dead_letters.keep_correction(self.audit, arrival.hash, arrival.content)
             commits.intend(self.audit, intent)
             self.intent = intent
 

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import cast
 
 from msgspec import Struct
 
-from filedge.audit import commits, loads
 from filedge.audit.records import now
-from filedge.audit.store import Audit
 from filedge.engine.pipeline import Pipeline
-from filedge.errors import UsageError, counted
 from filedge.exporters.protocol import Commit, Destination, Exporter, Marker, Table, provenance
 from filedge.workspace.files import shown
 
@@ -92,64 +89,3 @@ def changing(destination: Destination, commit: Commit) -> Iterator[None]:
         destination.commit()
     finally:
         destination.abort()
-
-
-def vouch(pipeline: Pipeline, audit: Audit | None, place: Place, markers: Sequence[Marker]) -> None:
-    """Raise unless the Audit DB knows all that this pipeline has committed at `place`."""
-    own = [marker for marker in markers if marker.pipeline == pipeline.id]
-    placeholder = pipeline.entry.audit_db if pipeline.entry else "--audit-db-url"
-    way_out = f"If it is lost, rebuild it from the markers: filedge rebuild-audit {pipeline.naming} --reason TEXT"
-    if others := [marker for marker in own if audit is None or marker.audit_id != audit.id]:
-        raise UsageError(
-            f"{place.where} was loaded for {pipeline.id} under another Audit DB (id {others[0].audit_id}), so this "
-            f"run could load its files twice. Nothing was loaded. Point {placeholder} at that Audit DB, or restore "
-            f"state/{pipeline.id}/ if it was the embedded one. {way_out}"
-        )
-    known = commits.states(audit) if audit and own else {}
-    if unknown := {each.file_hash for each in own if each.commit_id not in known} | undone_unknown(audit, own):
-        raise UsageError(
-            f"{place.where} holds {counted(len(unknown), 'file')} whose delivery or undoing the Audit DB lacks, "
-            f"so it may be an older copy. Nothing was loaded. Restore the latest Audit DB. {way_out}"
-        )
-
-
-def undone_unknown(audit: Audit | None, markers: Iterable[Marker]) -> set[str]:
-    """The files that the markers have as undone, and the audit as still delivered."""
-    undone = {marker.file_hash: marker.commit_id for marker in markers if marker.state == "undone"}
-    known = loads.by_hash(audit, undone) if audit else {}
-    return {hash for hash, each in known.items() if each.state == "committed" and each.commit_id == undone[hash]}
-
-
-class Difference(Struct, frozen=True):
-    """Between a table's columns and the pipeline's."""
-
-    table: Table
-    lacks: Mapping[str, str]  # with their types
-    others: Sequence[str]  # what no added column can put right
-
-    def __str__(self) -> str:
-        return "; ".join([*(f"it lacks {name} ({type})" for name, type in self.lacks.items()), *self.others])
-
-
-def differences(place: Place, destination: Destination) -> Iterator[Difference]:
-    for table in place.tables:
-        found = destination.columns(table)
-        expected = {name: destination.type_of(column) for name, column in table.columns.items()}
-        if found and found != expected:
-            others = [f"it has {name}, which the pipeline lacks" for name in found if name not in expected]
-            others += [
-                f"{name} is {found[name]} there, and {type} in the pipeline"
-                for name, type in expected.items()
-                if found.get(name, type) != type
-            ]
-            yield Difference(table, {name: type for name, type in expected.items() if name not in found}, others)
-
-
-def refuse_differences(pipeline: Pipeline, place: Place, destination: Destination) -> None:
-    for each in differences(place, destination):
-        advice = "Filedge never drops or changes a column. Alter the destination yourself, or deliver to a new one."
-        advice = advice if each.others else f"To add what it lacks: filedge migrate {pipeline.naming}"
-        raise UsageError(
-            f"{place.where}: the columns of {each.table.name} differ from the pipeline's: {each}. "
-            f"Nothing was written. {advice}"
-        )

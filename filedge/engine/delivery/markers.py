@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
-from filedge.audit import loads
+from filedge.audit import commits, loads
 from filedge.audit.store import Audit
-from filedge.engine.delivery.destinations import Destinations, changing, new_commit, refuse_differences, vouch
+from filedge.engine.delivery.destinations import Destinations, Place, changing, new_commit
+from filedge.engine.delivery.schema_check import refuse_differences
 from filedge.engine.pipeline import Pipeline
-from filedge.engine.versions.supersede import Held, for_good
-from filedge.errors import counted
-from filedge.exporters.protocol import Destination
+from filedge.errors import UsageError, counted
+from filedge.exporters.protocol import Destination, Marker, Table
+
+Held = Sequence[tuple[Table, Mapping[str, Marker]]]  # each table, with its markers by the hashes that it holds
 
 
 class Holdings:
@@ -85,3 +87,40 @@ def gap(pipeline: Pipeline, audit: Audit, where: str, held: Sequence[Collection[
         f"{where} lacks {counted(len(missing), 'file')} that the audit has as delivered: it is new, or was "
         f"deleted. To fill it: filedge reload {pipeline.naming} --missing --reason TEXT"
     )
+
+
+def vouch(pipeline: Pipeline, audit: Audit | None, place: Place, markers: Sequence[Marker]) -> None:
+    """Raise unless the Audit DB knows all that this pipeline has committed at `place`."""
+    own = [marker for marker in markers if marker.pipeline == pipeline.id]
+    placeholder = pipeline.entry.audit_db if pipeline.entry else "--audit-db-url"
+    way_out = f"If it is lost, rebuild it from the markers: filedge rebuild-audit {pipeline.naming} --reason TEXT"
+    if others := [marker for marker in own if audit is None or marker.audit_id != audit.id]:
+        raise UsageError(
+            f"{place.where} was loaded for {pipeline.id} under another Audit DB (id {others[0].audit_id}), so this "
+            f"run could load its files twice. Nothing was loaded. Point {placeholder} at that Audit DB, or restore "
+            f"state/{pipeline.id}/ if it was the embedded one. {way_out}"
+        )
+    known = commits.states(audit) if audit and own else {}
+    if unknown := {each.file_hash for each in own if each.commit_id not in known} | undone_unknown(audit, own):
+        raise UsageError(
+            f"{place.where} holds {counted(len(unknown), 'file')} whose delivery or undoing the Audit DB lacks, "
+            f"so it may be an older copy. Nothing was loaded. Restore the latest Audit DB. {way_out}"
+        )
+
+
+def undone_unknown(audit: Audit | None, markers: Iterable[Marker]) -> set[str]:
+    """The files that the markers have as undone, and the audit as still delivered."""
+    undone = {marker.file_hash: marker.commit_id for marker in markers if marker.state == "undone"}
+    known = loads.by_hash(audit, undone) if audit else {}
+    return {hash for hash, each in known.items() if each.state == "committed" and each.commit_id == undone[hash]}
+
+
+def for_good(held: Held, hash: str) -> list[Table]:
+    """The tables that hold a file, and cannot give it back."""
+    return [table for table, own in held if hash in own and (not table.options.retracts or own[hash].mode == "merge")]
+
+
+def why_for_good(table: Table) -> str:
+    if table.options.readable:
+        return f"{table.id} has merged it, and what that overwrote is gone"
+    return f"{table.id} has published it, and messages cannot be taken back"

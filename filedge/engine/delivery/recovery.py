@@ -6,7 +6,8 @@ from filedge.audit import commits
 from filedge.audit.records import Intent
 from filedge.audit.spool import spool_of
 from filedge.audit.store import Audit
-from filedge.engine.delivery.destinations import changing, opened, places_of, refuse_differences
+from filedge.engine.delivery.destinations import changing, opened, places_of
+from filedge.engine.delivery.schema_check import refuse_differences
 from filedge.engine.delivery.writer import Delivery, concerns, standing
 from filedge.engine.pipeline import Pipeline
 from filedge.exporters.protocol import Commit

@@ -10,14 +10,13 @@ from typing import Any
 from msgspec import Struct
 
 from filedge.audit import loads
-from filedge.audit.records import Intent, Load
+from filedge.audit.records import ALL_LINES, Intent, Load
 from filedge.audit.store import Audit
 from filedge.engine.delivery.destinations import Place
 from filedge.exporters.protocol import HASH, MARKER_VERSION, Commit, Destination, Marker, Table
 from filedge.libraries import np, pa
 from filedge.rows.arrays import counts_by_file, whole
 
-ALL_LINES = 1 << 52  # in a load's `already`, for a table that keeps all that it has of the file
 Notes = Mapping[str, Any]
 
 

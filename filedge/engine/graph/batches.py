@@ -5,18 +5,20 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 
 from msgspec import Struct
 
 from filedge.definition.items import Column, Item
 from filedge.definition.pipeline import Definition
-from filedge.errors import DataError, quoted
+from filedge.errors import DataError, quoted, surroundings
 from filedge.libraries import Array, np, pa, pc
 from filedge.readers import limits
 from filedge.readers.protocol import Parsed, Piece, SourceFile, read_columns
 from filedge.rows.arrays import is_text, mask, without
 from filedge.rows.batch import Batch, concatenate
+from filedge.sources.hashed_file import Arrival
 
 
 class Regroup(Exception):
@@ -130,3 +132,12 @@ def with_nulls(batch: Batch, item: Item, everywhere: Sequence[str]) -> Mapping[s
             nulls = pc.is_in(pc.utf8_trim_whitespace(columns[name]), pa.array([word.strip() for word in words]))
             columns[name] = without(columns[name], mask(nulls))
     return columns
+
+
+@contextmanager
+def source_files(arrivals: Sequence[Arrival]) -> Iterator[list[SourceFile]]:
+    with surroundings(arrivals[0].name), ExitStack() as stack:
+        yield [
+            SourceFile(at, each.name, each.size, stack.enter_context(each.opened()), is_correction=bool(each.corrects))
+            for at, each in enumerate(arrivals)
+        ]

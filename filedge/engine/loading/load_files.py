@@ -12,9 +12,9 @@ from filedge.engine.checks.row_counts import Ledger
 from filedge.engine.delivery.backfill_keys import learn
 from filedge.engine.delivery.commit import Staging, committing
 from filedge.engine.delivery.markers import gap
+from filedge.engine.delivery.resume import prepared
 from filedge.engine.graph.batches import Regroup
 from filedge.engine.loading.session import Session
-from filedge.engine.versions.supersede import prepared
 from filedge.errors import UsageError, counted
 from filedge.sources.hashed_file import Arrival, Changed
 

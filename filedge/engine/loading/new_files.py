@@ -9,8 +9,9 @@ from typing import BinaryIO, cast
 
 from msgspec.structs import replace
 
-from filedge.audit import failures, loads
+from filedge.audit import failures, loads, seen_files
 from filedge.audit.records import Earlier, Filed, Load
+from filedge.engine.loading.groups import Group
 from filedge.engine.loading.session import Session
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.errors import UsageError, counted
@@ -18,9 +19,6 @@ from filedge.readers.protocol import Format
 from filedge.sources import hashed_file, listing
 from filedge.sources.hashed_file import Arrival, Changed
 from filedge.sources.listing import Sighting
-
-GROUP_BYTES = 64 << 20
-GROUP_FILES = 4_000
 
 
 def named_files(paths: Sequence[PathLike], notice: Callable[[str], None]) -> list[Sighting]:
@@ -37,28 +35,6 @@ def folder_to_watch(pipeline: Pipeline, dir: PathLike | None) -> Path:
         if exporter.options.location(pipeline.root) == str(folder).rstrip("/"):
             raise UsageError(f"{id} writes into the watched directory, and would be loaded again. Give it another.")
     return folder
-
-
-class Group:
-    """Small files that are waiting to share a commit."""
-
-    def __init__(self, load: Callable[[Sequence[Arrival]], None]) -> None:
-        self.load, self.files, self.taken, self.size = load, list[Arrival](), set[str](), 0
-
-    def flush(self) -> None:
-        files, self.files, self.taken, self.size = self.files, [], set(), 0
-        if files:
-            self.load(files)
-
-    def add(self, file: Arrival) -> None:
-        alone = file.content is None or file.starts or file.corrects or "supersedes" in file.notes
-        if alone or self.size + file.size > GROUP_BYTES or len(self.files) == GROUP_FILES:
-            self.flush()
-        self.files.append(file)
-        self.taken |= {file.name, file.hash}
-        self.size += file.size
-        if alone:
-            self.flush()
 
 
 class Selection:
@@ -79,7 +55,7 @@ class Selection:
         source = cast(Format, self.session.definition.source)
         # A file that was recovered is counted as committed, and so has to be looked at.
         found, known, others = listing.watched(
-            folder, source, () if self.recovered else loads.loaded_tokens(self.audit)
+            folder, source, () if self.recovered else seen_files.loaded_tokens(self.audit)
         )
         self.report.skipped += known
         if others:
@@ -91,7 +67,7 @@ class Selection:
         """Failed files from elsewhere that are due another try, if they are still as they were."""
         if not self.failures:
             return
-        known = loads.sightings(self.audit, (failure.path for failure in self.failures.values()))
+        known = seen_files.sightings(self.audit, (failure.path for failure in self.failures.values()))
         loaded = loads.by_hash(self.audit, (hash for hash, _ in self.failures))
         for failure in self.failures.values():
             due = failure.state == "requeued" or (
@@ -109,7 +85,7 @@ class Selection:
 
     def unseen(self, found: Sequence[Sighting]) -> list[Sighting]:
         """Without those that are known, and unchanged, by what the file system says of them."""
-        known, fresh = loads.sightings(self.audit, (file.path for file in found)), []
+        known, fresh = seen_files.sightings(self.audit, (file.path for file in found)), []
         states = loads.states(self.audit, {hash for _, hash in known.values()})
         for file in found:
             signature, hash = known.get(file.path, ("", ""))
@@ -206,7 +182,7 @@ class Selection:
         """Note what was hashed, so that the next run need not read it."""
         if self.sightings:
             with self.audit.transaction():
-                loads.note_sightings(self.audit, ((*file, hash, file.token) for file, hash in self.sightings))
+                seen_files.note_sightings(self.audit, ((*file, hash, file.token) for file, hash in self.sightings))
                 known = loads.namesakes(self.audit, {file.name for file in self.repeats})
                 loads.note_names(self.audit, {file.name: load.file_hash for file, load in self.repeats.items()})
                 failures.resolve(self.audit, {file.text: load.file_hash for file, load in self.repeats.items()})

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from filedge.audit import commits, failures, letters
-from filedge.audit.database.connection import Sqlite
+from filedge.audit import commits, failures, missed_observations
+from filedge.audit.database.sqlite import Sqlite
 from filedge.audit.dedupe_index import KeyMemory, compact
 from filedge.audit.records import Failure
 from filedge.audit.store import Audit
@@ -147,5 +147,5 @@ class Session:
     def keep_missed(self) -> None:
         if self.watch and self.watch.missed:
             with self.audit.transaction():
-                letters.add_missed(self.audit, "", self.watch.missed)
+                missed_observations.add_missed(self.audit, "", self.watch.missed)
             self.watch.missed.clear()

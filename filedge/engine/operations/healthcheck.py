@@ -11,7 +11,9 @@ from typing import cast
 from msgspec import Struct
 
 from filedge.audit import loads
-from filedge.engine.delivery.destinations import Place, opened, places_of, refuse_differences, vouch
+from filedge.engine.delivery.destinations import Place, opened, places_of
+from filedge.engine.delivery.markers import vouch
+from filedge.engine.delivery.schema_check import refuse_differences
 from filedge.engine.graph.aspect_runner import Watch
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.errors import FiledgeError, counted

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from filedge.engine.delivery.destinations import Difference, Place, differences
+from filedge.engine.delivery.destinations import Place
+from filedge.engine.delivery.schema_check import Difference, differences
 from filedge.engine.loading.session import Session
 from filedge.errors import UsageError
 from filedge.exporters.protocol import Destination

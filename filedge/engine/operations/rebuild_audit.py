@@ -13,7 +13,7 @@ from filedge.audit import commits, loads
 from filedge.audit.records import Intent, Load
 from filedge.audit.store import Audit
 from filedge.engine.delivery.backfill_keys import learn
-from filedge.engine.delivery.destinations import undone_unknown
+from filedge.engine.delivery.markers import undone_unknown
 from filedge.engine.loading.session import Session
 from filedge.errors import UsageError
 from filedge.exporters.protocol import Marker

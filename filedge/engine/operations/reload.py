@@ -9,11 +9,10 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from filedge.audit import failures, letters, loads
-from filedge.audit.records import Failure, Filed, Load, now
-from filedge.engine.delivery.writer import ALL_LINES
+from filedge.audit import dead_letters, failures, loads, seen_files
+from filedge.audit.records import ALL_LINES, Failure, Filed, Load, now
 from filedge.engine.loading import load_files
-from filedge.engine.loading.new_files import Group
+from filedge.engine.loading.groups import Group
 from filedge.engine.loading.session import Session
 from filedge.engine.operations.replay import arrival_of
 from filedge.engine.operations.verify import detailed_markers, discrepancies
@@ -31,7 +30,7 @@ class Sources:
 
     @cached_property
     def _sighted(self) -> dict[str, list[str]]:
-        return loads.sighted_paths(self.session.audit)
+        return seen_files.sighted_paths(self.session.audit)
 
     def _candidates(self, filed: Filed) -> Iterator[str]:
         load, pipeline = filed.load, self.session.pipeline
@@ -44,7 +43,7 @@ class Sources:
     def find(self, filed: Filed) -> Arrival | None:
         load, audit = filed.load, self.session.audit
         if load.corrects:
-            content = letters.correction(audit, load.file_hash)
+            content = dead_letters.correction(audit, load.file_hash)
             return replace(arrival_of(content), corrects=load.corrects) if content else None
         versions = loads.namesakes(audit, [load.name]).get(load.name, []) if load.forebears else []
         shorter = [each for each in versions if each.size < load.size and each.state == "superseded"]

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.audit import letters, loads
+from filedge.audit import loads, missed_observations
 from filedge.audit.records import DeadLetter, Filed, Missed
 from filedge.definition.pipeline import Definition
 from filedge.engine.checks.validate_file import LINE, rehearse_arrival
@@ -126,11 +126,11 @@ def replay_observations(
             reason = f"the pipeline has no aspect {letter.aspect} that is enabled"
         elif watch and not reason:
             try:
-                watch.replay(letter, letters.payload(session.audit, letter))
+                watch.replay(letter, missed_observations.payload(session.audit, letter))
             except FiledgeError as error:
                 reason = str(error)
                 if error.exit_code != 1:
                     down[letter.aspect] = reason
             else:
-                letters.close_missed(session.audit, letter, "observed", decision)
+                missed_observations.close_missed(session.audit, letter, "observed", decision)
         yield letter, reason

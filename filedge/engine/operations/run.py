@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import cast
 
 from filedge.audit import loads
 from filedge.engine.delivery.markers import gap
 from filedge.engine.loading.new_files import Selection, folder_to_watch, named_files
 from filedge.engine.loading.report import Listener, Report
 from filedge.engine.loading.session import Session
+from filedge.engine.loading.warmup import _prepare
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.errors import UsageError
-from filedge.readers.protocol import Format
 from filedge.sources.hashed_file import Arrival
 from filedge.sources.listing import Sighting, settled
 
@@ -93,20 +90,6 @@ def _at_rest(session: Session, files: Sequence[Sighting]) -> list[Sighting]:
     for file in restless:
         session.leave(file.name)
     return files
-
-
-def _prepare(session: Session, *, has_work: bool) -> None:
-    definition = session.definition
-    wanted = [
-        *cast(Format, definition.source).libraries,
-        *(m for each in session.places for m in each.options.libraries),
-    ]
-    if has_work:
-        for module in ("filedge.engine.loading.load_files", "pyarrow.compute", "numpy.ma", *wanted):
-            with suppress(ImportError):  # whoever needs it says which extra that is
-                importlib.import_module(module)
-    if session.audit.definition_text(definition.id) is None:
-        definition.document.refuse(definition.binding_flaws())
 
 
 def run(

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
 from filedge.audit import failures, loads
-from filedge.audit.records import Failure, Filed
+from filedge.audit.records import Filed
+from filedge.engine.delivery.markers import for_good, why_for_good
 from filedge.engine.loading.session import Session
 from filedge.engine.operations.reload import Sources, pay_debts
-from filedge.engine.versions.supersede import for_good, overtakers, to_restore, why_for_good
-from filedge.errors import UsageError, quoted, suggestion
+from filedge.engine.versions.supersede import overtakers, to_restore
+from filedge.errors import UsageError
 
 
 class Undoing(Struct, frozen=True):
@@ -73,21 +73,3 @@ def undo(session: Session, plan: Undoing, decision: Mapping[str, str], sources: 
         failures.resolve(session.audit, {"": plan.file.load.file_hash})
     session.sweep()
     pay_debts(session, sources.dir, last_chance=True)
-
-
-def requeue(session: Session, names: Sequence[str], decision: Mapping[str, str], *, dismiss: bool) -> list[Failure]:
-    """Have the next run try these files again or, with `dismiss`, pass over them. A name may be the start of a hash."""
-    failed, chosen = failures.every(session.audit), []
-    for name in names:
-        own = [
-            f for f in failed if f.name == os.path.basename(name) or (len(name) >= 6 and f.file_hash.startswith(name))
-        ]
-        if not own:
-            hint = " It is loaded; `filedge reload` loads it again." if loads.named(session.audit, name) else ""
-            raise UsageError(f"no file {quoted(name)} has failed.{hint or suggestion(name, (f.name for f in failed))}")
-        chosen += own
-    with session.audit.transaction():
-        for failure in chosen:
-            failures.decide(session.audit, failure, "dismissed" if dismiss else "requeued", decision)
-        loads.settle(session.audit, "reload", (failure.file_hash for failure in chosen if dismiss))
-    return chosen

@@ -11,8 +11,7 @@ from msgspec import Struct
 
 from filedge.audit.records import Load
 from filedge.definition.pipeline import Definition
-from filedge.engine.checks.check_files import source_files
-from filedge.engine.graph.batches import by_source
+from filedge.engine.graph.batches import by_source, source_files
 from filedge.engine.graph.join import Work
 from filedge.engine.graph.stream import passage
 from filedge.libraries import np

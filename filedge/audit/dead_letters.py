@@ -1,15 +1,13 @@
-"""What did not get through: rejected rows, their corrections, and the observations that aspects missed."""
+"""Rows that were not delivered: the rejected ones with their corrections, and the lines of the dropped ones."""
 
 from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-
-from msgspec.structs import astuple
+from collections.abc import Iterable, Iterator
 
 from filedge.audit import loads
-from filedge.audit.records import DeadLetter, Filed, Load, Missed
+from filedge.audit.records import DeadLetter, Filed, Load
 from filedge.audit.store import Audit
 
 
@@ -51,26 +49,3 @@ def keep_correction(audit: Audit, hash: str, content: bytes) -> None:
 def correction(audit: Audit, hash: str) -> bytes | None:
     rows = audit.query("SELECT content FROM corrections WHERE file_hash = ?", hash)
     return rows[0][0].encode() if rows else None
-
-
-_MISSED = "aspect, step, file_hash, file_name, row_count, reason"
-
-
-def add_missed(audit: Audit, commit_id: str, missed: Iterable[tuple[Missed, bytes]]) -> None:
-    rows = ((commit_id, *astuple(each)[:-1], payload) for each, payload in missed)
-    audit.insert(f"observations (commit_id, {_MISSED}, payload)", rows)
-
-
-def missed(audit: Audit) -> list[Missed]:
-    return [Missed(*row) for row in audit.query(f"SELECT {_MISSED}, serial FROM observations ORDER BY serial")]
-
-
-def payload(audit: Audit, letter: Missed) -> bytes:
-    return bytes(audit.query("SELECT payload FROM observations WHERE serial = ?", letter.serial)[0][0])
-
-
-def close_missed(audit: Audit, letter: Missed, kind: str, decision: Mapping[str, str]) -> None:
-    detail = {"name": letter.file_name, "aspect": letter.aspect, "step": letter.step, "rows": letter.row_count}
-    with audit.transaction():
-        audit.query("DELETE FROM observations WHERE serial = ?", letter.serial)
-        audit.record([(kind, letter.file_hash or None, {**detail, **decision})])
