@@ -104,7 +104,7 @@ def extra(name: str, module: str, user: object) -> Any:
 
 
 @contextmanager
-def surroundings(what: object, *foreign: type[Exception]) -> Iterator[None]:
+def environment_errors(what: object, *foreign: type[Exception]) -> Iterator[None]:
     """Translate the system's errors, and a library's, into one that says what was being used."""
     try:
         yield

@@ -67,9 +67,9 @@ def _records_in(path):
         return [json.loads(line, parse_float=Decimal) for line in file]
 
 
-def pieces_of(size):
-    """Cut files into pieces of this many bytes, so that small inputs take the path of large ones."""
-    return mock.patch.object(limits, "PIECE_BYTES", size)
+def chunks_of(size):
+    """Cut files into chunks of this many bytes, so that small inputs take the path of large ones."""
+    return mock.patch.object(limits, "CHUNK_BYTES", size)
 
 
 def own_environment(folder):

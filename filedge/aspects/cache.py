@@ -15,7 +15,7 @@ from filedge.aspects import cache_store
 from filedge.aspects.protocol import Aspect, Observer, Setting
 from filedge.definition.model import AnyCase
 from filedge.definition.pipeline import Step, plain
-from filedge.errors import DataError, surroundings
+from filedge.errors import DataError, environment_errors
 from filedge.libraries import Array, np
 from filedge.rows.arrays import as_text, present, text_bytes
 from filedge.rows.batch import Rows
@@ -98,7 +98,7 @@ class Memo(Observer):
             # A script that failed may not fail next time.
             if not (step.options.runs_script and any(removal.rejected for removal in verdict.removed)):
                 typed = {name: _typed_digest(each, own) for name, each in asked.items()}
-                with surroundings(f"the cache, {path.parents[1]}"):
+                with environment_errors(f"the cache, {path.parents[1]}"):
                     self.added += cache_store.write(path, verdict, typed)
         if self.added > self.most // 10:
             self.close()

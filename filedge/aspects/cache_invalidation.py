@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal
 from filedge.aspects import cache_store
 from filedge.aspects.protocol import Aspect, Observer, Setting
 from filedge.definition.model import AnyCase
-from filedge.errors import surroundings
+from filedge.errors import environment_errors
 from filedge.workspace.files import remove_folder
 
 
@@ -30,6 +30,6 @@ class Clearer(Observer):
 
     def begin(self, hashes: Sequence[str], replayed: bool) -> None:
         while replayed and self.folders:  # once in a run
-            with surroundings("the cache"):
+            with environment_errors("the cache"):
                 remove_folder(self.folders[-1])
             self.folders.pop()

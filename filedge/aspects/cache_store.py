@@ -40,7 +40,7 @@ def share(verdict: Verdict, own: slice) -> Verdict:
         removed,
         {name: values[own] for name, values in verdict.written.items()},
         None if order is None else order[(order >= own.start) & (order < own.stop)] - own.start,
-        {name: flags[own] for name, flags in verdict.plain.items()},
+        {name: flags[own] for name, flags in verdict.native.items()},
     )
 
 
@@ -52,14 +52,14 @@ def together(parts: Sequence[tuple[slice, Verdict]]) -> Verdict:
         [replace(removal, rows=removal.rows + own.start) for own, each in parts for removal in each.removed],
         {name: pa.concat_arrays([each.written[name] for _, each in parts]) for name in first.written},
         np.concatenate(orders) if orders else None,
-        {name: np.concatenate([each.plain[name] for _, each in parts]) for name in first.plain},
+        {name: np.concatenate([each.native[name] for _, each in parts]) for name in first.native},
     )
 
 
 def write(path: Path, verdict: Verdict, typed: Mapping[str, str]) -> int:
     """`typed` has a digest of each column that the step asked for in its type. Returns the entry's size."""
     arrays: dict[str, Array] = {f"written {name}": values for name, values in verdict.written.items()}
-    arrays |= {f"plain {name}": pa.array(flags) for name, flags in verdict.plain.items()}
+    arrays |= {f"plain {name}": pa.array(flags) for name, flags in verdict.native.items()}
     if verdict.order is not None:
         arrays["order"] = pa.array(verdict.order)
     for at, removal in enumerate(verdict.removed):
@@ -97,9 +97,9 @@ def read(path: Path) -> tuple[Verdict, dict[str, str]] | None:
         Removal(arrays[f"rows {at}"].to_numpy(), reason, rejected, column, arrays.get(f"values {at}"))
         for at, (reason, rejected, column) in enumerate(about["removed"])
     ]
-    plain = {name: flags.to_numpy(zero_copy_only=False) for name, flags in named("plain").items()}
+    native = {name: flags.to_numpy(zero_copy_only=False) for name, flags in named("plain").items()}
     order = arrays["order"].to_numpy() if "order" in arrays else None
-    return Verdict(removed, named("written"), order, plain), about["typed"]
+    return Verdict(removed, named("written"), order, native), about["typed"]
 
 
 def trim(folders: Sequence[Path], most: int) -> None:

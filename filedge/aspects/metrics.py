@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from filedge.aspects.protocol import Aspect, Observer, Setting, Span
 from filedge.definition.yaml.document import Flaw
-from filedge.errors import surroundings
+from filedge.errors import environment_errors
 from filedge.workspace.files import LocalPath, check_writable, make_data_folder, resolve, shown, write_atomically
 
 _OF_STEPS = {
@@ -44,7 +44,7 @@ class TextFile(Observer):
             check_writable(self.path)  # the file is written at the end, when it would be too late to stop
             return
         make_data_folder(self.path.parent)
-        with surroundings(shown(self.path)):
+        with environment_errors(shown(self.path)):
             if (
                 not self.path.exists() or self.path.stat().st_mtime < spans[0].end / 1e9 + 2
             ):  # else a later run wrote it

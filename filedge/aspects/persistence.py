@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from filedge.aspects.protocol import Aspect, Observation, Observer, Setting
-from filedge.errors import surroundings
+from filedge.errors import environment_errors
 from filedge.libraries import pa, pq
 from filedge.workspace.files import Address, location, make_data_folder, remove_folder, resolve, shown, write_atomically
 
@@ -34,7 +34,7 @@ class Snapshots(Observer):
     def begin(self, hashes: Sequence[str], replayed: bool) -> None:
         # A file that is read again may be cut into other batches, so its last snapshot goes first.
         make_data_folder(self.folder)
-        with surroundings(shown(self.folder)):
+        with environment_errors(shown(self.folder)):
             for step in self.steps:
                 for hash in hashes:
                     remove_folder(self.folder / quote(step, safe=" ") / self.side / hash)
@@ -43,5 +43,5 @@ class Snapshots(Observer):
         folder = self.folder / quote(observation.step, safe=" ") / _SIDES[observation.position] / observation.file_hash
         rows, content = observation.rows, pa.BufferOutputStream()
         pq.write_table(rows.append_column("_source_file_hash", pa.repeat(observation.file_hash, len(rows))), content)
-        with surroundings(shown(self.folder)):
+        with environment_errors(shown(self.folder)):
             write_atomically(folder / f"{observation.part:06}.parquet", content.getvalue(), parents=True)

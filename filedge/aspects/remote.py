@@ -15,7 +15,15 @@ from filedge.aspects.protocol import Aspect
 from filedge.definition.model import MayBeEmpty, Name
 from filedge.definition.options import Retry
 from filedge.definition.yaml.document import Flaw
-from filedge.errors import DataError, FiledgeError, SurroundingsError, TransientError, UsageError, extra, surroundings
+from filedge.errors import (
+    DataError,
+    FiledgeError,
+    SurroundingsError,
+    TransientError,
+    UsageError,
+    environment_errors,
+    extra,
+)
 from filedge.workspace.placeholders import Placeholder, is_placeholder, required
 
 _URL = re.compile(r"https?://[!-?A-~]+", re.IGNORECASE)  # with no user or password
@@ -71,7 +79,7 @@ class Caller:
         self.grpc, parts = extra("grpc", "grpc", self.where), urlsplit(self.url)
         options = [("grpc.max_receive_message_length", -1), ("grpc.initial_reconnect_backoff_ms", 100)]
         if parts.scheme == "https":
-            with surroundings(self.roots):  # gRPC does not look at SSL_CERT_FILE by itself
+            with environment_errors(self.roots):  # gRPC does not look at SSL_CERT_FILE by itself
                 roots = Path(path).read_bytes() if (path := os.environ.get(self.roots)) else None
             if roots is not None and b"CERTIFICATE-" not in roots:
                 raise UsageError(f"{self.roots} names a file with no certificate. Give it the path of a PEM file.")

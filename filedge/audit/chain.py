@@ -42,13 +42,13 @@ def faults(audit: Audit, digests: dict[int, str]) -> Iterator[str]:
     counts = "SELECT commit_id, number, rows_read, delivered, rejected, dropped FROM loads"
     figures = {(id, number): tuple(rest) for id, number, *rest in audit.query(counts)}
     rebuilt = {id for (id,) in audit.query("SELECT id FROM commits WHERE state = 'rebuilt'")}
-    for filed in loads.every(audit):
-        load, key = filed.load, (filed.commit_id, filed.load.number)
+    for stored in loads.every(audit):
+        load, key = stored.load, (stored.commit_id, stored.load.number)
         state, told = files.pop(load.file_hash, ("", {}))
-        held = {"commit": filed.commit_id, "definition": filed.definition_id, **load.record}
+        held = {"commit": stored.commit_id, "definition": stored.definition_id, **load.record}
         moved = {"corrects": None}  # a correction follows its file as that grows
-        if (state, told | moved) != (filed.state, held | moved) or figures[key] != astuple(load.counts):
+        if (state, told | moved) != (stored.state, held | moved) or figures[key] != astuple(load.counts):
             yield f"the account of {load.name} ({load.file_hash[:12]}) is not what its events say."
-        elif filed.commit_id not in rebuilt and rejected.get(key, 0) != load.counts.rejected:
+        elif stored.commit_id not in rebuilt and rejected.get(key, 0) != load.counts.rejected:
             yield f"{load.name} has {rejected.get(key, 0):,} dead letters, for {load.counts.rejected:,} rejected rows."
     yield from (f"the account of {told['name']} ({hash[:12]}) has been deleted." for hash, (_, told) in files.items())

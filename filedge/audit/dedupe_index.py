@@ -29,7 +29,7 @@ PAGES_AT_ONCE = 4_000
 N = TypeVar("N", int, Ints)
 
 
-def owner(serial: int, number: N) -> N:
+def load_id(serial: int, number: N) -> N:
     """A load as one number: its commit's serial number, and its place in the commit."""
     return serial << FILE_BITS | number
 
@@ -43,13 +43,13 @@ def _pages_of(high: Ints, size: int) -> Ints:
     return np.asarray((high >> np.uint64(32) >> np.uint64(32 - _bits(size))).astype(np.int64))
 
 
-def _write_run(audit: Audit, commit_id: str, space: str, records: Ints) -> None:
+def _write_run(audit: Audit, commit_id: str, namespace: str, records: Ints) -> None:
     """A record is a digest's two halves and its owner."""
     id, records = os.urandom(8).hex(), records.take(np.argsort(records[:, 0]), axis=0)
     ends = np.searchsorted(_pages_of(records[:, 0], len(records)), np.arange((1 << _bits(len(records))) + 1)).tolist()
     pages = enumerate(pairwise(ends))
     audit.insert("key_pages", ((id, page, records[start:end].tobytes()) for page, (start, end) in pages))
-    audit.insert("key_runs", [(id, commit_id, space, len(records))])
+    audit.insert("key_runs", [(id, commit_id, namespace, len(records))])
 
 
 def _records(rows: list[tuple[bytes]]) -> Ints:
@@ -63,36 +63,36 @@ class KeyWriter:
         self.audit, self.commit_id = audit, commit_id
         self.held: dict[str, list[Ints]] = {}
 
-    def add(self, space: str, digests: Ints, owners: Ints) -> None:
+    def add(self, namespace: str, digests: Ints, load_ids: Ints) -> None:
         if len(digests):
-            self.held.setdefault(space, []).append(np.column_stack([digests, owners.astype("<u8")]))
-            if sum(map(len, self.held[space])) >= RUN:
+            self.held.setdefault(namespace, []).append(np.column_stack([digests, load_ids.astype("<u8")]))
+            if sum(map(len, self.held[namespace])) >= RUN:
                 self.flush()
 
     def flush(self) -> None:
         while self.held:
-            space, parts = self.held.popitem()
-            _write_run(self.audit, self.commit_id, space, np.concatenate(parts))
+            namespace, parts = self.held.popitem()
+            _write_run(self.audit, self.commit_id, namespace, np.concatenate(parts))
 
 
 def compact(audit: Audit) -> None:
     """Merge small runs of like size. No commit may be unfinished."""
     while True:
         tiers = defaultdict(list)
-        for id, space, size in audit.query("SELECT id, space, size FROM key_runs WHERE size < ?", RUN // 2):
-            tiers[space, max(2, size.bit_length() // 3)].append(id)
-        if not (full := [(space, ids[: 2 * FAN]) for (space, _), ids in tiers.items() if len(ids) >= FAN]):
+        for id, namespace, size in audit.query("SELECT id, space, size FROM key_runs WHERE size < ?", RUN // 2):
+            tiers[namespace, max(2, size.bit_length() // 3)].append(id)
+        if not (full := [(namespace, ids[: 2 * FAN]) for (namespace, _), ids in tiers.items() if len(ids) >= FAN]):
             return
-        for space, ids in full:
+        for namespace, ids in full:
             with audit.transaction():
                 _write_run(
-                    audit, "", space, _records(audit.among("SELECT records FROM key_pages WHERE run IN (...)", ids))
+                    audit, "", namespace, _records(audit.among("SELECT records FROM key_pages WHERE run IN (...)", ids))
                 )
                 audit.among("DELETE FROM key_pages WHERE run IN (...)", ids)
                 audit.among("DELETE FROM key_runs WHERE id IN (...)", ids)
 
 
-class _Space(Struct):
+class _Namespace(Struct):
     unread: dict[str, tuple[int, Ints]] = {}  # by run: its size, and a flag for each page
     read: KeySet = field(default_factory=KeySet)
 
@@ -100,11 +100,11 @@ class _Space(Struct):
 class Pages(Struct):
     """What has been read. It holds for as long as no file is taken out, and can serve several tasks."""
 
-    spaces: dict[str, _Space] = field(default_factory=lambda: defaultdict(_Space))
+    namespaces: dict[str, _Namespace] = field(default_factory=lambda: defaultdict(_Namespace))
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-class KeyMemory:
+class DedupeIndex:
     """The keys of the files that are delivered now. It reads only the pages that could hold a key it is asked about."""
 
     def __init__(
@@ -121,49 +121,49 @@ class KeyMemory:
         """Take in the commits that have been completed since. Returns their runs."""
         unfinished = "SELECT id FROM commits WHERE state = 'intended'"
         runs = self.audit.query(f"SELECT space, id, size FROM key_runs WHERE commit_id NOT IN ({unfinished})")
-        new = [(space, id, size) for space, id, size in runs if id not in self.runs]
-        for space, id, size in new:
+        new = [(namespace, id, size) for namespace, id, size in runs if id not in self.runs]
+        for namespace, id, size in new:
             self.runs.add(id)
             with self.pages.lock:
-                self.pages.spaces[space].unread.setdefault(id, (size, np.ones(1 << _bits(size), bool)))
+                self.pages.namespaces[namespace].unread.setdefault(id, (size, np.ones(1 << _bits(size), bool)))
         return new
 
     def _loads(self, where: str, choices: Collection[object]) -> dict[int, str]:
         query = f"SELECT serial, number, file_hash FROM loads JOIN commits ON id = commit_id WHERE {where} IN (...)"
-        return {int(owner(serial, number)): hash for serial, number, hash in self.audit.among(query, choices)}
+        return {int(load_id(serial, number)): hash for serial, number, hash in self.audit.among(query, choices)}
 
-    def hashes(self, owners: Collection[int]) -> Mapping[int, str]:
-        return self._loads("serial", {each >> FILE_BITS for each in owners})
+    def hashes(self, load_ids: Collection[int]) -> Mapping[int, str]:
+        return self._loads("serial", {each >> FILE_BITS for each in load_ids})
 
-    def owners(self, space: str, digests: Ints) -> Ints:
+    def load_ids(self, namespace: str, digests: Ints) -> Ints:
         """The load that delivered each key, or -1."""
         with self.pages.lock:
-            own = self.pages.spaces[space]
+            own = self.pages.namespaces[namespace]
             for records in self._unread(own, digests):
                 if self.gone is None:
                     out = self._loads("loads.state", ("superseded", "undone", "reloaded"))
                     self.gone = np.array([*out, *self._loads("file_hash", self.forget)], "<u8")
                 records = records[~np.isin(records[:, 2], self.gone)] if len(self.gone) else records
                 own.read.add(records[:, :2], records[:, 2].astype(np.int64))
-            found = own.read.owners(digests)
+            found = own.read.load_ids(digests)
             if self.asked is not None:
-                self.asked[space].add(digests[found < 0], np.zeros(int((found < 0).sum()), np.int64))
+                self.asked[namespace].add(digests[found < 0], np.zeros(int((found < 0).sum()), np.int64))
             return found
 
     def is_outdated(self) -> bool:
         """Whether a commit since the last `refresh` has a key that was asked about."""
-        for space, id, size in self.refresh():
+        for namespace, id, size in self.refresh():
             for start in range(0, 1 << _bits(size), PAGES_AT_ONCE):
                 query = "SELECT records FROM key_pages WHERE run = ? AND page BETWEEN ? AND ?"
                 records = _records(self.audit.query(query, id, start, start + PAGES_AT_ONCE - 1))
-                if self.asked is not None and (self.asked[space].owners(records[:, :2]) >= 0).any():
+                if self.asked is not None and (self.asked[namespace].load_ids(records[:, :2]) >= 0).any():
                     return True
         return False
 
-    def _unread(self, space: _Space, digests: Ints) -> Iterator[Ints]:
+    def _unread(self, namespace: _Namespace, digests: Ints) -> Iterator[Ints]:
         """Pages count as read once their records have been taken, so that an error in between loses none."""
         rows, taken = list[tuple[bytes]](), list[tuple[Ints, Ints]]()
-        for at, (id, (size, unread)) in enumerate(space.unread.items(), 1):
+        for at, (id, (size, unread)) in enumerate(namespace.unread.items(), 1):
             if unread.any():
                 pages = np.flatnonzero(
                     unread & (np.bincount(_pages_of(digests[:, 0], size), minlength=len(unread)) > 0)
@@ -171,7 +171,7 @@ class KeyMemory:
                 query = "SELECT records FROM key_pages WHERE run = ? AND page IN (...)"
                 rows += self.audit.among(query, pages.tolist(), id)
                 taken.append((unread, pages))
-            if len(rows) >= PAGES_AT_ONCE or (rows and at == len(space.unread)):
+            if len(rows) >= PAGES_AT_ONCE or (rows and at == len(namespace.unread)):
                 yield _records(rows)
                 for flags, pages in taken:
                     flags[pages] = False

@@ -18,7 +18,7 @@ LOCK_SECONDS = 0.2
 
 
 @dataclass(frozen=True)  # a Struct could not keep the URL out of its repr
-class AuditPlace:
+class AuditLocation:
     pipeline: str
     origin: str  # the placeholder or option that names it, or would
     where: str  # what messages call it. A URL is never shown
@@ -27,7 +27,7 @@ class AuditPlace:
     notice: str | None = None  # for the embedded one
 
     @classmethod
-    def at(cls, pipeline: str, url: str, root: Path, origin: str) -> AuditPlace:
+    def at(cls, pipeline: str, url: str, root: Path, origin: str) -> AuditLocation:
         where = f"the Audit DB of {origin}"
         return (
             cls(pipeline, origin, where, url=url)

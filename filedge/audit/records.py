@@ -83,7 +83,7 @@ class Load(Struct, frozen=True):
         return list(self.notes.get("supersedes", ()))
 
     @property
-    def forebears(self) -> Sequence[str]:
+    def previous_versions(self) -> Sequence[str]:
         """The same, with those that it had superseded when it was first loaded."""
         return [*self.supersedes, *self.notes.get("succeeded", ())]
 
@@ -116,7 +116,7 @@ class Load(Struct, frozen=True):
         return {"file_hash": self.file_hash, "supersedes": [], "rows": asdict(self.counts), **self.record}
 
 
-class Filed(Struct, frozen=True):
+class StoredLoad(Struct, frozen=True):
     """A load as it stands in the audit now."""
 
     load: Load
@@ -130,7 +130,7 @@ class Filed(Struct, frozen=True):
         return own | self.load.as_json()
 
 
-class Earlier(Struct, frozen=True):
+class EarlierVersion(Struct, frozen=True):
     """A file that was loaded under some name, and that a longer one of that name may start with."""
 
     size: int
@@ -190,22 +190,22 @@ class DeadLetter(Struct, frozen=True):
     step: str
     reason: str
     original: Mapping[str, str | None] | str  # its cells as they were read, or the text of a record that was no row
-    plain: Sequence[str]  # the cells that the file's format had typed
+    native: Sequence[str]  # the cells that the file's format had typed
     turn: int = 1  # among the rejected rows of its line: the children of a JSON record share one
 
     @property
     def id(self) -> str:
-        return f"{self.file_hash[:12]}:{self.item}:{self.spot}"
+        return f"{self.file_hash[:12]}:{self.item}:{self.position}"
 
     @property
-    def spot(self) -> str:
+    def position(self) -> str:
         return f"{self.line}" if self.turn == 1 else f"{self.line}.{self.turn}"
 
     def as_json(self) -> dict[str, Any]:
-        return {"id": self.id, **{key: value for key, value in asdict(self).items() if key not in ("plain", "turn")}}
+        return {"id": self.id, **{key: value for key, value in asdict(self).items() if key not in ("native", "turn")}}
 
 
-class Missed(Struct, frozen=True):
+class MissedObservation(Struct, frozen=True):
     """An observation that its aspect could not take."""
 
     aspect: str

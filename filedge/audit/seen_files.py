@@ -10,13 +10,13 @@ from filedge.audit.loads import LATEST
 from filedge.audit.store import Audit
 
 
-def sightings(audit: Audit, paths: Iterable[str]) -> dict[str, tuple[str, str]]:
+def known_hashes(audit: Audit, paths: Iterable[str]) -> dict[str, tuple[str, str]]:
     """By path, the file system's signature of a file when it was hashed, and that hash."""
     rows = audit.among("SELECT path, signature, file_hash FROM sightings WHERE path IN (...)", map(os.fsencode, paths))
-    return {os.fsdecode(path): (signature, hash) for path, signature, hash in rows}
+    return {os.fsdecode(path): (fingerprint, hash) for path, fingerprint, hash in rows}
 
 
-def sighted_paths(audit: Audit) -> dict[str, list[str]]:
+def paths_by_hash(audit: Audit) -> dict[str, list[str]]:
     """By hash."""
     found = defaultdict[str, list[str]](list)
     for path, hash in audit.query("SELECT path, file_hash FROM sightings"):
@@ -29,9 +29,11 @@ def loaded_tokens(audit: Audit) -> set[int]:
     return {token for (token,) in audit.query("SELECT token FROM sightings WHERE token IS NOT NULL")}
 
 
-def note_sightings(audit: Audit, seen: Iterable[tuple[str, str, str, int | None]]) -> None:
+def remember(audit: Audit, seen: Iterable[tuple[str, str, str, int | None]]) -> None:
     """Each is a path, a signature, a hash and a token."""
     if_loaded = f"(SELECT CAST(? AS BIGINT) FROM loads WHERE {LATEST} AND file_hash = ? LIMIT 1)"
     update = ", ".join(f"{name} = excluded.{name}" for name in ("signature", "file_hash", "token"))
     statement = f"INSERT INTO sightings VALUES (?, ?, ?, {if_loaded}) ON CONFLICT (path) DO UPDATE SET {update}"
-    audit.many(statement, ((os.fsencode(path), signature, hash, token, hash) for path, signature, hash, token in seen))
+    audit.many(
+        statement, ((os.fsencode(path), fingerprint, hash, token, hash) for path, fingerprint, hash, token in seen)
+    )

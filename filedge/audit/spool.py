@@ -10,7 +10,7 @@ from typing import IO
 
 from filedge.audit.database.sqlite import Sqlite
 from filedge.audit.store import Audit
-from filedge.errors import SurroundingsError, surroundings
+from filedge.errors import SurroundingsError, environment_errors
 from filedge.libraries import pa
 from filedge.rows.ipc import packed, unpacked
 from filedge.workspace.files import make_folder, shown, sync
@@ -29,7 +29,7 @@ class Spool:
         """Each batch after its item, or the step that asserted it."""
         if not expected:
             return
-        with surroundings(f"the spool of {self.audit.where}", pa.ArrowException):
+        with environment_errors(f"the spool of {self.audit.where}", pa.ArrowException):
             for content in self._parts():
                 rows, source = unpacked(content)
                 expected -= len(rows)
@@ -63,7 +63,7 @@ class FileSpool(Spool):
         self.path, self.file = folder / commit_id, list[IO[bytes]]()
 
     def _add(self, content: pa.Buffer) -> None:
-        with surroundings(shown(self.path.parent)):
+        with environment_errors(shown(self.path.parent)):
             if not self.file:
                 make_folder(self.path.parent)
                 self.file.append(self.path.open("wb"))
@@ -75,7 +75,7 @@ class FileSpool(Spool):
                 yield file.read(int.from_bytes(size))
 
     def seal(self) -> None:
-        with surroundings(shown(self.path.parent)):
+        with environment_errors(shown(self.path.parent)):
             for file in self.file:
                 file.close()
                 sync(self.path)

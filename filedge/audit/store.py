@@ -57,10 +57,10 @@ class Audit:
             self.query(statement)
         self.insert("stamp", [(schema.VERSION, os.urandom(8).hex(), pipeline)])
 
-    def copy_state_to(self, copy: Audit, *, with_letters: bool) -> None:
+    def copy_state_to(self, copy: Audit, *, with_dead_letters: bool) -> None:
         with self.transaction(reading=True), copy.transaction():
             copy.query("DELETE FROM stamp")
-            for table in (*_STATE, "keyed", "key_runs", *(_LETTERS if with_letters else ())):
+            for table in (*_STATE, "keyed", "key_runs", *(_LETTERS if with_dead_letters else ())):
                 copy.insert(table, self.query(f"SELECT * FROM {table}"))
             for (run,) in self.query("SELECT id FROM key_runs"):
                 copy.insert("key_pages", self.query("SELECT * FROM key_pages WHERE run = ?", run))

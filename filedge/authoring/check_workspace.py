@@ -11,7 +11,7 @@ from filedge.authoring.saving import text_on_disk
 from filedge.definition.load import load_definition
 from filedge.definition.yaml.document import read_document
 from filedge.engine.kinds import KINDS
-from filedge.errors import DefinitionError, Problem, surroundings
+from filedge.errors import DefinitionError, Problem, environment_errors
 from filedge.workspace.files import shown, write_atomically
 from filedge.workspace.placeholders import SECRET
 from filedge.workspace.registry import CONFIG, RUNBOOK, Entry, read_registry
@@ -69,6 +69,6 @@ def _check_pipeline(root: Path, fix: bool, entry: Entry) -> tuple[list[Problem],
     if not fix:
         message = f"it is {'out of date' if notes else 'missing'}. Run `filedge check --fix`."
         return [*problems, Problem(shown(path), 1, 1, message)], []
-    with surroundings(shown(path)):
+    with environment_errors(shown(path)):
         write_atomically(path, fresh.encode(errors="surrogateescape"))
     return problems, [shown(path)]

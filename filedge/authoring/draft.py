@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from filedge.authoring.infer.column import Guess, Question
-from filedge.authoring.infer.items import Inference, Place
+from filedge.authoring.infer.items import ColumnKey, Inference
 from filedge.definition.load import Outline, examine
 from filedge.definition.model import build
 from filedge.definition.pipeline import Definition
@@ -42,8 +42,8 @@ class Draft(Struct, frozen=True, dict=True):
     root: Path
     entry: Entry
     data: Mapping[str, Any]  # pipeline.yaml as plain values
-    guesses: Mapping[Place, Guess] = {}
-    drift: Mapping[Place, Drift] = {}
+    guesses: Mapping[ColumnKey, Guess] = {}
+    drift: Mapping[ColumnKey, Drift] = {}
     notes: tuple[str, ...] = ()
     # What was on disk when a pipeline was reopened.
     saved: Document | None = None
@@ -109,10 +109,10 @@ class Draft(Struct, frozen=True, dict=True):
         return self.root / str(path) if path else None
 
     @property
-    def questions(self) -> dict[Place, Question]:
+    def questions(self) -> dict[ColumnKey, Question]:
         return {place: guess.question for place, guess in self.guesses.items() if guess.question}
 
-    def column(self, place: Place) -> dict[str, Any]:
+    def column(self, place: ColumnKey) -> dict[str, Any]:
         options = self.get("items", place[0], "columns", place[1], default={})
         return (
             {"type": options}
@@ -120,7 +120,7 @@ class Draft(Struct, frozen=True, dict=True):
             else dict(self.section("items", place[0], "columns", place[1]))
         )
 
-    def answer(self, place: Place, answer: str) -> Draft:
+    def answer(self, place: ColumnKey, answer: str) -> Draft:
         before = self.guesses[place]
         assert before.question
         after = before.answered(

@@ -19,7 +19,7 @@ from filedge.workspace.files import shown
 from filedge.workspace.registry import Entry, read_registry, slug
 
 
-class Wishes(Struct, frozen=True):
+class AuthorOptions(Struct, frozen=True):
     """What the user said on the command line."""
 
     out: str | None = None
@@ -31,28 +31,31 @@ class Wishes(Struct, frozen=True):
     decimal_mark: str | None = None
 
 
-def blank_draft(root: Path, sample: Path, wishes: Wishes) -> Draft:
+def blank_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draft:
     """All that does not depend on the sample's content."""
-    name = wishes.out or wishes.dest_table or name_from_file(sample.name)
+    name = author_options.out or author_options.dest_table or name_from_file(sample.name)
     if not slug(name):
         raise UsageError(f"{quoted(name)} has no letter or digit to make a pipeline id from. Pass --out NAME.")
     entry = Entry.usual(slug(name))
-    entry = entry.model_copy(update={"watched_directory": wishes.watch}) if wishes.watch else entry
-    source = {"format": wishes.source.get("format") or format_of(sample), "pattern": pattern_from_file(sample.name)}
-    return Draft(root, entry, {"version": VERSION, "source": {**source, **wishes.source}}).with_sample(sample)
+    entry = entry.model_copy(update={"watched_directory": author_options.watch}) if author_options.watch else entry
+    source = {
+        "format": author_options.source.get("format") or format_of(sample),
+        "pattern": pattern_from_file(sample.name),
+    }
+    return Draft(root, entry, {"version": VERSION, "source": {**source, **author_options.source}}).with_sample(sample)
 
 
-def new_draft(root: Path, sample: Path, wishes: Wishes) -> Draft:
-    draft = blank_draft(root, sample, wishes)
-    item = safe_name(wishes.dest_table or draft.entry.id, fallback="data")
+def new_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draft:
+    draft = blank_draft(root, sample, author_options)
+    item = safe_name(author_options.dest_table or draft.entry.id, fallback="data")
     try:
         found = infer(sample, draft.get("source"), item)
     except DataError as error:
         raise DataError(error.about(sample.name)) from error
-    draft = draft.with_inference(found, list(wishes.exporters or ["duckdb"]))
-    if wishes.dest_table not in (None, item) and item in found.items:
-        draft = draft.put(("items", item), {"dest_table": wishes.dest_table, **found.items[item]})
-    return draft.answer_all(wishes.date_order, wishes.decimal_mark)
+    draft = draft.with_inference(found, list(author_options.exporters or ["duckdb"]))
+    if author_options.dest_table not in (None, item) and item in found.items:
+        draft = draft.put(("items", item), {"dest_table": author_options.dest_table, **found.items[item]})
+    return draft.answer_all(author_options.date_order, author_options.decimal_mark)
 
 
 def open_draft(root: Path, id: str) -> Draft:

@@ -11,16 +11,16 @@ from typing import cast
 from msgspec import Struct, field
 
 from filedge.authoring.draft import Draft
-from filedge.authoring.infer.items import Place, source_model
+from filedge.authoring.infer.items import ColumnKey, source_model
 from filedge.authoring.infer.sample import Sample, excerpt_of, read_sample
 from filedge.authoring.profile import Profile, profile_of
 from filedge.definition.items import ADDRESS, Item
 from filedge.definition.pipeline import Definition
-from filedge.engine.checks.rejections import fates
-from filedge.engine.checks.row_counts import Ledger
-from filedge.engine.graph.dedupe import Survivors
-from filedge.engine.graph.join import Result, Work
-from filedge.engine.graph.scheduler import Schedule
+from filedge.engine.checks.rejections import removed_rows
+from filedge.engine.checks.row_counts import GroupCounts
+from filedge.engine.graph.dedupe import KeptRows
+from filedge.engine.graph.join import BatchState, Result
+from filedge.engine.graph.scheduler import Scheduler
 from filedge.errors import DataError, FiledgeError, quoted
 from filedge.libraries import Array, Ints, np
 from filedge.readers.protocol import Excerpt, Format, SourceFile
@@ -28,7 +28,7 @@ from filedge.rows.arrays import as_text
 from filedge.rows.convert.column import Hints
 from filedge.scripts.process import Children
 from filedge.sources.hashed_file import Arrival
-from filedge.sources.listing import Sighting
+from filedge.sources.listing import DirectoryEntry
 
 SHOWN_CELLS = 20_000
 
@@ -54,7 +54,7 @@ class Flow(Struct, frozen=True):
     dropped: int
 
 
-class Look(Struct):
+class Preview(Struct):
     excerpt: Excerpt = field(default_factory=Excerpt)
     trouble: str | None = None  # why there is no more to see
     failure: str | None = None  # why a run would fail the sample
@@ -62,13 +62,13 @@ class Look(Struct):
     results: Mapping[str, Result] = {}
     flows: Mapping[str, Flow] = {}
     held_back: Sequence[str] = ()  # steps that run scripts, and were not run
-    _profiles: dict[Place, Profile] = {}
+    _profiles: dict[ColumnKey, Profile] = {}
 
     def read(self, item: str) -> int:
-        return len(self.results[item].work.batch) + len(self.results[item].work.faults)
+        return len(self.results[item].state.batch) + len(self.results[item].state.malformed)
 
     def parsed(self, item: str) -> Listing:
-        batch = self.results[item].work.batch
+        batch = self.results[item].state.batch
         return _listing(batch.columns, batch.lines)
 
     def delivered(self, item: str) -> Listing:
@@ -76,20 +76,20 @@ class Look(Struct):
 
     def output(self, item: str, step: str) -> Listing:
         result = self.results[item]
-        rows, gone = result.work.output(step), [cut.removal.rows for cut in result.cuts if cut.step == step]
+        rows, gone = result.state.output(step), [cut.removal.rows for cut in result.removals if cut.step == step]
         # The duplicates of a dedupe go at the next join, but to the user they are its doing.
-        kept = np.flatnonzero(~np.isin(rows.lines, result.work.batch.lines[np.concatenate([*gone, np.arange(0)])]))[
+        kept = np.flatnonzero(~np.isin(rows.lines, result.state.batch.lines[np.concatenate([*gone, np.arange(0)])]))[
             :500
         ]
         return _listing({name: rows.cells(name).take(kept) for name in rows.columns}, rows.lines[kept])
 
     def removed(self, item: str, step: str) -> Listing:
-        work, found = self.results[item].work, []
-        if step == work.definition.typing_step(item):
-            found += [(fault.line, ["rejected", fault.cause]) for fault in work.faults[:500]]
-        for cut in (cut.removal for cut in self.results[item].cuts if cut.step == step):
+        state, found = self.results[item].state, []
+        if step == state.definition.typing_step(item):
+            found += [(fault.line, ["rejected", fault.cause]) for fault in state.malformed[:500]]
+        for cut in (cut.removal for cut in self.results[item].removals if cut.step == step):
             values = [None] * 500 if cut.values is None else cut.values[:500].to_pylist()
-            for line, value in zip(work.batch.lines[cut.rows[:500]].tolist(), values, strict=False):
+            for line, value in zip(state.batch.lines[cut.rows[:500]].tolist(), values, strict=False):
                 why = " ".join(filter(None, [cut.column and f"{cut.column}:", value and quoted(value), cut.reason]))
                 found.append((line, ["rejected" if cut.rejected else "dropped", why]))
         return Listing(["fate", "why"], sorted(found)[:500])
@@ -102,28 +102,28 @@ class Look(Struct):
             return f"A run would fail this sample. {self.failure}", False
         read, delivered = sum(map(self.read, self.results)), sum(len(each.delivered) for each in self.results.values())
         rejected = sum(flow.rejected for flow in self.flows.values())
-        fates = f"{delivered:,} delivered + {rejected:,} rejected + {read - delivered - rejected:,} dropped"
+        removed_rows = f"{delivered:,} delivered + {rejected:,} rejected + {read - delivered - rejected:,} dropped"
         return (
-            f"{'The sample' if self.sample.complete else 'Part of the sample'}: {read:,} read = {fates}",
+            f"{'The sample' if self.sample.complete else 'Part of the sample'}: {read:,} read = {removed_rows}",
             not rejected,
         )
 
-    def distinct(self, place: Place) -> list[str]:
-        cells = self.results[place[0]].work.batch.columns.get(place[1]) if place[0] in self.results else None
+    def distinct(self, place: ColumnKey) -> list[str]:
+        cells = self.results[place[0]].state.batch.columns.get(place[1]) if place[0] in self.results else None
         values = [] if cells is None else as_text(cells).drop_null().unique().to_pylist()
         return list({value.strip().lower(): value.strip() for value in values}.values())
 
-    def profiled(self, place: Place) -> Profile | None:
+    def profiled(self, place: ColumnKey) -> Profile | None:
         """Its profile, if that has been worked out already."""
         return self._profiles.get(place)
 
-    def profile(self, place: Place) -> Profile | None:
-        if place not in self._profiles and place[0] in self.results and place[1] in self.results[place[0]].work.base:
-            self._profiles[place] = profile_of(self.results[place[0]].work, place[1])
+    def profile(self, place: ColumnKey) -> Profile | None:
+        if place not in self._profiles and place[0] in self.results and place[1] in self.results[place[0]].state.base:
+            self._profiles[place] = profile_of(self.results[place[0]].state, place[1])
         return self._profiles.get(place)
 
 
-class Looker:
+class Previewer:
     """Reads the sample again only when an edit changes how it is read."""
 
     def __init__(self) -> None:
@@ -133,25 +133,27 @@ class Looker:
         self._sample: Sample | None = None
         self._trouble: str | None = None
 
-    def look(self, draft: Draft, *, run_scripts: bool = False, unless: Callable[[], bool] = lambda: False) -> Look:
+    def preview(
+        self, draft: Draft, *, run_scripts: bool = False, unless: Callable[[], bool] = lambda: False
+    ) -> Preview:
         """`unless` says whether the draft has been overtaken by an edit, and the work can be spared."""
         if draft.sample is None:
-            return Look(
+            return Preview(
                 trouble=f"This pipeline names no sample. To see rows: filedge author FILE --pipeline {draft.entry.id}"
             )
         with self._lock:
             if unless():
-                return Look()
+                return Preview()
             self._read(draft)
-            look = Look(self._excerpt, self._trouble, sample=self._sample)
-        if look.trouble is None and draft.definition is None:
-            look.trouble = "The rows show once the pipeline has no errors."
-        if look.trouble is None and draft.definition:
+            preview = Preview(self._excerpt, self._trouble, sample=self._sample)
+        if preview.trouble is None and draft.definition is None:
+            preview.trouble = "The rows show once the pipeline has no errors."
+        if preview.trouble is None and draft.definition:
             try:
-                _rehearse(draft.definition, look, draft.sample.name, run_scripts)
+                _rehearse(draft.definition, preview, draft.sample.name, run_scripts)
             except FiledgeError as error:
-                look.trouble = str(error)
-        return look
+                preview.trouble = str(error)
+        return preview
 
     def _read(self, draft: Draft) -> None:
         assert draft.sample
@@ -184,42 +186,42 @@ def _lenient(item: Item) -> Item:
     return item.model_copy(update={"columns": columns})
 
 
-def _rehearse(definition: Definition, look: Look, name: str, run_scripts: bool) -> None:
-    assert look.sample
-    sample, graph = look.sample, definition.graph
-    look.held_back = [id for id, step in definition.steps.items() if step.options.has_script and not run_scripts]
-    steps = [id for id in graph.order if not {id, *graph.ancestors[id]} & set(look.held_back)]
-    hints, survivors = Hints(lambda file: sample.findings.presumes_point), Survivors(None)
-    faults = {item: [fault for fault in sample.faults if fault.item == item] for item in sample.batches}
+def _rehearse(definition: Definition, preview: Preview, name: str, run_scripts: bool) -> None:
+    assert preview.sample
+    sample, graph = preview.sample, definition.graph
+    preview.held_back = [id for id, step in definition.steps.items() if step.options.has_script and not run_scripts]
+    steps = [id for id in graph.order if not {id, *graph.ancestors[id]} & set(preview.held_back)]
+    hints, kept_rows = Hints(lambda file: sample.metadata.presumes_point), KeptRows(None)
+    faults = {item: [fault for fault in sample.malformed if fault.item == item] for item in sample.batches}
     with closing(Children()) as children:
-        works = {
-            item: Work(definition, item, 0, batch, faults[item], survivors, lambda *_: hints, children)
+        states = {
+            item: BatchState(definition, item, 0, batch, faults[item], kept_rows, lambda *_: hints, children)
             for item, batch in sample.batches.items()
         }
-        Schedule(definition, steps).run(works)
-    look.results = {item: work.result() for item, work in works.items()}
+        Scheduler(definition, steps).run(states)
+    preview.results = {item: state.result() for item, state in states.items()}
     flows = {}
-    for item, result in look.results.items():
-        counted = fates(result)
+    for item, result in preview.results.items():
+        counted = removed_rows(result)
         for id in steps:
             if definition.steps[id].item != item:
                 continue
-            gone = np.zeros(len(result.work.batch), bool)
-            for cut in result.cuts:
+            gone = np.zeros(len(result.state.batch), bool)
+            for cut in result.removals:
                 if cut.step == id or cut.step in graph.ancestors[id]:
                     gone[cut.removal.rows] = True
             own = [(cut.removal.rejected, len(rows)) for cut, rows in counted if cut.step == id]
-            malformed = len(result.work.faults) * (id == definition.typing_step(item))
-            rejected, dropped = (sum(count for fate, count in own if fate is each) for each in (True, False))
+            malformed = len(result.state.malformed) * (id == definition.typing_step(item))
+            rejected, dropped = (sum(count for outcome, count in own if outcome is each) for each in (True, False))
             flows[id] = Flow(int((~gone).sum()), rejected + malformed, dropped)
-    look.flows, look.failure = flows, _failure(definition, sample, name, look.results)
+    preview.flows, preview.failure = flows, _failure(definition, sample, name, preview.results)
 
 
 def _failure(definition: Definition, sample: Sample, name: str, results: Mapping[str, Result]) -> str | None:
-    file = SourceFile(0, name, 0, io.BytesIO(), sample.findings)
-    ledger = Ledger(definition, [Arrival(Sighting(name), 0, "", None)], [file])
+    file = SourceFile(0, name, 0, io.BytesIO(), sample.metadata)
+    ledger = GroupCounts(definition, [Arrival(DirectoryEntry(name), 0, "", None)], [file])
     for result in results.values():
         ledger.add(result)
-    ledger.judge(0, complete=sample.complete)
-    failure = ledger.accounts[0].failure
+    ledger.check(0, complete=sample.complete)
+    failure = ledger.files[0].failure
     return failure and failure.partition("\n")[0].partition(" Fix the file")[0]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from filedge.authoring.infer.column import Guess, guess
 from filedge.definition.items import NUMBERS, TIMES, Column
 from filedge.engine.checks.formats import unsettled
-from filedge.engine.graph.join import Work
+from filedge.engine.graph.join import BatchState
 from filedge.libraries import Array, np, pa, pc
 from filedge.rows.arrays import as_text, present
 from filedge.rows.convert.column import Converted, Hints, convert, formats_in
@@ -36,9 +36,9 @@ class Profile(Struct, frozen=True):
     suggestion: Guess
 
 
-def profile_of(work: Work, name: str) -> Profile:
-    batch, column = work.batch, work.definition.items[work.item].columns[name]
-    found, raw = work.figures(name), as_text(batch.columns[name])
+def profile_of(state: BatchState, name: str) -> Profile:
+    batch, column = state.batch, state.definition.items[state.item].columns[name]
+    found, raw = state.figures(name), as_text(batch.columns[name])
     failing = dict(found.invalid)
     invalid = np.logical_or.reduce([np.zeros(len(batch), bool), *failing.values()])
     if column.required:
@@ -68,12 +68,12 @@ def profile_of(work: Work, name: str) -> Profile:
         if span
         else list(zip(as_text(top.field("values")).to_pylist(), top.field("counts").to_pylist(), strict=True)),
         spellings=_spellings(raw, column),
-        doubt=_doubt(work, name, column, found, raw),
+        doubt=_doubt(state, name, column, found, raw),
         suggestion=guess(
             name,
             batch.columns[name][:20_000],
             batch.lines[:20_000],
-            None if name not in batch.plain else batch.plain[name][:20_000],
+            None if name not in batch.native else batch.native[name][:20_000],
         ),
     )
 
@@ -100,8 +100,8 @@ def _spellings(raw: Array, column: Column) -> dict[str, str]:
     return found
 
 
-def _doubt(work: Work, name: str, column: Column, found: Converted, raw: Array) -> str | None:
+def _doubt(state: BatchState, name: str, column: Column, found: Converted, raw: Array) -> str | None:
     if evidence := found.evidence.get(0):
-        options = evidence.options(work.hints(work.item, name).declared(column, 0))
+        options = evidence.options(state.hints(state.item, name).declared(column, 0))
         return None if len(options) == 1 else str(unsettled(name, column, options, raw)).partition(": ")[2]
     return None

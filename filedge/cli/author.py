@@ -73,13 +73,13 @@ def author(
     filedge author orders.csv --yes --exporter parquet --date-order dmy
     filedge author --pipeline orders
     """
-    from filedge.authoring.new_draft import Wishes, new_draft, open_draft
+    from filedge.authoring.new_draft import AuthorOptions, new_draft, open_draft
     from filedge.authoring.saving import save
 
     root, id = choice.scope()
     mark = {"point": ".", "comma": ","}.get(str(decimal_mark), decimal_mark)
     given = {key: value for key, value in source.items() if value is not None}
-    wishes = Wishes(out, dest_table, exporters, watch, given, date_order, mark)
+    author_options = AuthorOptions(out, dest_table, exporters, watch, given, date_order, mark)
     if not yes:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise UsageError("there is no terminal to show the screens on. Pass --yes to write without them.")
@@ -87,7 +87,7 @@ def author(
 
         gc.freeze()
         gc.set_threshold(2_000, 20, 1_000)  # small collections, since a long one would stall a key
-        app = Author(root, sample, id, wishes)
+        app = Author(root, sample, id, author_options)
         if saved := app.run():
             _report(replace(saved[0], guesses={}, notes=()), saved[1], as_json)
         sys.exit(app.return_code)
@@ -96,7 +96,7 @@ def author(
     if id:
         draft = open_draft(root, id)
     elif sample:
-        draft = new_draft(root, sample, wishes)
+        draft = new_draft(root, sample, author_options)
     else:
         raise UsageError("--yes needs a sample file, or --pipeline ID to bring a runbook up to date.")
     _refuse_questions(draft)

@@ -13,16 +13,16 @@ from msgspec.structs import asdict
 from filedge.cli import options
 from filedge.cli.output import emit, say, table, warn
 from filedge.cli.undo_reload import session_of
-from filedge.errors import UsageError, counted, quoted, storable, surroundings
+from filedge.errors import UsageError, counted, environment_errors, quoted, storable
 
 if TYPE_CHECKING:
-    from filedge.audit.records import DeadLetter, Missed
+    from filedge.audit.records import DeadLetter, MissedObservation
     from filedge.audit.store import Audit
     from filedge.engine.loading.session import Session
-    from filedge.engine.operations.replay import Fix
+    from filedge.engine.operations.replay import CorrectedRow
 
 
-def _open(audit: Audit | None, file: str | None) -> tuple[Iterator[DeadLetter], list[Missed]]:
+def _open(audit: Audit | None, file: str | None) -> tuple[Iterator[DeadLetter], list[MissedObservation]]:
     from filedge.audit import dead_letters, loads, missed_observations
 
     if audit is None:
@@ -34,7 +34,7 @@ def _open(audit: Audit | None, file: str | None) -> tuple[Iterator[DeadLetter], 
     ]
 
 
-def _told(letter: Missed) -> str:
+def _told(letter: MissedObservation) -> str:
     what = f"{counted(letter.row_count, 'row')} of {letter.file_name} at {letter.step}" if letter.step else "some spans"
     return f"{letter.aspect} missed {what}: {letter.reason}"
 
@@ -119,7 +119,7 @@ def export(choice: options.Choice, file: str | None, out: Path, audit_db_url: st
         raise UsageError(f"{out}: the export is CSV, so its name should end in .csv.")
     if out.exists():
         raise UsageError(f"{out} is there already, and may hold your corrections. Give another name.")
-    with surroundings(out), open(out, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as sheet:
+    with environment_errors(out), open(out, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as sheet:
         sheet.write(sheet_of(pipeline.definition, rows))
     if as_json:
         emit({"path": str(out), "rows": len(rows)})
@@ -172,17 +172,17 @@ def replay(
     sys.exit(1 if left else 0)
 
 
-def _changes(fix: Fix) -> Iterator[str]:
+def _changes(fix: CorrectedRow) -> Iterator[str]:
     for name, cells in fix.changes.items():
         old, new = ("null" if cell is None else quoted(cell) for cell in cells)
         value = fix.values.get(name, cells[1])
         yield f"{name}: {old} is now {new}" + ("" if value == cells[1] else f", delivered as {value}")
 
 
-def _fixes(session: Session, sheet: Path | None, outcomes: dict[str, str | None]) -> list[Fix]:
+def _fixes(session: Session, sheet: Path | None, outcomes: dict[str, str | None]) -> list[CorrectedRow]:
     """It adds to `outcomes` the rows of the sheet that are out of date."""
     from filedge.audit import dead_letters, loads
-    from filedge.engine.operations.replay_sheet import Row, fixes_of, read_sheet
+    from filedge.engine.operations.replay_sheet import Row, corrected_rows, read_sheet
 
     rows = {each.id: each for each in dead_letters.still_open(session.audit)}
     as_they_are = {id: Row(each.original) for id, each in rows.items() if not isinstance(each.original, str)}
@@ -202,7 +202,7 @@ def _fixes(session: Session, sheet: Path | None, outcomes: dict[str, str | None]
         session.notice(
             f"Passed over {counted(done, 'row')} with no open dead letter: replayed before, or no longer rejected."
         )
-    return list(fixes_of(session.definition, rows, corrected))
+    return list(corrected_rows(session.definition, rows, corrected))
 
 
 @dead_letters.command()

@@ -96,7 +96,7 @@ def decides(command: Command) -> Command:
 
 @contextmanager
 def audit_of(pipeline: Pipeline, url: str | None) -> Iterator[Audit | None]:
-    place = pipeline.audit_place(url)
+    place = pipeline.audit_location(url)
     if place.notice:
         warn(place.notice)
     with place.reading() as audit:

@@ -14,7 +14,7 @@ from filedge.errors import UsageError, counted, quoted, storable, suggestion
 from filedge.review.wording import remarks
 
 if TYPE_CHECKING:
-    from filedge.audit.records import Event, Filed
+    from filedge.audit.records import Event, StoredLoad
     from filedge.audit.store import Audit
     from filedge.engine.pipeline import Pipeline
     from filedge.review.status import Status
@@ -48,7 +48,7 @@ def status(choice: options.Choice, every: bool, audit_db_url: str | None, as_jso
     rows: list[tuple[object, ...]] = [("Pipeline", "Files", "Delivered", "Rejected", "Last file (UTC)", "State")]
 
     def look(pipeline: Pipeline) -> tuple[dict[str, Any], int]:
-        with pipeline.audit_place().reading() as audit:
+        with pipeline.audit_location().reading() as audit:
             own = status_of(pipeline, audit)
         flags = {f"{len(own.unresolved):,} failed": own.unresolved, "late": own.late, "unfinished": own.unfinished}
         state = ", ".join(text for text, holds in flags.items() if holds) or ("ok" if audit else "no audit yet")
@@ -168,7 +168,7 @@ def lineage(
     with options.audit_of(pipeline := choice.load(bind=False), audit_db_url) as audit:
         if audit is None:
             raise UsageError(f"{pipeline.id} has not run yet, so its audit is empty.")
-        found: list[tuple[Filed, int | None, list[str]]] = []
+        found: list[tuple[StoredLoad, int | None, list[str]]] = []
         if file:
             for each in loads.named(audit, file) or [loads.the_one(audit, file)]:
                 fates = list(tracing.fates(pipeline, audit, each, line)) if line else []
@@ -200,7 +200,7 @@ def _no_row(line: int, last: int) -> str:
     )
 
 
-def _traced(audit: Audit, file: Filed, line: int | None, fates: list[str]) -> dict[str, Any]:
+def _traced(audit: Audit, file: StoredLoad, line: int | None, fates: list[str]) -> dict[str, Any]:
     events = [each.as_json() for each in audit.latest_events(1000, [file.load.file_hash])]
     return file.as_json() | {
         "line": line,
@@ -210,7 +210,7 @@ def _traced(audit: Audit, file: Filed, line: int | None, fates: list[str]) -> di
     }
 
 
-def _trace(audit: Audit, file: Filed, line: int | None, fates: list[str], with_text: bool) -> str:
+def _trace(audit: Audit, file: StoredLoad, line: int | None, fates: list[str], with_text: bool) -> str:
     from filedge.audit import loads
     from filedge.review.wording import told
 

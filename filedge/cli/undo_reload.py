@@ -32,7 +32,7 @@ def session_of(
     from filedge.engine.loading.session import Session
 
     pipeline = choice.load()
-    with pipeline.audit_place(url).reading() as audit:
+    with pipeline.audit_location(url).reading() as audit:
         if audit is None and not may_be_new:
             raise UsageError(f"{pipeline.id} has not run yet, so its audit is empty.")
     log = Log(pipeline)
@@ -54,7 +54,10 @@ def _described(plan: Undoing) -> Iterator[str]:
     yield table([(id, counted(rows, "row")) for id, rows in plan.tables.items()] or [("no destination", "")], [1], "  ")
     if plan.corrections:
         yield f"Its {counted(len(plan.corrections), 'correction')} of dead letters will go with it."
-    for files, why in ((plan.debtors, "for the rows dropped as its duplicates"), (plan.restored, "to take its place")):
+    for files, why in (
+        (plan.dependents, "for the rows dropped as its duplicates"),
+        (plan.restored, "to take its place"),
+    ):
         if files:
             yield f"To be loaded again, {why}: {', '.join(each.load.name for each in files[:20])}"
     if plan.out_of_reach:
@@ -86,14 +89,14 @@ def undo(
     """
     from filedge.audit.records import decision
     from filedge.engine.operations import undo
-    from filedge.engine.operations.reload import Sources
+    from filedge.engine.operations.reload import OriginalFiles
 
     with session_of(choice, audit_db_url, dry_run) as session:
-        said, sources = decision(reason), Sources(session, dir)
-        plan = undo.plan_undo(session, file, sources)
+        said, originals = decision(reason), OriginalFiles(session, dir)
+        plan = undo.plan_undo(session, file, originals)
         (warn if as_json else say)("\n".join(_described(plan)))
         _confirm("Undo it?", yes or dry_run)
-        undo.undo(session, plan, said, sources)
+        undo.undo(session, plan, said, originals)
     report = session.report
     if as_json:
         emit(
@@ -140,12 +143,12 @@ def reload(
     if bool(files) + missing + all_files != 1:
         raise click.UsageError("Name files, or pass one of --missing and --all-files.")
     with session_of(choice, given["audit_db_url"], given["dry_run"]) as session:
-        said, sources = decision(reason), reload.Sources(session, dir, files)
+        said, originals = decision(reason), reload.OriginalFiles(session, dir, files)
         if missing:
-            reload.fill(session, said, sources)
+            reload.fill(session, said, originals)
         else:
             named = {each.load.file_hash: each for each in (loads.the_one(session.audit, name) for name in files)}
-            reload.reload(session, loads.live(session.audit) if all_files else list(named.values()), said, sources)
+            reload.reload(session, loads.live(session.audit) if all_files else list(named.values()), said, originals)
     if given["as_json"]:
         emit(session.report.as_json())
     elif missing and not (session.report.committed or session.report.failed):

@@ -31,9 +31,9 @@ def validate(choice: options.Choice, file: str, as_json: bool) -> None:
     \b
     filedge validate --pipeline orders orders.csv
     """
-    from filedge.engine.checks.validate_file import rehearse
+    from filedge.engine.checks.validate_file import validate_file
 
-    found = rehearse(choice.load().definition, file, every_fault=True)
+    found = validate_file(choice.load().definition, file, every_fault=True)
     name, clean = found.load.name, not (found.failure or found.rejections)
     if as_json:
         faults = [{key: value for key, value in asdict(each).items() if key != "file"} for each in found.rejections]
@@ -83,13 +83,13 @@ def preview(choice: options.Choice, file: str, most: int, item: str | None, as_j
     \b
     filedge preview --pipeline orders --rows 5 orders.csv
     """
-    from filedge.engine.checks.validate_file import rehearse
+    from filedge.engine.checks.validate_file import validate_file
     from filedge.rows.arrays import as_text, whole
 
     definition = choice.load().definition
     if item is not None and item not in definition.items:
         raise UsageError(f"there is no item {quoted(item)}.{suggestion(item, definition.items)}")
-    found = rehearse(definition, file, rows=most)
+    found = validate_file(definition, file, rows=most)
     if found.failure:
         raise DataError(found.failure)
     for name, rows in found.rows.items():

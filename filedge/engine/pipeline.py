@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.audit.location import AuditPlace
+from filedge.audit.location import AuditLocation
 from filedge.definition.discovery import Query, choose, query_steps
 from filedge.definition.graph import Graph
 from filedge.definition.load import load_definition
@@ -65,14 +65,14 @@ class Pipeline(Struct, frozen=True):
             raise UsageError(f"{shown(self.config)} is in no {REGISTRY}. Name the files to load, or pass --dir.")
         return resolve(self.root, self.entry.watched_directory)
 
-    def audit_place(self, url: str | None = None) -> AuditPlace:
+    def audit_location(self, url: str | None = None) -> AuditLocation:
         if url is not None:
-            return AuditPlace.at(self.id, url, Path.cwd(), "--audit-db-url")
+            return AuditLocation.at(self.id, url, Path.cwd(), "--audit-db-url")
         if self.entry and (url := reveal(self.entry.audit_db, self.root)):
-            return AuditPlace.at(self.id, url, self.root, self.entry.audit_db)
+            return AuditLocation.at(self.id, url, self.root, self.entry.audit_db)
         path = self.root / "state" / self.id / "audit.db"
         why = f"{self.entry.audit_db.partition(':')[2]} is not set" if self.entry else "No registry names an Audit DB"
-        return AuditPlace(
+        return AuditLocation(
             self.id,
             self.entry.audit_db if self.entry else "--audit-db-url",
             shown(path),

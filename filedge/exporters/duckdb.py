@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from filedge.definition.items import Column
-from filedge.errors import SurroundingsError, surroundings
+from filedge.errors import SurroundingsError, environment_errors
 from filedge.exporters.protocol import Commit, Table
 from filedge.exporters.sql.base import MARKERS, Database, DatabaseFile
 from filedge.libraries import duckdb, pa
@@ -42,7 +42,7 @@ class DuckDb(DatabaseFile):
     def open(self, root: Path, tables: Sequence[Table]) -> DuckDbFile:
         path = self.file(root)
         make_data_folder(path.parent)
-        with surroundings(shown(path), duckdb.Error):
+        with environment_errors(shown(path), duckdb.Error):
             try:
                 if not path.exists():
                     _create(path)

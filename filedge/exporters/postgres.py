@@ -12,7 +12,7 @@ from filedge.audit.database.connection import is_postgres
 from filedge.audit.database.postgres import connect
 from filedge.definition.items import Column, Columns
 from filedge.definition.yaml.document import Flaw
-from filedge.errors import SurroundingsError, UsageError, extra, quoted, surroundings
+from filedge.errors import SurroundingsError, UsageError, environment_errors, extra, quoted
 from filedge.exporters.protocol import Commit, Marker, Table
 from filedge.exporters.sql.base import MARKERS, Database, fetched
 from filedge.exporters.sql.modes import TableExporter
@@ -85,7 +85,7 @@ class Server(Database):
             raise SurroundingsError(f"{where}: there is no schema {found} that this user may use. Create it.")
 
     def guard(self) -> AbstractContextManager[None]:
-        return surroundings(self.where, self.error, ValueError)
+        return environment_errors(self.where, self.error, ValueError)
 
     def run(self, sql: str, *values: Any) -> Any:
         with self.guard():
@@ -131,7 +131,7 @@ class Server(Database):
         """Until the transaction ends."""
         self.run("SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ?, 0))", f" filedge {name}")
 
-    def settle(self, pipeline: str, commit: str | None = None) -> None:
+    def recover(self, pipeline: str, commit: str | None = None) -> None:
         self._lock(f"commit {pipeline}")  # the server may still be making the commit of a run that was killed
 
     def _created(self, name: str, columns: Columns, rest: str = "") -> bool:

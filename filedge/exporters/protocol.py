@@ -78,7 +78,7 @@ class Destination:
     on a destination of its own. One destination's calls come one at a time, though not all from one thread.
     """
 
-    def settle(self, pipeline: str, commit: str | None = None) -> None:
+    def recover(self, pipeline: str, commit: str | None = None) -> None:
         """Finish or clear away what a killed run of this pipeline left half done, or one commit of it."""
 
     def markers(self, *, detailed: bool = False) -> list[Marker]:

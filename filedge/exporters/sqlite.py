@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from filedge.definition.items import Column
-from filedge.errors import surroundings
+from filedge.errors import environment_errors
 from filedge.exporters.protocol import Table
 from filedge.exporters.sql.base import Database, DatabaseFile, fetched
 from filedge.libraries import Array, Ints, np, pa
@@ -26,7 +26,7 @@ class Sqlite(DatabaseFile):
     def open(self, root: Path, tables: Sequence[Table]) -> SqliteFile:
         path = self.file(root)
         make_data_folder(path.parent)
-        with surroundings(shown(path), sqlite3.Error):
+        with environment_errors(shown(path), sqlite3.Error):
             connection = sqlite3.connect(path, timeout=5, isolation_level=None, check_same_thread=False)
             connection.execute("PRAGMA page_size = 16384")  # counts for a new file only
             # The default leaves the journal's deletion unsynced, and a power cut could then undo a commit.

@@ -9,31 +9,31 @@ from typing import Any
 from msgspec import Struct
 
 from filedge.libraries import np, pa
-from filedge.readers.protocol import Items, Parsed, Piece, SourceFile, read_columns
+from filedge.readers.protocol import Chunk, Items, Parsed, SourceFile, read_columns
 from filedge.rows.batch import Batch
 
 
-class _Rows(Piece, frozen=True):
+class _Rows(Chunk, frozen=True):
     rows: Sequence[dict[str, Any]]
 
 
 class CorrectionReader(Struct, frozen=True):
     items: Items
 
-    def cut(self, file: SourceFile) -> Iterator[_Rows]:
+    def split(self, file: SourceFile) -> Iterator[_Rows]:
         content = json.load(file.stream)
-        file.findings.presumes_point = content["presumes_point"]
+        file.metadata.presumes_point = content["presumes_point"]
         yield _Rows(file, file.size, content["rows"])
 
-    def parse(self, pieces: Sequence[_Rows]) -> Parsed:
+    def parse(self, chunks: Sequence[_Rows]) -> Parsed:
         parsed = Parsed()
         for name, item in self.items.items():
-            rows = sorted((row for row in pieces[0].rows if row["item"] == name), key=lambda row: row["line"])
+            rows = sorted((row for row in chunks[0].rows if row["item"] == name), key=lambda row: row["line"])
             columns = {
                 each: pa.array([row["cells"].get(each) for row in rows], pa.string()) for each in read_columns(item)
             }
-            plain = {each: np.array([each in row["plain"] for row in rows], bool) for each in columns}
+            native = {each: np.array([each in row["plain"] for row in rows], bool) for each in columns}
             lines = np.array([row["line"] for row in rows], np.int64)
-            typed = {each: flags for each, flags in plain.items() if flags.any()}
+            typed = {each: flags for each, flags in native.items() if flags.any()}
             parsed.batches.append((name, Batch(columns, np.zeros(len(rows), np.int32), lines, typed)))
         return parsed

@@ -12,10 +12,10 @@ from pydantic import BeforeValidator
 from filedge.errors import DataError, quoted
 from filedge.libraries import Array, Ints, np, pa, pcsv
 from filedge.readers import limits
-from filedge.readers.protocol import Fault, Items, Parsed, Piece, Sketch, SourceFile
-from filedge.readers.sniff.table import separator_of, sketch_table
+from filedge.readers.protocol import Chunk, Items, MalformedRecord, Parsed, SniffedStructure, SourceFile
+from filedge.readers.sniff.table import separator_of, sniff_table
 from filedge.readers.tabular.header import Route, likeness, names_sought, refuse_rows_above, routes_of
-from filedge.readers.tabular.non_data_lines import Record, is_remark, leading, may_lead
+from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, leading, may_lead
 from filedge.readers.tabular.quoting import Scan, record_at, records
 from filedge.readers.tabular.table import Grid, Table, TableFormat, widths_of
 from filedge.readers.text import TextFormat, count_lines, decoded
@@ -47,15 +47,15 @@ class Csv(TextFormat, TableFormat):
     def reader(self, items: Items) -> CsvReader:
         return CsvReader(self, items)
 
-    def sketch(self, file: SourceFile) -> Sketch:
+    def sniff(self, file: SourceFile) -> SniffedStructure:
         data, last = next(self.blocks(file))
         top = _Top(data, last, self)
         separator = top.announced or self.separator or separator_of(top.text[top.start :], SEPARATORS)
-        sketch = sketch_table(list(islice(top.records(top.start, separator), 1200)), self.header_given)
-        keep = self.separator or (separator if sketch.source.get("header") is False and not top.announced else None)
+        sniff = sniff_table(list(islice(top.records(top.start, separator), 1200)), self.header_given)
+        keep = self.separator or (separator if sniff.source.get("header") is False and not top.announced else None)
         alone = separator != "," and separator not in top.text
-        return Sketch(
-            sketch.items, {**sketch.source, **({"separator": separator} if keep or alone else {})}, sketch.notes
+        return SniffedStructure(
+            sniff.items, {**sniff.source, **({"separator": separator} if keep or alone else {})}, sniff.notes
         )
 
 
@@ -68,7 +68,7 @@ class _Top:
         if not end and data:
             end = re.match(rb"[^\r\n]*(\r\n?|\n)?", data).end()  # type: ignore[union-attr]
             if end > limits.MAX_RECORD_BYTES or (end == len(data) and not last):
-                raise DataError(f"its first line is longer than the limit of {limits.PIECE_BYTES >> 20} MiB.", 1)
+                raise DataError(f"its first line is longer than the limit of {limits.CHUNK_BYTES >> 20} MiB.", 1)
         self.text = decoded(data[:end], 1)
         if self.complete and not self.text.strip():
             raise DataError("the file is empty.")
@@ -95,14 +95,14 @@ class _Top:
         yield from (end.end() for end in islice(ends, limits.MAX_TITLE_LINES))
 
 
-class CsvPiece(Piece, frozen=True):
+class CsvChunk(Chunk, frozen=True):
     data: bytes | memoryview
     first_line: int
     line_count: int
     tidy: bool  # no quote has stray text after it
     separator: str
     table: Table
-    faults: Sequence[Fault] = ()
+    malformed: Sequence[MalformedRecord] = ()
 
 
 class CsvReader:
@@ -111,16 +111,16 @@ class CsvReader:
         self.sought = names_sought(items) if options.header else {}
         self.known: dict[bytes, tuple[str, Table]] = {}  # by header line: a partner's files mostly start alike
 
-    def cut(self, file: SourceFile) -> Iterator[CsvPiece]:
+    def split(self, file: SourceFile) -> Iterator[CsvChunk]:
         table, rest, line, separator = None, b"", 1, ","
         for block, last in self.options.blocks(file):
             if table is None:
                 separator, table, start, line = self._layout(block, last, file)
-                file.findings.dialect["separator"] = separator
-                file.findings.context += table.folded_header
-                file.findings.fully_read = True
-                file.findings.presumes_point = separator in ",\t"
-                file.findings.new_columns.update(table.new_columns)
+                file.metadata.dialect["separator"] = separator
+                file.metadata.context += table.folded_header
+                file.metadata.fully_read = True
+                file.metadata.presumes_point = separator in ",\t"
+                file.metadata.new_columns.update(table.new_columns)
                 block = block[start:]
             data = rest + block
             scan = Scan(data, separator)
@@ -130,15 +130,15 @@ class CsvReader:
             if len(data) > limits.MAX_RECORD_BYTES and np.diff(scan.bounds).max() > limits.MAX_RECORD_BYTES:
                 raise limits.too_long(line + int(scan.lines_before(scan.bounds[np.diff(scan.bounds).argmax()])))
             rest = data[end:]
-            faults: list[Fault] = []
+            malformed: list[MalformedRecord] = []
             if last:
-                footer, faults = table.peel(_backwards(scan, line), file)
+                footer, malformed = table.peel(_backwards(scan, line), file)
                 if footer:
                     end = int(scan.line_ends[footer[0].line - line - 1]) + 1 if footer[0].line > line else 0
                 if end and data[end - 1] != 10:
                     data, end = data[:end] + b"\n", end + 1  # so that the next file's rows can follow
             count, tidy = count_lines(data, end), not (scan.strays < end).any()
-            yield CsvPiece(file, end, memoryview(data)[:end], line, count, tidy, separator, table, faults)
+            yield CsvChunk(file, end, memoryview(data)[:end], line, count, tidy, separator, table, malformed)
             line += count
 
     def _layout(self, data: bytes, last: bool, file: SourceFile) -> tuple[str, Table, int, int]:
@@ -164,7 +164,7 @@ class CsvReader:
         if header and first and len(first[0].cells) == len(header.cells):
             first = first[:1]
         for title in (*top.skipped, *titles):
-            file.findings.put_aside(title.line, title.cells)
+            file.metadata.put_aside(title.line, title.cells)
         widths = widths_of(routes, header, first)
         limits.check_cells(max(widths.values()), top.line_at(start))
         table = Table(header.cells if header else None, routes, widths, self.options.detect_totals)
@@ -208,7 +208,7 @@ class CsvReader:
         titles, start = [], top.start
         for record in islice(top.records(top.start, separator), limits.MAX_TITLE_LINES):
             marked = any(route.mark and route.mark.on(record.cells) for route in routes)
-            if record.filled and (marked or not is_remark(record, width, apart=True)):
+            if record.filled and (marked or not is_title_or_footer(record, width, apart=True)):
                 break
             if record.filled:
                 titles.append(record)
@@ -217,9 +217,9 @@ class CsvReader:
             titles, start = [], top.start  # nothing but prose is not a file with no rows
         return separator, None, titles, start
 
-    def parse(self, pieces: Sequence[CsvPiece]) -> Parsed:
-        parsed = Parsed(faults=[fault for piece in pieces for fault in piece.faults])
-        alike = groupby((piece for piece in pieces if piece.size), lambda piece: (piece.separator, piece.table))
+    def parse(self, chunks: Sequence[CsvChunk]) -> Parsed:
+        parsed = Parsed(malformed=[fault for chunk in chunks for fault in chunk.malformed])
+        alike = groupby((chunk for chunk in chunks if chunk.size), lambda chunk: (chunk.separator, chunk.table))
         for (separator, table), group in alike:
             _parse_alike(list(group), separator, table, parsed)
         return parsed
@@ -263,14 +263,14 @@ def _cells(data: Any, separator: str, width: int) -> list[Array]:
     return [whole(column) for column in table.columns]
 
 
-def _parse_alike(pieces: Sequence[CsvPiece], separator: str, table: Table, parsed: Parsed) -> None:
-    data = pieces[0].data if len(pieces) == 1 else b"".join(piece.data for piece in pieces)
-    by_number = {piece.file.number: piece.file for piece in pieces}
-    counts = [piece.line_count for piece in pieces]
+def _parse_alike(chunks: Sequence[CsvChunk], separator: str, table: Table, parsed: Parsed) -> None:
+    data = chunks[0].data if len(chunks) == 1 else b"".join(chunk.data for chunk in chunks)
+    by_number = {chunk.file.number: chunk.file for chunk in chunks}
+    counts = [chunk.line_count for chunk in chunks]
     # The file and the line number of every line in `data`.
-    files = np.repeat(np.array([piece.file.number for piece in pieces], np.int32), counts)
-    lines = np.arange(len(files)) + np.repeat([p.first_line for p in pieces] - (np.cumsum(counts) - counts), counts)
-    if all(piece.tidy for piece in pieces):
+    files = np.repeat(np.array([chunk.file.number for chunk in chunks], np.int32), counts)
+    lines = np.arange(len(files)) + np.repeat([p.first_line for p in chunks] - (np.cumsum(counts) - counts), counts)
+    if all(chunk.tidy for chunk in chunks):
         try:
             cells = _cells(data, separator, table.width)
         except pa.ArrowInvalid:
@@ -297,7 +297,7 @@ def _parse_record_by_record(
             raise _unclosed(scan, stray, int(lines[at] - firsts[at]))
         if left[at]:
             cause = "a quoted cell has text after its closing quote. Double any quote inside the cell"
-            table.judge(_record(scan, at, int(lines[at])), by_number[int(files[at])], parsed, cause)
+            table.is_row(_record(scan, at, int(lines[at])), by_number[int(files[at])], parsed, cause)
             left[at] = False
     buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(scan.data)]
     each = pa.Array.from_buffers(pa.binary(), len(widths), buffers)
@@ -312,4 +312,4 @@ def _parse_record_by_record(
             table.select(Grid(cells, files[rows], lines[rows]), by_number, parsed)
             left &= ~rows
     for at in np.flatnonzero(left).tolist():
-        table.judge(_record(scan, at, int(lines[at])), by_number[int(files[at])], parsed)
+        table.is_row(_record(scan, at, int(lines[at])), by_number[int(files[at])], parsed)

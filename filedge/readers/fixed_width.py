@@ -15,8 +15,18 @@ from filedge.definition.yaml.document import Flaw
 from filedge.errors import DataError, quoted
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.readers import limits
-from filedge.readers.protocol import Fault, Items, Parsed, Piece, Sketch, SourceFile, Trailer, cells_of, read_columns
-from filedge.readers.sniff.fixed_width import looks_fixed, sketch_lines
+from filedge.readers.protocol import (
+    Chunk,
+    Items,
+    MalformedRecord,
+    Parsed,
+    SniffedStructure,
+    SourceFile,
+    Trailer,
+    cells_of,
+    read_columns,
+)
+from filedge.readers.sniff.fixed_width import looks_fixed, sniff_lines
 from filedge.readers.tabular.header import folded, marks_of
 from filedge.readers.tabular.non_data_lines import TOTALS_START, Record, footer_of, looks_like_totals
 from filedge.readers.text import TextFormat, count_lines, decoded
@@ -50,12 +60,12 @@ class FixedWidth(TextFormat):
     def reader(self, items: Items) -> FixedReader:
         return FixedReader(self, items)
 
-    def sketch(self, file: SourceFile) -> Sketch:
+    def sniff(self, file: SourceFile) -> SniffedStructure:
         data, last = next(self.blocks(file))
-        return sketch_lines(re.split(r"\r\n?|\n", decoded(data if last else data[: data.rfind(b"\n")], 1)))
+        return sniff_lines(re.split(r"\r\n?|\n", decoded(data if last else data[: data.rfind(b"\n")], 1)))
 
 
-class FixedPiece(Piece, frozen=True):
+class FixedChunk(Chunk, frozen=True):
     data: bytes  # each line ends with LF
     first_line: int
     usual: Mapping[str, int]  # by item, the length of its first lines, where they all have one
@@ -85,7 +95,7 @@ class FixedReader:
     def __init__(self, options: FixedWidth, items: Items) -> None:
         self.options, self.items = options, items
 
-    def cut(self, file: SourceFile) -> Iterator[FixedPiece]:
+    def split(self, file: SourceFile) -> Iterator[FixedChunk]:
         rest, line, usual = b"", 1, None
         for block, last in self.options.blocks(file):
             data = rest + block
@@ -104,7 +114,7 @@ class FixedReader:
             count = count_lines(data)
             if last and (kept := self._without_footer(data, line + count, usual or {}, file)) < len(data):
                 data, torn = data[:kept], False
-            yield FixedPiece(file, len(data), data, line, usual or {}, torn)
+            yield FixedChunk(file, len(data), data, line, usual or {}, torn)
             line += count
 
     def _is_header(self, line: str) -> bool:
@@ -122,7 +132,7 @@ class FixedReader:
         )
         while start < len(lines) and re.fullmatch(r"[\s=+|_-]*|# .*", lines[start]):
             start += 1
-        file.findings.set_aside += [at + 1 for at, line in enumerate(lines[:start]) if line.strip()]
+        file.metadata.set_aside += [at + 1 for at, line in enumerate(lines[:start]) if line.strip()]
         usual = {}
         for name, item in self.items.items():
             own = (
@@ -157,25 +167,25 @@ class FixedReader:
             tail.append(record)
         width = max(len(item.columns) for item in self.items.values())
         _, footer = footer_of(tail, width, lambda record: False)
-        file.findings.set_aside += [record.line for record in footer if record.filled]
+        file.metadata.set_aside += [record.line for record in footer if record.filled]
         return len(data) - sum(len(line) + 1 for line in lines[len(lines) - len(footer) :])
 
-    def parse(self, pieces: Sequence[FixedPiece]) -> Parsed:
+    def parse(self, chunks: Sequence[FixedChunk]) -> Parsed:
         parsed = Parsed()
-        for piece in pieces:
-            if piece.data:
-                _Lines(piece, self.options.detect_totals, parsed).read(self.items)
+        for chunk in chunks:
+            if chunk.data:
+                _Lines(chunk, self.options.detect_totals, parsed).read(self.items)
         return parsed
 
 
 class _Lines:
-    def __init__(self, piece: FixedPiece, detect_totals: bool, parsed: Parsed) -> None:
-        self.piece, self.detect_totals, self.parsed = piece, detect_totals, parsed
-        self.lines = pc.split_pattern(pa.array([decoded(piece.data[:-1], piece.first_line)]), "\n").flatten()
+    def __init__(self, chunk: FixedChunk, detect_totals: bool, parsed: Parsed) -> None:
+        self.chunk, self.detect_totals, self.parsed = chunk, detect_totals, parsed
+        self.lines = pc.split_pattern(pa.array([decoded(chunk.data[:-1], chunk.first_line)]), "\n").flatten()
         self.lengths = pc.utf8_length(self.lines).to_numpy()
         # Cutting by characters walks each line from its start. Before the first wide one, bytes will do.
         data, offsets = text_bytes(self.lines)
-        wide = np.flatnonzero(data > 127) if not piece.data.isascii() else np.arange(0)
+        wide = np.flatnonzero(data > 127) if not chunk.data.isascii() else np.arange(0)
         self.narrow = (wide - offsets[np.searchsorted(offsets, wide, "right") - 1]).min(initial=1 << 31)
 
     def cell(self, span: slice) -> Array:
@@ -193,8 +203,8 @@ class _Lines:
         return zip(np.flatnonzero(rows).tolist(), self.lines.filter(rows).to_pylist(), strict=True)
 
     def reject(self, rows: Mask, item: str, cause: str) -> None:
-        file, first = self.piece.file.number, self.piece.first_line
-        self.parsed.faults += [Fault(file, first + at, item, cause, text) for at, text in self.each(rows)]
+        file, first = self.chunk.file.number, self.chunk.first_line
+        self.parsed.malformed += [MalformedRecord(file, first + at, item, cause, text) for at, text in self.each(rows)]
 
     def read(self, items: Items) -> None:
         left = (self.lengths > 0) & ~mask(pc.utf8_is_space(self.lines))
@@ -216,24 +226,26 @@ class _Lines:
         for at, text in self.each(rows):
             sums = {each: text[_span(cell or item.columns[each])] for each, cell in totals.sums.items()}
             count = text[_span(totals.count)] if totals.count else None
-            self.piece.file.findings.trailers.append(Trailer(name, self.piece.first_line + at, count, sums))
-            self.piece.file.findings.set_aside.append(self.piece.first_line + at)
+            self.chunk.file.metadata.trailers.append(Trailer(name, self.chunk.first_line + at, count, sums))
+            self.chunk.file.metadata.set_aside.append(self.chunk.first_line + at)
         return rows
 
     def _rows(self, name: str, item: Item, rows: Mask) -> None:
-        piece, spans = self.piece, {each: _span(column) for each, column in read_columns(item).items()}
+        chunk, spans = self.chunk, {each: _span(column) for each, column in read_columns(item).items()}
         columns = {each: self.cell(span) for each, span in spans.items()}
         if self.detect_totals and not item.match:
             for at, text in self.each(rows & mask(pc.match_substring_regex(self.lines, TOTALS_START))):
                 if looks_like_totals(words := _words(text, at).filled):
                     cause = f"this looks like a totals line ({quoted(words[0])}). Declare it under items.{name}.totals"
                     cells = {"": words[0]} | {each: text[span] for each, span in spans.items()}
-                    self.parsed.faults.append(Fault(piece.file.number, piece.first_line + at, name, cause, text, cells))
+                    self.parsed.malformed.append(
+                        MalformedRecord(chunk.file.number, chunk.first_line + at, name, cause, text, cells)
+                    )
                     rows[at] = False
-        end, usual = max(span.stop for span in spans.values()), piece.usual.get(name)
+        end, usual = max(span.stop for span in spans.values()), chunk.usual.get(name)
         # Editors strip trailing spaces, so a short line is wrong only where it has lost part of a value.
         short = np.zeros(len(rows), bool)
-        short[-1] = piece.torn and self.lengths[-1] < min(end, usual or 0)
+        short[-1] = chunk.torn and self.lengths[-1] < min(end, usual or 0)
         for each, span in spans.items():
             inside = rows & (self.lengths > span.start) & (self.lengths < span.stop) & present(columns[each])
             if item.columns[each].type in NUMBERS and inside.any():
@@ -249,6 +261,6 @@ class _Lines:
             self.reject(shifted, name, "this line is longer than the others, so its cells may have shifted")
             rows &= ~shifted
             if (rows & (reach > end)).any():
-                piece.file.findings.new_columns[f"characters from {end + 1} on"] = None
-        batch = Batch(columns, np.full(len(rows), piece.file.number, np.int32), np.arange(len(rows)) + piece.first_line)
+                chunk.file.metadata.new_columns[f"characters from {end + 1} on"] = None
+        batch = Batch(columns, np.full(len(rows), chunk.file.number, np.int32), np.arange(len(rows)) + chunk.first_line)
         self.parsed.batches.append((name, batch if rows.all() else batch.take(np.flatnonzero(rows))))

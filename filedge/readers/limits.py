@@ -2,7 +2,7 @@
 
 from filedge.errors import DataError
 
-PIECE_BYTES = 4 << 20
+CHUNK_BYTES = 4 << 20
 EXCERPT_LINES = 600
 MAX_RECORD_BYTES = 16 << 20
 MAX_CELLS = 16_384

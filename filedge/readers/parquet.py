@@ -10,14 +10,14 @@ from typing import Any, ClassVar
 from filedge.errors import DataError
 from filedge.libraries import Array, np, pa, pc, pq
 from filedge.readers import limits
-from filedge.readers.protocol import Excerpt, Format, Items, Parsed, Piece, Sketch, SourceFile
+from filedge.readers.protocol import Chunk, Excerpt, Format, Items, Parsed, SniffedStructure, SourceFile
 from filedge.readers.tabular.header import Route, folded, names_sought, routes_of
 from filedge.readers.tabular.non_data_lines import Record
 from filedge.rows.arrays import text_bytes, try_cast, without
 from filedge.rows.batch import Batch
 
-CELLS_A_PIECE = 700_000
-MOST_BYTES_A_COLUMN = 256 << 20  # in one piece, once its dictionary is spelled out
+CELLS_A_CHUNK = 700_000
+MOST_BYTES_A_COLUMN = 256 << 20  # in one chunk, once its dictionary is spelled out
 
 
 class Parquet(Format):
@@ -38,14 +38,14 @@ class Parquet(Format):
             fields = _fields(pq.ParquetFile(file.stream).schema_arrow, {})
         return Excerpt([(0, f"{name}: {type}") for name, (_, type) in fields.items()])
 
-    def sketch(self, file: SourceFile) -> Sketch:
+    def sniff(self, file: SourceFile) -> SniffedStructure:
         with _reading():
             fields = _fields(pq.ParquetFile(file.stream).schema_arrow, {})
         columns = {
             name: {"source": name} | ({"type": "json"} if pa.types.is_nested(type) else {})
             for name, (_, type) in fields.items()
         }
-        return Sketch({"": {"columns": columns}})
+        return SniffedStructure({"": {"columns": columns}})
 
 
 @contextmanager
@@ -72,7 +72,7 @@ def _fields(
     return found
 
 
-class ParquetPiece(Piece, frozen=True):
+class ParquetChunk(Chunk, frozen=True):
     rows: Any
     first_row: int
     paths: Sequence[tuple[str, ...]]
@@ -83,15 +83,15 @@ class ParquetReader:
     def __init__(self, items: Items) -> None:
         self.items, self.sought = items, names_sought(items)
 
-    def cut(self, file: SourceFile) -> Iterator[ParquetPiece]:
-        file.findings.fully_read = True
+    def split(self, file: SourceFile) -> Iterator[ParquetChunk]:
+        file.metadata.fully_read = True
         with _reading():
             about = pq.ParquetFile(file.stream)
             fields = _fields(about.schema_arrow, self.sought)
             routes = routes_of(self.items, Record(0, list(fields)))
             used = set().union(*(route.used for route in routes))
             paths = [path for path, _ in fields.values()]
-            file.findings.new_columns.update(dict.fromkeys(name for at, name in enumerate(fields) if at not in used))
+            file.metadata.new_columns.update(dict.fromkeys(name for at, name in enumerate(fields) if at not in used))
             metadata = about.metadata
             groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
             stored = sum(group.total_byte_size for group in groups)
@@ -107,7 +107,7 @@ class ParquetReader:
                 if chunk.total_uncompressed_size * group.num_rows > MOST_BYTES_A_COLUMN
                 and chunk.total_uncompressed_size < 4 * group.num_rows
             }
-            size = min(CELLS_A_PIECE // max(1, len(used)), 2 * limits.PIECE_BYTES * metadata.num_rows // max(1, stored))
+            size = min(CELLS_A_CHUNK // max(1, len(used)), 2 * limits.CHUNK_BYTES * metadata.num_rows // max(1, stored))
             # To buffer ahead is to keep all of the file in memory.
             kept_packed = sorted(packed & fields.keys())
             source = pq.ParquetFile(file.stream, metadata=metadata, read_dictionary=kept_packed, pre_buffer=False)
@@ -115,24 +115,24 @@ class ParquetReader:
             for rows in source.iter_batches(
                 max(1, size), columns=sorted({paths[at][0] for at in used} or {paths[0][0]})
             ):
-                yield ParquetPiece(file, rows.nbytes, rows, first, paths, routes)
+                yield ParquetChunk(file, rows.nbytes, rows, first, paths, routes)
                 first += len(rows)
 
-    def parse(self, pieces: Sequence[ParquetPiece]) -> Parsed:
+    def parse(self, chunks: Sequence[ParquetChunk]) -> Parsed:
         parsed = Parsed()
-        for piece in pieces:
-            size = len(piece.rows)
-            for route in piece.routes:
+        for chunk in chunks:
+            size = len(chunk.rows)
+            for route in chunk.routes:
                 columns = {
-                    name: pa.nulls(size, pa.string()) if at is None else _plain(name, piece.rows, piece.paths[at])
+                    name: pa.nulls(size, pa.string()) if at is None else _native(name, chunk.rows, chunk.paths[at])
                     for name, at in route.places.items()
                 }
-                batch = Batch(columns, np.full(size, piece.file.number, np.int32), np.arange(size) + piece.first_row)
+                batch = Batch(columns, np.full(size, chunk.file.number, np.int32), np.arange(size) + chunk.first_row)
                 parsed.batches.append((route.item, batch))
         return parsed
 
 
-def _plain(name: str, rows: Any, path: tuple[str, ...]) -> Array:
+def _native(name: str, rows: Any, path: tuple[str, ...]) -> Array:
     """One of the few types that the engine knows."""
     values, types = rows.column(path[0]), pa.types
     for part in path[1:]:

@@ -28,7 +28,7 @@ class Trailer(Struct, frozen=True):
     sums: Mapping[str, str]
 
 
-class Findings(Struct):
+class ReadMetadata(Struct):
     """What reading a file has shown, apart from its rows. Threads only add to it."""
 
     dialect: dict[str, str] = {}  # the encoding, separator or sheet that was found
@@ -37,7 +37,7 @@ class Findings(Struct):
     # What the file says besides its rows and control totals, such as those lines and a sheet's name. Two files with
     # equal rows can be different days'. It is complete only if the reader says that the file is `fully_read`.
     context: list[str] = []
-    unended: bool = False  # it is text, and its last line has no line end
+    lacks_line_end: bool = False  # it is text, and its last line has no line end
     fully_read: bool = False
     new_columns: dict[str, None] = {}
     trailers: list[Trailer] = []
@@ -67,18 +67,18 @@ class SourceFile(Struct, frozen=True, eq=False):
     name: str
     size: int
     stream: BinaryIO
-    findings: Findings = field(default_factory=Findings)
+    metadata: ReadMetadata = field(default_factory=ReadMetadata)
     is_correction: bool = False  # it holds corrected dead letters, whatever the pipeline's format
 
 
-class Piece(Struct, frozen=True):
+class Chunk(Struct, frozen=True):
     """Whole records of a file, not parsed yet. A reader adds what it needs in order to parse them."""
 
     file: SourceFile
     size: int
 
 
-class Fault(Struct, frozen=True):
+class MalformedRecord(Struct, frozen=True):
     """A record that cannot be a row. It counts as read, and as rejected by its item's validate step."""
 
     file: int
@@ -92,23 +92,23 @@ class Fault(Struct, frozen=True):
 
 class Parsed(Struct):
     batches: list[tuple[str, Batch]] = []  # by item, in any order
-    faults: list[Fault] = []
+    malformed: list[MalformedRecord] = []
 
 
-P = TypeVar("P", bound=Piece)
+P = TypeVar("P", bound=Chunk)
 
 
 class Reader(Protocol[P]):
     """Both methods raise DataError for what spoils a whole file."""
 
-    def cut(self, file: SourceFile) -> Iterator[P]:
-        """Read `file` from front to back, and cut it into pieces of a few megabytes. This should be cheap."""
+    def split(self, file: SourceFile) -> Iterator[P]:
+        """Read `file` from front to back, and cut it into chunks of a few megabytes. This should be cheap."""
 
-    def parse(self, pieces: Sequence[P]) -> Parsed:
-        """Parse a piece of a large file, or those of several small ones. Several threads call this at once."""
+    def parse(self, chunks: Sequence[P]) -> Parsed:
+        """Parse a chunk of a large file, or those of several small ones. Several threads call this at once."""
 
 
-class Sketch(Struct, frozen=True):
+class SniffedStructure(Struct, frozen=True):
     """A sample's structure as pipeline.yaml would declare it, with columns by their names in the file."""
 
     items: Mapping[str, Mapping[str, Any]]  # the name "" stands for the pipeline's own
@@ -128,8 +128,8 @@ class Format(SourceOptions):
     # The options of items and cells that mean something in this format.
     understands: ClassVar[frozenset[str]] = frozenset()
     libraries: ClassVar[Sequence[str]] = ()  # modules that a run imports while it hashes the files
-    # How many pieces authoring can read in about half a second.
-    sampled_pieces: ClassVar[int] = 4
+    # How many chunks authoring can read in about half a second.
+    sampled_chunks: ClassVar[int] = 4
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
@@ -147,11 +147,11 @@ class Format(SourceOptions):
     def reader(self, items: Items) -> Reader[Any]:
         raise NotImplementedError
 
-    def sketch(self, file: SourceFile) -> Sketch:
+    def sniff(self, file: SourceFile) -> SniffedStructure:
         """Find the structure of a sample, with no names to look for."""
         raise NotImplementedError
 
-    def sketch_sheet(self, file: SourceFile, sheet: str) -> Sketch:
+    def sniff_sheet(self, file: SourceFile, sheet: str) -> SniffedStructure:
         """For a format whose excerpts name sheets."""
         raise NotImplementedError
 

@@ -53,7 +53,7 @@ class TextFormat(Format):
         for at, (block, last) in enumerate(_unpacked(file)):
             if at == 0:
                 encoding = codecs.lookup(self.encoding or (_encoding_of(block, last) if block else "utf-8")).name
-                file.findings.dialect["encoding"] = encoding
+                file.metadata.dialect["encoding"] = encoding
                 decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)()
             if decoder:
                 try:
@@ -63,7 +63,7 @@ class TextFormat(Format):
                 line += count_lines(block)
             if at == 0:
                 block = block.removeprefix(codecs.BOM_UTF8)
-            file.findings.unended = last and not block.endswith((b"\n", b"\r"))
+            file.metadata.lacks_line_end = last and not block.endswith((b"\n", b"\r"))
             yield block, last
 
 
@@ -119,10 +119,10 @@ def _unpacked(file: SourceFile) -> Iterator[tuple[bytes, bool]]:
         if magic.startswith(start):
             raise DataError(f"this is {what}, not text. Check source.format and source.pattern.")
     packed = magic.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PK\x05\x06"))
-    blocks = _unpacking(file, magic) if packed else iter(lambda: file.stream.read(limits.PIECE_BYTES), b"")
+    blocks = _unpacking(file, magic) if packed else iter(lambda: file.stream.read(limits.CHUNK_BYTES), b"")
     held = next(blocks, b"")
     for block in blocks:
-        if len(block) < limits.PIECE_BYTES:
+        if len(block) < limits.CHUNK_BYTES:
             held += block
         else:
             yield held, False
@@ -145,10 +145,10 @@ def _unpacking(file: SourceFile, magic: bytes) -> Iterator[bytes]:
             if len(members) != 1:
                 raise DataError(f"this zip holds {len(members)} files, not one. Unpack it, and load each by itself.")
             stream = archive.open(members[0])
-            file.findings.context.append(members[0])
+            file.metadata.context.append(members[0])
         elif magic.startswith(b"\x1f"):
             if magic[3:4] and magic[3] & 8:  # it has the name of what was packed
-                file.findings.context.append(file.stream.read(300)[10:].partition(b"\0")[0].hex())
+                file.metadata.context.append(file.stream.read(300)[10:].partition(b"\0")[0].hex())
                 file.stream.seek(0)
             stream = gzip.GzipFile(fileobj=file.stream, mode="rb")
         else:
@@ -156,7 +156,7 @@ def _unpacking(file: SourceFile, magic: bytes) -> Iterator[bytes]:
             lent = SimpleNamespace(read=file.stream.read, close=lambda: None, closed=False)
             stream = pa.CompressedInputStream(pa.PythonFile(lent, "r"), "zstd")
         total = 0
-        while block := stream.read(limits.PIECE_BYTES):
+        while block := stream.read(limits.CHUNK_BYTES):
             total += len(block)
             limits.check_ratio(total, file.stream.tell())
             yield block

@@ -16,7 +16,7 @@ from msgspec.structs import asdict, astuple
 from filedge.audit import chain, failures, loads
 from filedge.audit.records import now
 from filedge.audit.store import Audit
-from filedge.errors import literal, surroundings
+from filedge.errors import environment_errors, literal
 from filedge.review.wording import told
 from filedge.workspace.files import make_data_folder, shown, write_atomically
 from filedge.workspace.placeholders import without_secrets
@@ -37,20 +37,20 @@ def _data(audit: Audit) -> dict[str, Any]:
         if event.kind == "failed":
             failed[str(event.file_hash)] = event
     listed: list[list[Any]] = []
-    for filed in loads.every(audit):
-        load, failure = filed.load, failed.pop(filed.load.file_hash, None)
+    for stored in loads.every(audit):
+        load, failure = stored.load, failed.pop(stored.load.file_hash, None)
         steps = [
             [fate, step, n] for fate in ("rejected", "dropped") for step, n in load.notes.get(f"{fate}_by", {}).items()
         ]
         items = {item: list(astuple(counts)) for item, counts in load.items.items()}
-        state = "correction" if load.corrects and filed.state == "committed" else filed.state
+        state = "correction" if load.corrects and stored.state == "committed" else stored.state
         more = {
             "items": items if len(items) > 1 else None,
             "steps": steps,
             "corrects": load.corrects,
             "aside": load.notes.get("lines_set_aside"),
         }
-        row = [load.name, load.file_hash, state, filed.definition_id, load.size, *astuple(load.counts)]
+        row = [load.name, load.file_hash, state, stored.definition_id, load.size, *astuple(load.counts)]
         listed.append([*row, {key: value for key, value in more.items() if value}])
     states = {each.file_hash: each.state for each in failures.every(audit)}
     for hash, failure in failed.items():
@@ -89,6 +89,6 @@ def write_site(pipeline: str, audit: Audit, folder: Path) -> Path:
     policy = f"default-src 'none'; base-uri 'none'; style-src {allowed(style)}; script-src {allowed(script)}"
     html = page.format(pipeline=escape(pipeline), policy=policy, style=style, script=script, data=data)
     make_data_folder(folder)
-    with surroundings(shown(folder)):
+    with environment_errors(shown(folder)):
         write_atomically(folder / "index.html", html.encode())
     return folder / "index.html"

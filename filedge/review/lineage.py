@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from filedge.audit import dead_letters, loads
-from filedge.audit.records import Filed
+from filedge.audit.records import StoredLoad
 from filedge.audit.store import Audit
-from filedge.engine.delivery.destinations import opened, places_of
+from filedge.engine.delivery.destinations import destination_specs, opened
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, quoted, suggestion
 from filedge.exporters.protocol import HASH, Table
@@ -39,7 +39,7 @@ def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
     """Of the delivered rows with these values. They are looked for in every table that can be read."""
     tables = [
         (place, table)
-        for place in places_of(pipeline)
+        for place in destination_specs(pipeline)
         for table in place.tables
         if table.item in pipeline.definition.items
     ]
@@ -82,7 +82,7 @@ def _within(line: int, ranges: str) -> bool:
     return any(int(each[0]) <= line <= int(each[-1]) for each in bounds)
 
 
-def fates(pipeline: Pipeline, audit: Audit, file: Filed, line: int) -> Iterator[str]:
+def fates(pipeline: Pipeline, audit: Audit, file: StoredLoad, line: int) -> Iterator[str]:
     load = file.load
     fixes = loads.corrections_of(audit, [load.file_hash])
     for letter in dead_letters.of(audit, file.commit_id, load):
@@ -90,7 +90,7 @@ def fates(pipeline: Pipeline, audit: Audit, file: Filed, line: int) -> Iterator[
             continue
         yield f"rejected by {letter.step}: {letter.reason}"
         for fix in fixes:
-            if (letter.item, letter.spot) in dead_letters.spots(fix.load):
+            if (letter.item, letter.position) in dead_letters.positions(fix.load):
                 said = fix.load.notes["corrected"]
                 yield f"corrected by {said['who']} on {fix.at[:10]}, as {fix.load.file_hash[:12]}: {said['why']}"
     yield from (

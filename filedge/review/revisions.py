@@ -13,7 +13,7 @@ from filedge.definition.pipeline import Definition
 from filedge.definition.yaml.document import parse_document
 from filedge.engine.kinds import KINDS
 from filedge.engine.pipeline import load
-from filedge.errors import FiledgeError, UsageError, quoted, surroundings
+from filedge.errors import FiledgeError, UsageError, environment_errors, quoted
 from filedge.review.definition_diff import Change, changes, entry_changes
 from filedge.workspace.files import resolve
 from filedge.workspace.registry import REGISTRY, parse_registry, read_registry
@@ -27,7 +27,7 @@ class Revised(Struct, frozen=True):
 
 
 def _git(root: Path, *arguments: str) -> str | None:
-    with surroundings("git"):
+    with environment_errors("git"):
         done = subprocess.run(["git", *arguments], cwd=root, capture_output=True)
     return None if done.returncode else done.stdout.decode(errors="replace")
 

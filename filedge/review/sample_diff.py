@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from filedge.definition.pipeline import Definition
-from filedge.engine.checks.validate_file import LINE, rehearse
+from filedge.engine.checks.validate_file import LINE, validate_file
 from filedge.engine.pipeline import PathLike
 from filedge.errors import counted, quoted
 from filedge.libraries import Ints, np, pa, pc
@@ -31,7 +31,7 @@ def _identities(rows: pa.Table) -> Ints:
 
 
 def differences(old: Definition, new: Definition, file: PathLike) -> Iterator[Difference]:
-    before, after = (rehearse(each, file, rows=1 << 62) for each in (old, new))
+    before, after = (validate_file(each, file, rows=1 << 62) for each in (old, new))
     if before.failure or after.failure:
         verb = "now fails" if after.failure else "now loads"
         verb = "fails under both definitions" if before.failure and after.failure else verb

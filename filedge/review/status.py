@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import asdict
 
 from filedge.audit import commits, failures, loads
-from filedge.audit.records import Counts, Failure, Filed, now
+from filedge.audit.records import Counts, Failure, StoredLoad, now
 from filedge.audit.store import Audit
 from filedge.engine.pipeline import Pipeline
 
@@ -23,7 +23,7 @@ class Status(Struct, frozen=True):
     definition_id: str
     files: int = 0
     rows: Counts = field(default_factory=Counts)
-    latest: Sequence[Filed] = ()
+    latest: Sequence[StoredLoad] = ()
     unresolved: Sequence[Failure] = ()
     unfinished: int = 0  # files that the next run has work left to do on
     missed: int = 0  # observations
@@ -70,7 +70,7 @@ def status_of(pipeline: Pipeline, audit: Audit | None) -> Status:
         return Status(pipeline.id, pipeline.definition.id)
     with audit.transaction(reading=True):
         intent, every = commits.unfinished(audit), pipeline.definition.source.expect_every
-        owed = audit.query("SELECT count(*) FROM loads WHERE owed IS NOT NULL")[0][0]
+        pending = audit.query("SELECT count(*) FROM loads WHERE owed IS NOT NULL")[0][0]
         last = loads.last_arrival(audit)
         # Before the first file, the wait counts from the first run.
         since = last or next(
@@ -82,7 +82,7 @@ def status_of(pipeline: Pipeline, audit: Audit | None) -> Status:
             *loads.totals(audit),
             latest=loads.latest(audit, LATEST),
             unresolved=failures.unresolved(audit),
-            unfinished=owed + (len(intent.loads) if intent else 0),
+            unfinished=pending + (len(intent.loads) if intent else 0),
             missed=audit.query("SELECT count(*) FROM observations")[0][0],
             last_arrival=last,
             due=after(since, every) if since and every else None,

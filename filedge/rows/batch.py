@@ -27,14 +27,14 @@ class Batch(Struct, frozen=True):
     lines: Ints
     # Text cells that the format itself typed (a JSON number, an Excel date). They are plainly spelled,
     # whatever spelling the column declares.
-    plain: Mapping[str, Mask] = {}
+    native: Mapping[str, Mask] = {}
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def take(self, rows: Ints) -> Batch:
         columns = {name: values.take(rows) for name, values in self.columns.items()}
-        return Batch(columns, self.files[rows], self.lines[rows], {k: v[rows] for k, v in self.plain.items()})
+        return Batch(columns, self.files[rows], self.lines[rows], {k: v[rows] for k, v in self.native.items()})
 
 
 class Rows(Struct, frozen=True):
@@ -69,13 +69,13 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     """Raises `pa.ArrowInvalid` past 2 GiB of text in a column."""
     if len(batches) == 1:
         return batches[0]
-    columns, plain = {}, {}
+    columns, native = {}, {}
     for name in batches[0].columns:
         parts = [batch.columns[name] for batch in batches]
         mixed = len({part.type for part in parts}) > 1
-        if mixed or any(name in batch.plain for batch in batches):
-            flags = [b.plain.get(name, np.full(len(b), not is_text(b.columns[name]))) for b in batches]
-            plain[name] = np.concatenate(flags)
+        if mixed or any(name in batch.native for batch in batches):
+            flags = [b.native.get(name, np.full(len(b), not is_text(b.columns[name]))) for b in batches]
+            native[name] = np.concatenate(flags)
         columns[name] = pa.concat_arrays([as_text(part) for part in parts] if mixed else parts)
     files, lines = np.concatenate([b.files for b in batches]), np.concatenate([b.lines for b in batches])
-    return Batch(columns, files, lines, plain)
+    return Batch(columns, files, lines, native)

@@ -15,7 +15,7 @@ from filedge.rows.batch import Batch
 _SAMPLED = [*range(1, 16), *(2**power for power in range(4, 48))]
 
 
-class Imprint:
+class ContentFingerprint:
     """Of one item's rows so far."""
 
     def __init__(self) -> None:
@@ -45,18 +45,18 @@ def _bytes_of(cells: Array) -> tuple[Ints, Ints]:
     return data, np.concatenate([np.zeros(1, np.int32), np.cumsum(present(cells), dtype=np.int32) * width])
 
 
-def add_imprints(batch: Batch, imprint_of: Callable[[int], Imprint]) -> None:
-    """`imprint_of` takes a file's number."""
-    imprints, ends = [], [0]
+def add_fingerprints(batch: Batch, fingerprint_of: Callable[[int], ContentFingerprint]) -> None:
+    """`fingerprint_of` takes a file's number."""
+    fingerprints, ends = [], [0]
     for file, count in counts_by_file(batch.files):
-        imprints.append(own := imprint_of(file))
+        fingerprints.append(own := fingerprint_of(file))
         ends.append(ends[-1] + count)
         own.rows, own.last_line = own.rows + count, int(batch.lines[ends[-1] - 1])
         own.sums = own.sums or {name: (xxh3_64(), xxh3_64()) for name in batch.columns}
     for name, cells in batch.columns.items():
         found, offsets = _bytes_of(cells)
         data, lengths, cuts = found.data, np.diff(offsets).data, offsets[ends].tolist()
-        for at, own in enumerate(imprints):
+        for at, own in enumerate(fingerprints):
             own.sums[name][1].update(lengths[ends[at] : ends[at + 1]])
             if cuts[at] < cuts[at + 1]:
                 own.sums[name][0].update(data[cuts[at] : cuts[at + 1]])
@@ -75,7 +75,7 @@ def row_digests(batch: Batch, names: Collection[str]) -> Ints:
     return digests >> np.uint64(16)
 
 
-class Sample:
+class RowSample:
     """One item's first 16 rows, its 32nd, 64th and so on, and its last: files that overlap share an end."""
 
     def __init__(self) -> None:
@@ -90,9 +90,9 @@ class Sample:
         return list(dict.fromkeys(self.digests))
 
 
-def add_samples(batch: Batch, sample_of: Callable[[int], Sample]) -> None:
+def add_row_samples(batch: Batch, sample_of: Callable[[int], RowSample]) -> None:
     """`sample_of` takes a file's number."""
-    chosen, start = list[tuple[Sample, int]](), 0
+    chosen, start = list[tuple[RowSample, int]](), 0
     for file, count in counts_by_file(batch.files):
         own = sample_of(file)
         numbers = _SAMPLED[bisect(_SAMPLED, own.rows) : bisect(_SAMPLED, own.rows + count)]

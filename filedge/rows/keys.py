@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from filedge.errors import surroundings
+from filedge.errors import environment_errors
 from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.rows.arrays import as_text
 from filedge.rows.sql import evaluate
@@ -16,14 +16,14 @@ MOST_IN_MEMORY = 2 << 20  # keys in one run
 
 
 class Keys(Struct, frozen=True):
-    """A key for each row. `space` names what the keys are made of; only keys of one space are compared."""
+    """A key for each row. `namespace` names what the keys are made of; only keys of one space are compared."""
 
-    space: str | None  # None for keys that are not remembered
+    namespace: str | None  # None for keys that are not remembered
     digests: Ints  # two unsigned 64-bit halves a row
     keyed: Mask  # false for a row that is nobody's duplicate
 
 
-def space_of(item: str, key: Sequence[str]) -> str:
+def namespace_of(item: str, key: Sequence[str]) -> str:
     """Named for what the keys are made of, so that renaming a step forgets nothing."""
     return json.dumps([item, *key])
 
@@ -79,7 +79,7 @@ class _SpilledRun(_Run):
         import tempfile
 
         self.size, self.starts = records.shape[1], (records[0] >> np.uint64(32)).astype(np.uint32)
-        with surroundings("the temporary folder"):
+        with environment_errors("the temporary folder"):
             self.file = tempfile.TemporaryFile()  # noqa: SIM115 - it goes with the run
             self.file.write(np.ascontiguousarray(records).data)
             self.file.flush()
@@ -100,11 +100,11 @@ class KeySet:
     def __init__(self) -> None:
         self._runs: list[_Run] = []
 
-    def add(self, digests: Ints, owners: Ints) -> None:
+    def add(self, digests: Ints, load_ids: Ints) -> None:
         if not len(digests):
             return
         order = np.argsort(digests[:, 0])
-        records = np.stack([digests[:, 0][order], digests[:, 1][order], owners[order].astype("<u8")])
+        records = np.stack([digests[:, 0][order], digests[:, 1][order], load_ids[order].astype("<u8")])
         while self._runs and self._runs[-1].size <= records.shape[1] < MOST_IN_MEMORY:
             records = np.concatenate([self._runs.pop().records(), records], axis=1)
             records = records.take(np.argsort(records[0], kind="stable"), axis=1)  # merges two sorted runs in one pass
@@ -113,7 +113,7 @@ class KeySet:
         else:
             self._runs.insert(0, _SpilledRun(records))
 
-    def owners(self, digests: Ints) -> Ints:
+    def load_ids(self, digests: Ints) -> Ints:
         """Each digest's owner, or -1."""
         found = np.full(len(digests), -1)
         if not self._runs:
@@ -122,10 +122,10 @@ class KeySet:
         wanted = digests[:, 0][order]
         for run in self._runs:
             rows, at = run.candidates(wanted)
-            high, low, owners = run.records() if len(rows) else (wanted, wanted, wanted)
+            high, low, load_ids = run.records() if len(rows) else (wanted, wanted, wanted)
             while len(rows):  # more than once only where digests start alike
                 same = (high[at] == wanted[rows]) & (low[at] == digests[order[rows], 1])
-                found[order[rows[same]]] = owners[at[same]]
+                found[order[rows[same]]] = load_ids[at[same]]
                 more = ~same & (at + 1 < run.size) & (high.take(at + 1, mode="clip") <= wanted[rows])
                 rows, at = rows[more], at[more] + 1
         return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
-from filedge.errors import surroundings
+from filedge.errors import environment_errors
 from filedge.libraries import Array, Ints, np, pa, pc
 from filedge.rows.arrays import slices
 
@@ -56,7 +56,7 @@ class Sorter:
         rows, self.held = pa.concat_tables(held), []
         rows, start = rows.take(self._order(rows)).combine_chunks(), 0
         self.schema, starts = rows.schema, []
-        with surroundings("the temporary folder"):
+        with environment_errors("the temporary folder"):
             for page in slices(rows, PAGE_BYTES):
                 content = page.to_batches()[0].serialize()
                 self.pages.append((self.file.tell(), len(content)))
@@ -66,7 +66,7 @@ class Sorter:
         self.firsts.append(rows.select([*self.scores, _ARRIVAL]).take(starts))
 
     def _page(self, number: int) -> pa.RecordBatch:
-        with surroundings("the temporary folder"):
+        with environment_errors("the temporary folder"):
             self.file.seek(self.pages[number][0])
             return pa.ipc.read_record_batch(pa.py_buffer(self.file.read(self.pages[number][1])), self.schema)
 

@@ -46,6 +46,6 @@ class Verdict(Struct, frozen=True):
     written: Mapping[str, Array] = {}
     order: Ints | None = None
     # Of columns written as text, the cells that the step made from numbers. The file's spelling does not apply to them.
-    plain: Mapping[str, Mask] = {}
+    native: Mapping[str, Mask] = {}
     keys: Keys | None = None  # rows with equal keys are duplicates; the next join picks the survivor
     assertions: Assertions | None = None

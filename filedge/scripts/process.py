@@ -22,7 +22,7 @@ from typing import IO, Any
 from msgspec import Struct
 
 from filedge.definition.scripts import Scripted
-from filedge.errors import SurroundingsError, TransientError, surroundings
+from filedge.errors import SurroundingsError, TransientError, environment_errors
 from filedge.libraries import pa
 
 TRY_AGAIN = os.EX_TEMPFAIL
@@ -116,7 +116,7 @@ class Children:
 
     def run(self, command: Sequence[str], input: bytes, script: Scripted) -> Ended:
         # Files, not pipes, so that a grandchild which holds one open cannot keep the step waiting.
-        with surroundings(command[0]), ExitStack() as stack:
+        with environment_errors(command[0]), ExitStack() as stack:
             given, out, errors = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
             given.write(input)
             given.seek(0)
@@ -138,7 +138,7 @@ class Children:
         cancelled: threading.Event | None = None,
     ) -> pa.Table:
         """What `function(table)` returns. `function(table, about)` is only called, and None is returned."""
-        with surroundings(sys.executable), ExitStack() as stack:
+        with environment_errors(sys.executable), ExitStack() as stack:
             try:
                 python = self._idle[script.text].pop()
             except IndexError:

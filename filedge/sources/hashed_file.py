@@ -16,9 +16,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_128
 
-from filedge.audit.records import Counts, Earlier, Filed
-from filedge.errors import surroundings
-from filedge.sources.listing import Sighting, of_file, sighting
+from filedge.audit.records import Counts, EarlierVersion, StoredLoad
+from filedge.errors import environment_errors
+from filedge.sources.listing import DirectoryEntry, entry_at, of_file
 from filedge.workspace.buckets import is_uri, located
 
 SMALL_BYTES = 4 << 20  # a file up to this size is read once, and shares a commit with others
@@ -32,7 +32,7 @@ class Changed(Exception):
     """The bytes that were read are not the bytes that were hashed."""
 
 
-class Kept(Struct, frozen=True):
+class ResumePoint(Struct, frozen=True):
     """An exporter keeps what it has of a file as far as this line, so those lines must come out as they did."""
 
     line: int
@@ -42,19 +42,19 @@ class Kept(Struct, frozen=True):
 
 
 class Arrival(Struct, frozen=True, dict=True):
-    seen: Sighting
+    seen: DirectoryEntry
     size: int
     hash: str
     content: bytes | None  # of a small file
-    starts: Sequence[Earlier] = ()  # the loaded files that this one starts with
+    starts: Sequence[EarlierVersion] = ()  # the loaded files that this one starts with
     checksum: bytes = b""  # of a large file
     ends_line: bool = True  # by its last bytes, whatever its format
     copy: BinaryIO | None = None  # of a large object
     # How it stands to what is delivered. `resends.py` and `succession.py` fill these in.
-    before: Filed | None = None  # the last load of these same bytes
+    before: StoredLoad | None = None  # the last load of these same bytes
     notes: Mapping[str, Any] = {}  # for its load
     objection: str | None = None  # why it must fail
-    kept: Sequence[Kept] = ()
+    kept: Sequence[ResumePoint] = ()
     requeued: bool = False
     known_as: str | None = None  # the name that it was first loaded under
     # Of a correction: the file that it corrects, and that file's spellings by item and column.
@@ -75,7 +75,7 @@ class Arrival(Struct, frozen=True, dict=True):
         return [*self.notes.get("supersedes", ()), *([self.hash] if self.before else [])]
 
     @property
-    def reloads(self) -> Filed | None:
+    def reloads(self) -> StoredLoad | None:
         """The load whose place in the order it keeps. Bytes that have been sent again get a new one."""
         return None if "supersedes" in self.notes else self.before
 
@@ -131,23 +131,23 @@ class _Checking(io.FileIO):
             pass
         return self.sum.digest()
 
-    def untouched(self, seen: Sighting) -> bool:
+    def untouched(self, seen: DirectoryEntry) -> bool:
         return of_file(seen.path, os.fstat(self.fileno())) == seen
 
 
-def downloaded(seen: Sighting) -> BinaryIO:
+def downloaded(seen: DirectoryEntry) -> BinaryIO:
     """An object, in memory or in a temporary file. Raises Changed if it was replaced since it was listed."""
     import tempfile
 
     store, key = located(seen.path)
     copy = cast(BinaryIO, io.BytesIO() if seen.size <= SMALL_BYTES else tempfile.TemporaryFile())  # noqa: SIM115
-    with surroundings(seen.text):
+    with environment_errors(seen.text):
         try:
             for start in range(0, seen.size, 8 * SMALL_BYTES):
                 copy.write(store.cat_file(key, start=start, end=min(seen.size, start + 8 * SMALL_BYTES)))
         finally:
             try:
-                if sighting(seen.path) != seen:
+                if entry_at(seen.path) != seen:
                     raise Changed
             except FileNotFoundError:
                 raise Changed from None
@@ -155,10 +155,10 @@ def downloaded(seen: Sighting) -> BinaryIO:
     return copy
 
 
-def fetching(files: Sequence[Sighting]) -> Iterator[tuple[Sighting, Callable[[], BinaryIO] | None]]:
+def fetching(files: Sequence[DirectoryEntry]) -> Iterator[tuple[DirectoryEntry, Callable[[], BinaryIO] | None]]:
     """Each file with its download, if that has been started ahead."""
     with ThreadPoolExecutor(AHEAD) as pool:
-        ahead: deque[tuple[Sighting, Future[BinaryIO] | None]] = deque()
+        ahead: deque[tuple[DirectoryEntry, Future[BinaryIO] | None]] = deque()
         for at, file in enumerate(files, 1):
             ahead.append(
                 (file, pool.submit(downloaded, file) if file.size <= SMALL_BYTES and is_uri(file.path) else None)
@@ -168,7 +168,9 @@ def fetching(files: Sequence[Sighting]) -> Iterator[tuple[Sighting, Callable[[],
                 yield first, download.result if download else None
 
 
-def hashed(seen: Sighting, shorter: Sequence[Earlier] = (), download: Callable[[], BinaryIO] | None = None) -> Arrival:
+def hashed(
+    seen: DirectoryEntry, shorter: Sequence[EarlierVersion] = (), download: Callable[[], BinaryIO] | None = None
+) -> Arrival:
     """`shorter` has the files that this one may start with, shortest first."""
     if is_uri(seen.path):
         copy = download() if download else downloaded(seen)
@@ -180,7 +182,7 @@ def hashed(seen: Sighting, shorter: Sequence[Earlier] = (), download: Callable[[
     return arrival
 
 
-def _hashed(file: Any, seen: Sighting, shorter: Sequence[Earlier]) -> Arrival:
+def _hashed(file: Any, seen: DirectoryEntry, shorter: Sequence[EarlierVersion]) -> Arrival:
     digest, checksum, size, starts = hashlib.sha256(), _checksum(), 0, []
     small = seen.size <= SMALL_BYTES
     # A small file is read into a buffer that holds it all. A large one passes through it in few turns, since

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from filedge.errors import OutOfOrder, SurroundingsError, UsageError, storable, surroundings
+from filedge.errors import OutOfOrder, SurroundingsError, UsageError, environment_errors, storable
 from filedge.readers.protocol import Format
 from filedge.workspace.buckets import is_remote, is_uri, located
 from filedge.workspace.files import given, shown
@@ -33,23 +33,23 @@ def _token(path: str, size: int, modified: int, changed: int, inode: int) -> int
     return xxh3_64_intdigest(numbers + path.encode("utf-8", "surrogateescape")) >> 1
 
 
-class Sighting(NamedTuple):
+class DirectoryEntry(NamedTuple):
     path: str  # or an object's URI
-    signature: str = "0"  # starts with the size, and differs after any write or replacement
+    fingerprint: str = "0"  # starts with the size, and differs after any write or replacement
 
     @property
     def size(self) -> int:
-        return int(self.signature.partition(" ")[0])
+        return int(self.fingerprint.partition(" ")[0])
 
     @property
     def age(self) -> float:
         """Seconds since it was written. An object is never seen half written, and counts as old."""
-        return math.inf if is_uri(self.path) else time.time() - int(self.signature.split()[1]) / 1e9
+        return math.inf if is_uri(self.path) else time.time() - int(self.fingerprint.split()[1]) / 1e9
 
     @property
     def token(self) -> int | None:
         """An object needs none, since the time goes into listing a bucket."""
-        return None if is_uri(self.path) else _token(self.path, *map(int, self.signature.split()))
+        return None if is_uri(self.path) else _token(self.path, *map(int, self.fingerprint.split()))
 
     @property
     def name(self) -> str:
@@ -60,16 +60,16 @@ class Sighting(NamedTuple):
         return storable(self.path)
 
 
-def of_file(path: str, stat: os.stat_result) -> Sighting:
-    return Sighting(path, f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}")
+def of_file(path: str, stat: os.stat_result) -> DirectoryEntry:
+    return DirectoryEntry(path, f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}")
 
 
-def _of_object(uri: str, info: Mapping[str, Any]) -> Sighting:
+def _of_object(uri: str, info: Mapping[str, Any]) -> DirectoryEntry:
     version = next(str(info[key]) for key in ("generation", "ETag", "etag") if info.get(key)).strip('"')
-    return Sighting(uri, f"{info['size']} {version}")
+    return DirectoryEntry(uri, f"{info['size']} {version}")
 
 
-def sighting(path: str) -> Sighting:
+def entry_at(path: str) -> DirectoryEntry:
     """Raises FileNotFoundError if it is not a file."""
     if is_uri(path):
         store, key = located(path)
@@ -84,7 +84,7 @@ def is_partial(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower().endswith(_UNFINISHED)
 
 
-def _objects(folder: Path, wanted: Callable[[str], object]) -> Iterator[Sighting]:
+def _objects(folder: Path, wanted: Callable[[str], object]) -> Iterator[DirectoryEntry]:
     store, key = located(top := str(folder).rstrip("/"))
     try:
         objects = store.ls(key, detail=True)
@@ -97,7 +97,7 @@ def _objects(folder: Path, wanted: Callable[[str], object]) -> Iterator[Sighting
             yield _of_object(f"{top}/{name}", info)
 
 
-def _files(folder: Path, wanted: Callable[[str], object], known: Container[int]) -> tuple[list[Sighting], int]:
+def _files(folder: Path, wanted: Callable[[str], object], known: Container[int]) -> tuple[list[DirectoryEntry], int]:
     if not folder.is_dir():
         raise SurroundingsError(f"the watched directory {shown(folder)} does not exist. Create it, or pass --dir.")
     # By its descriptor, so that the system does not walk the whole path for each file.
@@ -122,7 +122,7 @@ def _files(folder: Path, wanted: Callable[[str], object], known: Container[int])
 
 
 class Listing(NamedTuple):
-    files: list[Sighting]
+    files: list[DirectoryEntry]
     known: int  # how many files were left out by their tokens
     others: list[str]  # the names that the pattern does not match
 
@@ -138,28 +138,28 @@ def watched(folder: Path, source: Format, known: Container[int] = ()) -> Listing
             others.append(storable(name))
         return fits
 
-    with surroundings(shown(folder)):
+    with environment_errors(shown(folder)):
         files, passed = (list(_objects(folder, wanted)), 0) if is_remote(folder) else _files(folder, wanted, known)
     return Listing(files, passed, sorted(others))
 
 
-def by_name(files: Sequence[Sighting]) -> list[Sighting]:
+def by_name(files: Sequence[DirectoryEntry]) -> list[DirectoryEntry]:
     """With numbers by their value, so that part2 comes before part10."""
     return sorted(files, key=lambda file: (re.sub(r"\d+", lambda run: run[0].zfill(30), file.name), file.name))
 
 
-def named(path: str | os.PathLike[str]) -> Sighting:
+def named(path: str | os.PathLike[str]) -> DirectoryEntry:
     text = str(path) if is_uri(str(path)) else str(given(path))
     path = text.partition("?")[0] if is_uri(text) else path  # what follows could be a signature
-    with surroundings(path):
+    with environment_errors(path):
         try:
-            return sighting(text)
+            return entry_at(text)
         except FileNotFoundError:
             what = "this is not a file. For a folder, pass --dir" if os.path.exists(text) else "there is no such file"
             raise UsageError(f"{path}: {what}.") from None
 
 
-def settled(files: Sequence[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
+def at_rest(files: Sequence[DirectoryEntry]) -> tuple[list[DirectoryEntry], list[DirectoryEntry]]:
     """Wait briefly for files that were written just now. Returns those at rest, and those still changing."""
     deadline, latest = time.monotonic() + PATIENCE_SECONDS, {file.path: file for file in files}
     # A time in the future says nothing, so such a file is watched for the full interval.
@@ -169,7 +169,7 @@ def settled(files: Sequence[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
         watching, restless = restless, []
         for file in watching:
             try:
-                latest[file.path] = sighting(file.path)
+                latest[file.path] = entry_at(file.path)
             except OSError:
                 del latest[file.path]
             else:

@@ -12,7 +12,7 @@ from filedge.definition.yaml.document import Flaw
 from filedge.libraries import np, pa
 from filedge.rows.arrays import present
 from filedge.rows.batch import Rows
-from filedge.rows.keys import Keys, digests_of, space_of
+from filedge.rows.keys import Keys, digests_of, namespace_of
 from filedge.steps.protocol import Step, Verdict
 
 
@@ -44,4 +44,4 @@ class Dedupe(Step):
         values = [part.values for part in parts]
         if self.within == "file":
             return Verdict(keys=Keys(None, digests_of([*values, pa.array(rows.files)]), keyed))
-        return Verdict(keys=Keys(space_of(rows.item, names), digests_of(values), keyed))
+        return Verdict(keys=Keys(namespace_of(rows.item, names), digests_of(values), keyed))

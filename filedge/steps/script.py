@@ -69,7 +69,7 @@ class Script(Scripted, Step):
         table = pa.table({ROW: np.arange(size), **{name: rows.cells(name) for name in rows.columns}})
         calls = [np.arange(size)] if self.by_row else [np.arange(own.start, own.stop) for _, own in rows.by_file()]
         removed: list[Removal] = []
-        plain = {name: np.zeros(size, bool) for name in self.changes}
+        native = {name: np.zeros(size, bool) for name in self.changes}
         kept: list[Ints] = [np.arange(0)]
         parts: dict[str, list[Array]] = {name: [] for name in names}
         for given in (each for each in calls if len(each)):
@@ -83,11 +83,11 @@ class Script(Scripted, Step):
             if (errors := answer.pop(ERROR, None)) is not None:
                 for text in errors.drop_null().unique().to_pylist():
                     removed.append(Removal(places[mask(pc.equal(errors, text))], str(text)))
-                sound = ~present(errors)
-                places, answer = places[sound], {name: values.filter(sound) for name, values in answer.items()}
+                passing = ~present(errors)
+                places, answer = places[passing], {name: values.filter(passing) for name, values in answer.items()}
             numbers = {name[1:]: mask(answer.pop(name)) for name in list(answer) if name.startswith(WAS_NUMBER)}
-            for name in answer.keys() & plain.keys():
-                plain[name][places] = numbers.get(name, not is_text(answer[name]))
+            for name in answer.keys() & native.keys():
+                native[name][places] = numbers.get(name, not is_text(answer[name]))
             if len(places):
                 kept.append(places)
                 for name, values in self._checked(answer, rows, places, removed).items():
@@ -96,7 +96,7 @@ class Script(Scripted, Step):
         for name in names:
             blank = rows.cells(name)[:0] if name in self.changes else conformed(name, pa.nulls(0), self.adds[name])[0]
             written[name] = spread(pa.concat_arrays([blank, *parts[name]]), np.concatenate(kept), size)
-        return Verdict(removed, written, plain=plain)
+        return Verdict(removed, written, native=native)
 
     def _checked(
         self, answer: Mapping[str, Array], rows: Rows, places: Ints, removed: list[Removal]

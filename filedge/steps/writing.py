@@ -14,8 +14,8 @@ from filedge.steps.protocol import Removal
 def conformed(name: str, values: Array, column: Column) -> tuple[Array, list[Removal]]:
     """The values in the column's type, and the rows whose value does not fit it. Text is plainly spelled."""
     values = without(values, np.diff(text_bytes(values)[1]) == 0) if is_text(values) else values  # empty is null
-    plain = Column(type=column.type, scale=column.scale, precision=column.precision, timezone=column.timezone)
-    found = convert(values, plain, np.zeros(len(values), np.int32), Hints(), np.ones(len(values), bool))
+    native = Column(type=column.type, scale=column.scale, precision=column.precision, timezone=column.timezone)
+    found = convert(values, native, np.zeros(len(values), np.int32), Hints(), np.ones(len(values), bool))
     removed = [
         Removal(np.flatnonzero(where), cause, column=name, values=as_text(values.filter(where)))
         for cause, where in found.invalid.items()

@@ -15,7 +15,7 @@ from textual.screen import ModalScreen, Screen
 from textual.theme import Theme
 
 from filedge.authoring.edits.drift import with_drift
-from filedge.authoring.new_draft import Wishes, blank_draft, new_draft, open_draft
+from filedge.authoring.new_draft import AuthorOptions, blank_draft, new_draft, open_draft
 from filedge.tui.dialogs import Page
 from filedge.tui.editor import PANES, Editor, Saved
 from filedge.tui.form import Form
@@ -47,11 +47,11 @@ class Author(App[Saved | None]):
     ]
 
     def __init__(
-        self, root: Path, sample: Path | None = None, id: str | None = None, wishes: Wishes | None = None
+        self, root: Path, sample: Path | None = None, id: str | None = None, author_options: AuthorOptions | None = None
     ) -> None:
         """Raises, before there is a screen, if the sample or the pipeline cannot be opened at all."""
         super().__init__()
-        self.root, self.wishes = root, wishes or Wishes()
+        self.root, self.author_options = root, author_options or AuthorOptions()
         self.first = self._editor(sample, id) if sample or id else None
         self.preference = platformdirs.user_config_path("filedge") / "theme"
         for theme in (DARK, LIGHT):
@@ -64,7 +64,8 @@ class Author(App[Saved | None]):
         if id is None:
             assert sample
             return Editor(
-                blank_draft(self.root, sample, self.wishes), lambda _: new_draft(self.root, sample, self.wishes)
+                blank_draft(self.root, sample, self.author_options),
+                lambda _: new_draft(self.root, sample, self.author_options),
             )
         return Editor(open_draft(self.root, id), partial(with_drift, sample=sample) if sample else None)
 

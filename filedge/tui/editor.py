@@ -1,4 +1,4 @@
-"""One pipeline's screen: four panes over a draft, with its history and its rehearsal."""
+"""One pipeline's screen: four panes over a draft, with its history and its preview."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from textual.widgets import ContentSwitcher, Footer, LoadingIndicator, Static, T
 
 from filedge.authoring.draft import Draft
 from filedge.authoring.history import History
-from filedge.authoring.preview import Look, Looker
+from filedge.authoring.preview import Preview, Previewer
 from filedge.authoring.saving import Change, changes, save
 from filedge.definition.yaml.document import Key
 from filedge.errors import DataError, FiledgeError, counted
@@ -48,9 +48,9 @@ class Editor(Screen[Saved | None]):
     def __init__(self, first: Draft, opening: Edit | None = None) -> None:
         super().__init__()
         self.history, self.opening = History(first), opening
-        self.looker, self.look = Looker(), Look()
+        self.previewer, self.preview = Previewer(), Preview()
         self.busy: str | None = None  # an edit that is under way, and that others must wait for
-        self.looking = False
+        self.previewing = False
         self.complaint: str | None = None
         self.wants_review = False
         self.trusted_steps: object = None
@@ -158,10 +158,10 @@ class Editor(Screen[Saved | None]):
         self._changed(keep=False)
 
     def _changed(self, *, keep: bool = True) -> None:
-        self.complaint, self.looking = None, True
+        self.complaint, self.previewing = None, True
         self.pane.show()
         self._status()
-        self.call_after_refresh(self._look_in_worker)  # the answer to the key is drawn first
+        self.call_after_refresh(self._preview_in_worker)  # the answer to the key is drawn first
         if keep and self.keeping is None:
             self.keeping = self.set_timer(0.3, self._keep)
 
@@ -170,19 +170,19 @@ class Editor(Screen[Saved | None]):
         self.history.keep()
 
     @work(thread=True, exclusive=True, group="look")
-    def _look_in_worker(self) -> None:
+    def _preview_in_worker(self) -> None:
         draft = self.history.draft
         trusted = self.trusted_steps is not None and self.trusted_steps == draft.get("steps")
-        look = self.looker.look(draft, run_scripts=trusted, unless=lambda: draft is not self.history.draft)
-        self.app.call_from_thread(self._looked, draft, look)
+        preview = self.previewer.preview(draft, run_scripts=trusted, unless=lambda: draft is not self.history.draft)
+        self.app.call_from_thread(self._previewed, draft, preview)
 
-    def _looked(self, draft: Draft, look: Look) -> None:
+    def _previewed(self, draft: Draft, preview: Preview) -> None:
         if draft is self.history.draft and self.is_attached:
-            self.look, self.looking = look, False
+            self.preview, self.previewing = preview, False
             self.pane.show()
             self._status()
             if isinstance(self.app.screen, Review):
-                self.app.screen.show(look)
+                self.app.screen.show(preview)
 
     # The status line
 
@@ -206,10 +206,10 @@ class Editor(Screen[Saved | None]):
         elif draft.questions or draft.drift:
             parts = {"open question": len(draft.questions), "difference": len(draft.drift)}
             said = (f"? {' and '.join(counted(n, what) for what, n in parts.items() if n)} under 2 Columns", "warn")
-        elif self.looking:
+        elif self.previewing:
             said = ("Rehearsing…", "dim")
         else:
-            verdict, fine = self.look.verdict()
+            verdict, fine = self.preview.verdict()
             said = (f"{'✓' if fine else '!'} {verdict}", "good" if fine else "warn")
         self.query_one("#status", Static).update(toned(said))
         self.query_one(LoadingIndicator).display = bool(self.busy)
@@ -245,7 +245,7 @@ class Editor(Screen[Saved | None]):
                 self._complain(error)
             else:
                 self.app.push_screen(
-                    Review(draft, found, Look() if self.looking else self.look), partial(self._write, draft)
+                    Review(draft, found, Preview() if self.previewing else self.preview), partial(self._write, draft)
                 )
 
     def _write(self, draft: Draft, confirmed: bool | None) -> None:

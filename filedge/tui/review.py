@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Button, Static
 
 from filedge.authoring.draft import Draft
-from filedge.authoring.preview import Look
+from filedge.authoring.preview import Preview
 from filedge.authoring.saving import Change, cautions
 from filedge.errors import counted
 from filedge.tui.dialogs import Dialog
@@ -25,9 +25,9 @@ class Review(Dialog[bool]):
     AUTO_FOCUS = "Grid"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "dismiss(True)", "Write")]
 
-    def __init__(self, draft: Draft, changes: Sequence[Change], look: Look) -> None:
+    def __init__(self, draft: Draft, changes: Sequence[Change], preview: Preview) -> None:
         super().__init__()
-        self.draft, self.changes, self.look = draft, changes, look
+        self.draft, self.changes, self.preview = draft, changes, preview
 
     def compose(self) -> ComposeResult:
         with self.frame(f"Review {self.draft.entry.id}", "enter write · ↑↓ scroll · esc back", "full"):
@@ -40,7 +40,7 @@ class Review(Dialog[bool]):
             )
 
     def on_mount(self) -> None:
-        self.show(self.look)
+        self.show(self.preview)
 
     def on_resize(self) -> None:
         # Long lines are folded, so that nothing is written that could not be seen.
@@ -52,8 +52,8 @@ class Review(Dialog[bool]):
         ]
         self.query_one(Grid).show((), rows)
 
-    def show(self, look: Look) -> None:
-        verdict, fine = look.verdict()
+    def show(self, preview: Preview) -> None:
+        verdict, fine = preview.verdict()
         warnings = ((f"\n! {text}", "warn") for text in cautions(self.draft))
         self.query_one("#verdict", Static).update(
             toned((f"{'✓' if fine else '!'} {verdict}", "good" if fine else "warn"), *warnings)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, cast
 
-from filedge.errors import UsageError, extra, surroundings
+from filedge.errors import UsageError, environment_errors, extra
 
 # By scheme: the extra, its module, and its options. All three retry a call that is throttled.
 _STORES: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -37,7 +37,7 @@ def bucket_path(uri: str) -> Path:
     extra(name, module, uri)
     # A listing that is kept would hide what another process has written since.
     path = extra(name, "upath", uri).UPath(rest, protocol=scheme.lower(), use_listings_cache=False, **options)
-    with surroundings(uri, ValueError):
+    with environment_errors(uri, ValueError):
         _ = path.fs  # which is where missing credentials first show
     return cast(Path, path)
 

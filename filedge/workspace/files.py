@@ -15,7 +15,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from filedge.definition.model import Name
-from filedge.errors import SurroundingsError, surroundings
+from filedge.errors import SurroundingsError, environment_errors
 from filedge.workspace.buckets import bucket_path, copy, is_remote, is_uri, key_of, store_of, uri_fault
 
 
@@ -89,7 +89,7 @@ def make_data_folder(folder: Path) -> None:
     if is_remote(folder):
         return
     new = [each for each in (folder, *folder.parents) if not each.exists()]
-    with surroundings(shown(folder)):
+    with environment_errors(shown(folder)):
         make_folder(folder)
         if new:
             (new[-1] / ".gitignore").write_text("# Data that Filedge keeps.\n*\n")
@@ -98,7 +98,7 @@ def make_data_folder(folder: Path) -> None:
 def check_writable(path: Path) -> None:
     """As far as can be told without writing."""
     if is_remote(path):
-        with surroundings(path):
+        with environment_errors(path):
             store_of(path).ls(key_of(path).partition("/")[0])
         return
     nearest = next(each for each in (path, *path.parents) if each.exists())
@@ -113,10 +113,10 @@ def check_writable(path: Path) -> None:
 def locked(path: Path, busy: str, wait: float) -> Iterator[None]:
     """Hold `path` against other processes and threads, or raise `busy` after `wait` seconds."""
     # An empty SQLite file gives the system's file locks with a timeout, and with nothing more to import.
-    with surroundings(shown(path), sqlite3.Error):
+    with environment_errors(shown(path), sqlite3.Error):
         connection = sqlite3.connect(path, timeout=wait, isolation_level=None, check_same_thread=False)
     with closing(connection):
-        with surroundings(shown(path), sqlite3.Error):
+        with environment_errors(shown(path), sqlite3.Error):
             try:
                 connection.execute("PRAGMA journal_mode = OFF")
                 connection.execute("BEGIN IMMEDIATE")

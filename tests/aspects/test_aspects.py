@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.receivers import http_receiver
-from tests.space import fresh_space, pieces_of
+from tests.space import chunks_of, fresh_space
 
 COLUMNS = {"k": "integer", "n": "decimal", "s": "string"}
 STEPS = {
@@ -46,7 +46,7 @@ row = st.tuples(st.sampled_from("123456x"), st.sampled_from(["1", "2.50", '"3,5"
 )
 def test_no_set_of_aspects_changes_the_rows_or_the_waves(chosen, files, ranks):
     def outcome(aspects):
-        with fresh_space() as space, pieces_of(40):
+        with fresh_space() as space, chunks_of(40):
             last = {"rank.t": {"requires": "sql.t", "by": "n", "limit": 3}} if ranks else {"sql.t": STEPS["sql.t"]}
             space.define(COLUMNS, STEPS | last, aspects=aspects, max_concurrency=1 + len(files) % 2)
             for at, rows in enumerate(files):
@@ -121,10 +121,10 @@ def test_max_concurrency_bounds_steps_and_aspects_together(space):
     }
     aspects = {"python.all": {"script": f"import os, time\ndef observe(table, about):\n{body}"}}
     space.define({"k": "integer"}, steps, aspects=aspects, max_concurrency=1).land("a.csv", "k\n1\n2\n3\n")
-    with pieces_of(4):
+    with chunks_of(4):
         space.run()
     space.define({"k": "integer"}, steps, aspects=aspects).land("b.csv", "k\n" + "1\n" * 30)
-    with pieces_of(4):
+    with chunks_of(4):
         assert "FileExistsError" in space.filedge("run", expect=1).output
 
 
@@ -194,7 +194,7 @@ def test_persistence_keeps_input_and_output_and_a_retry_doubles_nothing(space):
     aspects = {"persistence.out": {"dir": "kept"}, "persistence.in": {"dir": "kept", "position": "before_step"}}
     strict = STEPS | {"validate.t": {"requires": "clean.t"}}
     space.define(COLUMNS, strict, aspects=aspects).land("a.csv", TEXT)
-    with pieces_of(8):
+    with chunks_of(8):
         space.run(expect=1)
     space.define(COLUMNS, STEPS | {"validate.t": STEPS["validate.t"] | {"max_rejected": 2}}, aspects=aspects).run()
 
@@ -236,7 +236,7 @@ def test_a_file_that_is_read_twice_is_counted_once(space):
     space.define({"day": "date"}, aspects={"metrics.all": {}}).land(
         "a.csv", "day\n" + "01/02/2031\n" * 29 + "13/02/2031\n"
     )
-    with pieces_of(8):
+    with chunks_of(8):
         assert space.run()["steps"]["validate.t"]["rows_in"] == 30
 
 

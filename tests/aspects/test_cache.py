@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.space import pieces_of
+from tests.space import chunks_of
 
 SCRIPT = "import pyarrow.compute as pc\ndef transform(table):\n    print(file=open('calls', 'a'))\n"
 SCRIPT += "    return table.append_column('twice', pc.multiply(table['k'], 2)).slice(1)\n"
@@ -72,7 +72,7 @@ def test_an_entry_that_is_damaged_is_a_miss(cached, tmp_path):
 
 def test_the_same_text_is_not_served_under_another_spelling(space):
     space.define({"day": "date"}, aspects={"cache.all": {}})
-    with pieces_of(12):
+    with chunks_of(12):
         for name, last in (("a.csv", "13/02/2031"), ("b.csv", "02/13/2031")):
             space.run(space.land(name, "day\n" + "01/02/2031\n" * 3 + last))
     assert [row[0][5:] for row in space.rows()] == [*["02-01"] * 3, "02-13", *["01-02"] * 3, "02-13"]

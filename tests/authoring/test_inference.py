@@ -8,7 +8,7 @@ import pytest
 import filedge
 from tests.readers.test_excel import workbook
 from tests.readers.test_parquet import parquet
-from tests.space import pieces_of
+from tests.space import chunks_of
 
 
 def author(space, content, name="t.csv", *options, expect=0):
@@ -157,7 +157,7 @@ def test_a_unique_key_is_proposed_and_drops_nothing(space):
 
 
 def test_a_long_sample_is_read_at_both_ends_and_says_so(space):
-    with pieces_of(1000):
+    with chunks_of(1000):
         report = author(space, "k,v\n" + "1,5\n" * 5000 + "1,5.25\n")
     assert types(report)["v"] == "decimal"
     assert "The sample is large" in report["notes"][0]

@@ -23,13 +23,13 @@ POINTS = (
     "filedge.audit.commits:complete",
     "filedge.audit.commits:abandon",
     "filedge.audit.loads:undo",
-    "filedge.audit.loads:settle",
+    "filedge.audit.loads:clear_pending",
     "filedge.exporters.sql.base:Database.commit",
     "filedge.exporters.files.folder:Folder.stage",
     "filedge.exporters.files.folder:Folder.commit",
     "filedge.exporters.files.manifests:Manifests.add",
     "filedge.workspace.files:move",
-    "filedge.engine.loading.new_files:Selection.remember",
+    "filedge.engine.loading.new_files:NewFiles.remember",
     "filedge.exporters.nats.jetstream:Stream.put",
 )
 PASSED = "crash point: "

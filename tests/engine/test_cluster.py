@@ -9,6 +9,7 @@ import pytest
 
 import filedge
 from filedge.engine.cluster import client, worker
+from filedge.engine.loading import groups
 from tests.programs import PASSWORD, Dask, Postgres, free_port, shared
 from tests.space import fresh_space
 
@@ -19,7 +20,7 @@ TO = {"parquet": {}, "postgres": {"mode": "merge", "keys": "account"}, "nats": {
 
 @pytest.fixture(autouse=True)
 def a_slice_for_each_file(monkeypatch):
-    monkeypatch.setattr(client, "GROUP_FILES", 1)
+    monkeypatch.setattr(groups, "GROUP_FILES", 1)
 
 
 def prepare(space, files=12, steps=STEPS, **sections):

@@ -11,7 +11,7 @@ import pytest
 import filedge
 from filedge.sources import hashed_file
 from tests.engine.crashing import POINTS
-from tests.space import BETWEEN, LOCAL, fresh_space, pieces_of
+from tests.space import BETWEEN, LOCAL, chunks_of, fresh_space
 
 STEPS = {"validate.t": {"recover_on_failure": True, "max_rejected": 1}, "dedupe.t": {"by": ["k"]}}
 EXPECTED = [["1", "old"], ["2", "a"], ["3", "a"], ["4", "b"]]
@@ -98,7 +98,7 @@ def test_two_runs_at_once(space, any_audit):
 
 def test_a_second_run_says_that_the_pipeline_is_locked(space, any_audit):
     prepare(space)
-    with filedge.load().audit_place().locked():
+    with filedge.load().audit_location().locked():
         assert "another run of t holds the lock" in space.filedge("run", expect=3).output
 
 
@@ -123,7 +123,7 @@ def test_a_file_rewritten_in_mid_load_is_left_for_the_next_run(space, monkeypatc
 
     monkeypatch.setattr(hashed_file, "SMALL_BYTES", 100)
     space.define({"k": "integer", "v": "string"}, to=LOCAL).land("a.csv", "k,v\n" + "1,old\n" * 900)
-    with pieces_of(300):
+    with chunks_of(300):
         report = filedge.run(filedge.load(), listener=Rewriting())
     assert (report.left, report.committed, report.failed) == (["a.csv"], [], [])
     space.land("a.csv", "k,v\n" + "2,new\n" * 900)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import filedge
 from filedge.sources import hashed_file
-from tests.space import fresh_space, pieces_of
+from tests.space import chunks_of, fresh_space
 
 ROW = st.tuples(st.sampled_from(["a", "b", " a", "c", ""]), st.sampled_from(["1", "01", "2", "3", "-1", "x", ""]))
 FILES = st.lists(st.lists(ROW, max_size=12), min_size=1, max_size=5)
@@ -88,11 +88,11 @@ def reference(steps, rows, memory):
 
 @settings(max_examples=max(200, settings().max_examples))
 @given(graphs(), FILES, st.sampled_from([24, 80, 1 << 20]), st.booleans())
-def test_the_engine_agrees_with_the_reference(steps, files, piece, grouped):
+def test_the_engine_agrees_with_the_reference(steps, files, chunk, grouped):
     memory, expected = {}, {}
     with (
         fresh_space() as space,
-        pieces_of(piece),
+        chunks_of(chunk),
         mock.patch.object(hashed_file, "SMALL_BYTES", 1 << 20 if grouped else 8),
     ):
         space.define({"file": "string", "k": "string", "n": "integer"}, steps)

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from filedge.libraries import np
 from filedge.rows.batch import Batch
-from filedge.rows.fingerprints import Imprint, Sample, add_imprints, add_samples, row_digests
-from tests.space import LOCAL, fresh_space, pieces_of
+from filedge.rows.fingerprints import ContentFingerprint, RowSample, add_fingerprints, add_row_samples, row_digests
+from tests.space import LOCAL, chunks_of, fresh_space
 
 COLUMNS = {"k": "integer", "v": "string"}
 
@@ -64,7 +64,7 @@ def test_a_grown_file_takes_the_place_of_its_earlier_self(space, kind):
     space.define(COLUMNS, to=LOCAL, **options).land(f"0{name}", content([900]))  # so that the first shares its batch
     for count in (20, 31, 60):
         space.land(name, content(range(count)))
-        with pieces_of(256 if count == 60 else 1 << 20):
+        with chunks_of(256 if count == 60 else 1 << 20):
             space.run()
     assert space.keys(*LOCAL) == [*range(60), 900]
     assert space.json("verify")["ok"]
@@ -118,7 +118,7 @@ OVERLAPS = {
 def test_a_file_that_repeats_rows_is_asked_about(space, kind, overlap):
     name, options, content = KINDS[kind]
     space.define(COLUMNS, **options).land(name, content(range(100, 200)))
-    with pieces_of(256):
+    with chunks_of(256):
         space.run()
     space.land(name, content(OVERLAPS[overlap]))
     assert "repeats a row of the file" in space.filedge("run", expect=1).output
@@ -459,10 +459,13 @@ def test_rows_that_one_item_repeats_are_asked_about_although_the_other_is_new(sp
     assert "repeats a row" in space.filedge("run", space.land("a.xlsx", workbook(a=[9], b=[2, 3, 4])), expect=1).output
 
 
-def imprint(cells, type, cut):
-    own, whole = Imprint(), Batch({"c": pa.array(cells, type)}, np.zeros(len(cells), int), np.arange(len(cells)))
+def fingerprint(cells, type, cut):
+    own, whole = (
+        ContentFingerprint(),
+        Batch({"c": pa.array(cells, type)}, np.zeros(len(cells), int), np.arange(len(cells))),
+    )
     for part in (slice(cut), slice(cut, None)):
-        add_imprints(Batch({"c": whole.columns["c"][part]}, whole.files[part], whole.lines[part]), lambda _: own)
+        add_fingerprints(Batch({"c": whole.columns["c"][part]}, whole.files[part], whole.lines[part]), lambda _: own)
     return own.record
 
 
@@ -472,18 +475,18 @@ def test_an_imprint_depends_on_the_cells_and_not_on_the_batches(data, cut):
     kinds = [(pa.string(), st.text("ab", min_size=1, max_size=2)), (pa.int64(), st.integers(0, 1))]
     type, values = data.draw(st.sampled_from([*kinds, (pa.bool_(), st.booleans())]))
     one, other = (data.draw(st.lists(st.none() | values, min_size=3, max_size=3)) for _ in range(2))
-    assert imprint(one, type, cut) == imprint(one, type, 0)
-    assert (imprint(one, type, cut) == imprint(other, type, cut)) == (one == other)
+    assert fingerprint(one, type, cut) == fingerprint(one, type, 0)
+    assert (fingerprint(one, type, cut) == fingerprint(other, type, cut)) == (one == other)
 
 
 @settings(max_examples=60)
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=4))
 def test_a_sample_has_the_same_rows_however_the_file_is_cut(sizes):
-    count, own = sum(sizes), Sample()
+    count, own = sum(sizes), RowSample()
     whole = Batch(
         {"c": pa.array([None, *map(str, range(1, count))], pa.string())}, np.zeros(count, int), np.arange(count)
     )
     for rows in np.split(np.arange(count), np.cumsum(sizes)[:-1]):
-        add_samples(whole.take(rows), lambda _: own)
+        add_row_samples(whole.take(rows), lambda _: own)
     every = row_digests(whole, ["c"]).tolist()
     assert set(own.record) == {every[row - 1] for row in (*range(1, 17), 32, 64, 128, count) if row <= count}

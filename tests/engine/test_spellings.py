@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.space import pieces_of
+from tests.space import chunks_of
 
 RECOVERING = {"validate.t": {"recover_on_failure": True, "max_rejected": "100%"}}
 
 
 @pytest.fixture(params=[60, 1 << 20], ids=["in pieces", "whole"], autouse=True)
-def piece(request):
-    with pieces_of(request.param):
+def chunk(request):
+    with chunks_of(request.param):
         yield
 
 

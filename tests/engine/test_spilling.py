@@ -12,7 +12,7 @@ import filedge
 from filedge.audit import dedupe_index
 from filedge.engine.graph import external_sort
 from filedge.rows import keys, sorting
-from tests.space import fresh_space, pieces_of
+from tests.space import chunks_of, fresh_space
 
 COLUMNS = {"k": "integer", "n": "decimal", "s": "string"}
 LENIENT = {"recover_on_failure": True, "max_rejected": "100%"}
@@ -38,7 +38,7 @@ def test_a_file_that_is_ranked_on_disk_gives_the_same_rows_and_audit(rows, optio
         steps |= {"dedupe.t": {"by": "k", "requires": "validate.late"}} if dedupe == "after" else {}
 
     def outcome(most):
-        with fresh_space() as space, pieces_of(30), mock.patch.object(external_sort, "MOST_BYTES_WHOLE", most):
+        with fresh_space() as space, chunks_of(30), mock.patch.object(external_sort, "MOST_BYTES_WHOLE", most):
             space.define(COLUMNS, steps, aspects={"metrics.all": {}})
             assert external_sort.spillable(filedge.load(workspace=space.root).definition) == ["rank.t"]
             report = space.run(space.land("a.csv", "k,n,s\n" + "".join(",".join(each) + "\n" for each in rows)))
@@ -61,7 +61,7 @@ def test_a_file_that_is_ranked_on_disk_gives_the_same_rows_and_audit(rows, optio
 )
 def test_a_graph_that_cannot_be_cut_at_its_rank_is_ranked_in_memory(space, monkeypatch, steps):
     monkeypatch.setattr(external_sort, "MOST_BYTES_WHOLE", 1)
-    with pieces_of(8):
+    with chunks_of(8):
         assert [each[0] for each in space.define(COLUMNS, steps).load("k,n,s\n3,1,a\n1,1,a\n2,1,a\n")] == list("123")
 
 

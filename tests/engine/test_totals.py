@@ -1,6 +1,6 @@
 import pytest
 
-from tests.space import pieces_of
+from tests.space import chunks_of
 
 COLUMNS = {"ref": "string", "qty": "integer", "amount": "decimal"}
 BODY = "ref,qty,amount\n" + "A,1,0.10\n" * 30
@@ -17,8 +17,8 @@ TOTALS = {"label": "Total", "count": "qty", "sums": ["amount"]}
         ({"label": "Records:", "count": 1}, "Records: 30\n"),
     ],
 )
-def test_totals_that_match_are_set_aside(space, totals, footer, piece):
-    with pieces_of(piece):
+def test_totals_that_match_are_set_aside(space, totals, footer, chunk):
+    with chunks_of(chunk):
         assert len(space.define(COLUMNS, item={"totals": totals}).load(BODY + footer)) == 30
 
 
@@ -36,7 +36,7 @@ def test_totals_that_match_are_set_aside(space, totals, footer, piece):
     ],
 )
 def test_totals_that_do_not_match_stop_the_commit(space, footer, message):
-    with pieces_of(64):
+    with chunks_of(64):
         assert message in space.define(COLUMNS, item={"totals": TOTALS}).refusal(BODY + footer)
 
 
@@ -46,5 +46,5 @@ def test_totals_are_of_the_rows_read_not_of_those_delivered(space):
 
 
 def test_a_bare_totals_row_is_caught_at_the_end_of_a_long_file(space):
-    with pieces_of(64):
+    with chunks_of(64):
         assert "in.csv:32: this looks like a totals row" in space.define(COLUMNS).refusal(BODY + ",,3.00\n")

@@ -12,7 +12,7 @@ from random import Random
 import duckdb
 import pytest
 
-from tests.space import EXPORTERS, READABLE, TABLES, pieces_of
+from tests.space import EXPORTERS, READABLE, TABLES, chunks_of
 
 every_kind = pytest.mark.parametrize("kind", EXPORTERS)
 every_readable_kind = pytest.mark.parametrize("kind", READABLE)
@@ -51,7 +51,7 @@ def test_names_are_only_names(space, kind):
 @every_kind
 def test_rows_keep_their_order_across_batches(space, kind):
     count = 12_000 if kind == "nats" else 130_000  # more than it sends or holds at once
-    with pieces_of(count // 2):
+    with chunks_of(count // 2):
         space.define({"k": "integer"}, to=[kind]).run(
             space.land("a.csv", "k\n" + "".join(f"{n}\n" for n in range(count)))
         )
@@ -61,7 +61,7 @@ def test_rows_keep_their_order_across_batches(space, kind):
 @every_kind
 def test_a_file_that_fails_late_leaves_nothing(space, kind):
     space.define({"k": "integer"}, to=[kind]).land("a.csv", "k\n" + "1\n" * 300_000 + "x\n")
-    with pieces_of(20_000):
+    with chunks_of(20_000):
         space.run(expect=1)
     assert space.rows(kind) == []
     space.land("a.csv", "k\n1\n")
@@ -129,7 +129,7 @@ def test_something_else_in_its_place_is_the_surroundings_fault(space, kind):
 def test_two_items_share_one_database(space, kind):
     items = {"a": {"columns": {"k": "integer"}}, "b": {"columns": {"v": "string"}}}
     space.define(items=items, exporters={f"{kind}.{name}": space.exporter(kind) for name in items})
-    with pieces_of(64):
+    with chunks_of(64):
         space.run(space.land("a.csv", "k,v\n" + "1,x\n" * 100))
         space.filedge("reload", "a.csv", "--reason", "again", expect=0)
     assert (space.rows(kind, "a"), space.rows(kind, "b")) == ([["1"]] * 100, [["x"]] * 100)
@@ -138,7 +138,7 @@ def test_two_items_share_one_database(space, kind):
 @pytest.mark.parametrize("mode", [{}, {"mode": "merge", "keys": ["k"]}], ids=["append", "merge"])
 def test_duckdb_keeps_the_order_of_row_groups_that_are_written_at_once(space, mode):
     space.define({"k": "integer"}, to={"duckdb": mode})
-    with pieces_of(500_000):
+    with chunks_of(500_000):
         space.run(space.land("a.csv", "k\n" + "".join(f"{n}\n" for n in range(620_000))))
     with duckdb.connect(space.root / "warehouse/t.duckdb") as database:
         assert database.sql("SELECT k FROM t").to_arrow_table()["k"].to_pylist() == list(range(620_000))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from filedge.exporters import postgres, sqlite
 from filedge.exporters.sql import merge
-from tests.space import TABLES, fresh_space, pieces_of
+from tests.space import TABLES, chunks_of, fresh_space
 
 every_table = pytest.mark.parametrize("kind", TABLES)
 CHANGES = {"k": "integer", "at": "integer", "op": "string"}
@@ -24,7 +24,7 @@ def test_a_merge_equals_applying_the_changes_one_by_one(in_place, files, sequenc
     watched = [
         mock.patch.object(each, "is_watched", lambda *_: in_place) for each in (sqlite.SqliteFile, postgres.Server)
     ]
-    with fresh_space() as space, pieces_of(24), watched[0], watched[1], mock.patch.object(merge, "FEW", 1):
+    with fresh_space() as space, chunks_of(24), watched[0], watched[1], mock.patch.object(merge, "FEW", 1):
         space.define(CHANGES, to=dict.fromkeys(TABLES, options), source={"on_new_columns": "ignore"})
         for number, (changes, runs) in enumerate(files):
             space.land(f"{number}.csv", f"k,at,op,n{number}\n" + "".join(f"{k},{at},{op},\n" for k, at, op in changes))
@@ -178,7 +178,7 @@ def test_a_large_file_that_breaks_the_users_index_early_leaves_the_connection_us
     space.alter(kind, "CREATE UNIQUE INDEX own ON t (k)")
     space.land("b.csv", "k\n" + "".join(f"{n}\n" for n in range(20_000)))
     space.land("c.csv", "k\n2\n")
-    with pieces_of(5_000):
+    with chunks_of(5_000):
         assert [each["name"] for each in space.run(expect=1)["unresolved"]] == ["b.csv"]
     assert space.keys(kind) == [1, 2]
 
@@ -196,7 +196,7 @@ def test_a_large_file_that_breaks_the_users_index_early_leaves_the_connection_us
 def test_a_unique_index_lets_a_file_take_anothers_place(space, kind, mode, source, name, text):
     space.define({"k": "integer"}, to={kind: {"mode": mode}}, source=source).run(space.land("a.csv", "k\n1\n"))
     space.alter(kind, "CREATE UNIQUE INDEX own ON t (k)")
-    with pieces_of(64):
+    with chunks_of(64):
         space.run(space.land(name, text + "5\n" * 40 + "x\n"), expect=1)
     assert space.keys(kind) == [1]
     space.run(space.land(name, text))

@@ -5,7 +5,7 @@ import zipfile
 import pyarrow as pa
 import pytest
 
-from tests.space import pieces_of
+from tests.space import chunks_of
 
 COLUMNS = {"ref": "string", "amount": "decimal", "memo": "string"}
 ROWS = [["A1", "1.50", "x"], ["B2", "2.25", None]]
@@ -73,7 +73,7 @@ def test_another_encoding_can_be_declared(space):
 
 
 def test_a_late_byte_of_another_encoding_names_its_line(space):
-    with pieces_of(64):
+    with chunks_of(64):
         said = space.define({"k": "string"}).refusal(b"k\n" + b"abc\n" * 100 + b"caf\xe9\n")
     assert "in.csv:102: this is not utf-8 text. Set source.encoding" in said
 

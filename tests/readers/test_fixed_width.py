@@ -1,6 +1,6 @@
 import pytest
 
-from tests.space import pieces_of
+from tests.space import chunks_of
 
 COLUMNS = {
     "ref": {"start": 1, "width": 5},
@@ -27,7 +27,7 @@ def test_cells_are_cut_by_character(space, text):
 
 
 def test_lines_are_counted_across_pieces(space):
-    with pieces_of(50):
+    with chunks_of(50):
         assert space.define(COLUMNS, format="fixed_width").load(TEXT.replace("\n", "\r\n") * 9) == ROWS * 9
     assert space.lines() == list(range(1, 28))
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from filedge.readers.tabular.quoting import Scan
-from tests.space import fresh_space, pieces_of, text_of
+from tests.space import chunks_of, fresh_space, text_of
 
 TEXT = st.text('ab ,;|\t"\n\ré€\\{[', min_size=1, max_size=8).filter(str.strip)
 AMOUNT = st.integers(-(10**9), 10**9).map(lambda cents: Decimal(cents).scaleb(-2))
@@ -40,9 +40,9 @@ def spelled(amount, mark, group, negative, currency):
     format=st.sampled_from(FORMATS),
     title=st.sampled_from(["", "Report", 'A 12" title']),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
-    piece=st.integers(130, 600),
+    chunk=st.integers(130, 600),
 )
-def test_csv(rows, at, separator, ending, quoting, number, format, title, encoding, piece):
+def test_csv(rows, at, separator, ending, quoting, number, format, title, encoding, chunk):
     rows.insert(at, SETTLING)
     written = [
         list(COLUMNS),
@@ -54,7 +54,7 @@ def test_csv(rows, at, separator, ending, quoting, number, format, title, encodi
         buffer = io.StringIO()
         csv.writer(buffer, delimiter=separator, lineterminator="\r\n", quoting=quoting).writerow(row)
         text += buffer.getvalue()[:-2] + ending
-    with fresh_space() as space, pieces_of(piece):
+    with fresh_space() as space, chunks_of(chunk):
         assert space.define(COLUMNS).load(text.encode(encoding)) == [list(map(text_of, row)) for row in rows]
         assert space.lines() == lines[1:]
 
@@ -63,9 +63,9 @@ def test_csv(rows, at, separator, ending, quoting, number, format, title, encodi
     rows=st.lists(ROW, min_size=1, max_size=25),
     layout=st.sampled_from(["lines", "array", "indented"]),
     quoted=st.sets(st.integers(0, 25)),
-    piece=st.integers(20, 600),
+    chunk=st.integers(20, 600),
 )
-def test_json(rows, layout, quoted, piece):
+def test_json(rows, layout, quoted, chunk):
     def record(at, name, amount, day, memo):
         text = json.dumps(
             {"name": name, "amount": "@", "at": {"day": text_of(day)}, "memo": memo},
@@ -75,7 +75,7 @@ def test_json(rows, layout, quoted, piece):
 
     records = [record(at, *row) for at, row in enumerate(rows)]
     text = "\n".join(records) if layout == "lines" else "[\n" + ",\n".join(records) + "\n]\n"
-    with fresh_space() as space, pieces_of(piece):
+    with fresh_space() as space, chunks_of(chunk):
         space.define(
             {**COLUMNS, "day": {"type": "date", "source": "at.day"}}, format="ndjson" if layout == "lines" else "json"
         )
@@ -113,9 +113,9 @@ def test_the_splitter_agrees_with_a_state_machine(text):
     ),
     st.integers(8, 40),
 )
-def test_any_text_is_loaded_or_refused_and_always_accounted_for(parts, piece):
+def test_any_text_is_loaded_or_refused_and_always_accounted_for(parts, chunk):
     steps = {"validate.t": {"recover_on_failure": True, "max_rejected": "100%"}}
-    with fresh_space() as space, pieces_of(piece):
+    with fresh_space() as space, chunks_of(chunk):
         result = space.define({"k": "string", "v": "integer"}, steps).filedge(
             "run", space.land("a", "k,v\n" + "".join(parts)), "--json"
         )

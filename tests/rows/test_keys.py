@@ -22,5 +22,5 @@ def test_a_set_tells_apart_digests_whose_first_halves_collide(held, asked, step)
     keys, digests = KeySet(), np.array(held, "<u8").reshape(-1, 2)
     for at in range(0, len(held), step):
         keys.add(digests[at : at + step], np.arange(len(held))[at : at + step])
-    found = keys.owners(np.array(asked, "<u8").reshape(-1, 2))
+    found = keys.load_ids(np.array(asked, "<u8").reshape(-1, 2))
     assert found.tolist() == [held.index(each) if each in held else -1 for each in asked]

@@ -12,7 +12,7 @@ async def settle(pilot):
         await pilot.pause()
         editor = pilot.app.editor
         waiting = any(not each.is_finished for each in pilot.app.workers) or (
-            editor and (editor.busy or editor.looking)
+            editor and (editor.busy or editor.previewing)
         )
         quiet = 0 if waiting else quiet + 1
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, ClassVar
 
-from filedge.errors import SurroundingsError, surroundings
+from filedge.errors import SurroundingsError, environment_errors
 
 MOST_VALUES = 5_000  # in one statement
 
@@ -58,7 +58,7 @@ class Database:
 
     @contextmanager
     def guard(self) -> Iterator[None]:
-        with self._one_at_a_time, surroundings(self.where, self.error):
+        with self._one_at_a_time, environment_errors(self.where, self.error):
             yield
 
     @contextmanager

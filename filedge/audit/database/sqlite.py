@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from filedge.audit.database.connection import Database
-from filedge.errors import UsageError, surroundings
+from filedge.errors import UsageError, environment_errors
 
 
 def sqlite_path(url: str, root: Path, origin: str) -> Path:
@@ -29,7 +29,7 @@ class Sqlite(Database):
     BEGIN_READING: ClassVar = "BEGIN"
 
     def __init__(self, path: Path, where: str) -> None:
-        with surroundings(where, sqlite3.Error):
+        with environment_errors(where, sqlite3.Error):
             connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
             connection.execute("PRAGMA synchronous = FULL")
         super().__init__(connection, sqlite3.Error, where)

@@ -9,18 +9,18 @@ from msgspec.structs import replace
 
 from filedge.authoring.draft import Draft
 from filedge.authoring.infer.column import Guess
-from filedge.authoring.infer.items import Place
+from filedge.authoring.infer.items import ColumnKey
 from filedge.definition.items import OPTION_TYPES, name_clash
 from filedge.errors import UsageError
 
 _EXPORTERS_COLUMNS = ("keys", "sequence_by", "partition_by", "tags", "fields", "time")
 
 
-def column_key(place: Place) -> tuple[str, ...]:
+def column_key(place: ColumnKey) -> tuple[str, ...]:
     return "items", place[0], "columns", place[1]
 
 
-def set_column(draft: Draft, place: Place, options: Mapping[str, Any]) -> Draft:
+def set_column(draft: Draft, place: ColumnKey, options: Mapping[str, Any]) -> Draft:
     """Choosing a type or a spelling is the user's word on the column, and closes any question about it."""
     before, guess = draft.column(place), draft.guesses.get(place)
     draft = draft.put(column_key(place), dict(options))
@@ -31,12 +31,12 @@ def set_column(draft: Draft, place: Place, options: Mapping[str, Any]) -> Draft:
     return draft
 
 
-def set_type(draft: Draft, place: Place, type: str) -> Draft:
+def set_type(draft: Draft, place: ColumnKey, type: str) -> Draft:
     kept = {key: value for key, value in draft.column(place).items() if type in OPTION_TYPES.get(key, (type,))}
     return set_column(draft, place, {**kept, "type": type})
 
 
-def toggle_required(draft: Draft, place: Place) -> Draft:
+def toggle_required(draft: Draft, place: ColumnKey) -> Draft:
     options = draft.column(place)
     if not options.pop("required", False):
         options = {key: value for key, value in options.items() if key != "optional"} | {"required": True}
@@ -52,7 +52,7 @@ def _renamed(value: Any, old: str, new: str | None) -> Any:
     return new if value == old else value
 
 
-def _follow(draft: Draft, place: Place, new: str | None) -> Draft:
+def _follow(draft: Draft, place: ColumnKey, new: str | None) -> Draft:
     """Rename or remove a column wherever it is named, except inside SQL, whose errors then show."""
     item, old = place
     keys: list[tuple[str, ...]] = [("items", item, "columns"), ("items", item, "totals", "sums")]
@@ -85,7 +85,7 @@ def _pinned(draft: Draft, item: str) -> Draft:
     return draft
 
 
-def rename_column(draft: Draft, place: Place, name: str) -> Draft:
+def rename_column(draft: Draft, place: ColumnKey, name: str) -> Draft:
     if name == place[1]:
         return draft
     others = {each.casefold(): each for each in draft.columns_of(place[0]) if each != place[1]}
@@ -98,7 +98,7 @@ def rename_column(draft: Draft, place: Place, name: str) -> Draft:
     return _follow(draft, place, name)
 
 
-def remove_column(draft: Draft, place: Place) -> Draft:
+def remove_column(draft: Draft, place: ColumnKey) -> Draft:
     if len(draft.columns_of(place[0])) == 1:
         raise UsageError("an item needs at least one column.")
     return _follow(_pinned(draft, place[0]), place, None)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from filedge.authoring.draft import Draft, Drift
 from filedge.authoring.edits.column_edits import column_key
-from filedge.authoring.infer.items import Place, infer
+from filedge.authoring.infer.items import ColumnKey, infer
 from filedge.authoring.infer.names import safe_name
-from filedge.authoring.preview import Looker
+from filedge.authoring.preview import Previewer
 from filedge.definition.items import ADDRESS, OPTION_TYPES
 from filedge.errors import quoted
 from filedge.readers.tabular.header import folded
@@ -31,8 +31,8 @@ def with_drift(draft: Draft, sample: Path) -> Draft:
     """The draft on its new sample, with each difference waiting to be accepted."""
     draft, items = draft.with_sample(sample), list(draft.section("items"))
     found = infer(sample, draft.section("source"), items[0] if items else "data")
-    look, headed = Looker().look(draft), draft.get("source", "header") is not False
-    drift: dict[Place, Drift] = {}
+    preview, headed = Previewer().preview(draft), draft.get("source", "header") is not False
+    drift: dict[ColumnKey, Drift] = {}
     for item in (each for each in items if each in found.items):
         theirs = found.items[item]["columns"]
         left = {_where(name, options, at, headed): name for at, (name, options) in enumerate(theirs.items())}
@@ -46,7 +46,7 @@ def with_drift(draft: Draft, sample: Path) -> Draft:
                 drift[item, name] = Drift(
                     "missing", "the new sample lacks it. Accepting makes it optional", kept | {"optional": True}
                 )
-            elif twin and (profile := look.profile((item, name))) and profile.failing:
+            elif twin and (profile := preview.profile((item, name))) and profile.failing:
                 line, value, cause = profile.failing[0]
                 kept = {key: each for key, each in options.items() if key not in OPTION_TYPES}
                 new = kept | {key: each for key, each in theirs[twin].items() if key not in ADDRESS}
@@ -62,7 +62,7 @@ def with_drift(draft: Draft, sample: Path) -> Draft:
     return replace(draft, drift=drift)
 
 
-def accept(draft: Draft, place: Place) -> Draft:
+def accept(draft: Draft, place: ColumnKey) -> Draft:
     drift = draft.drift[place]
     draft = draft.put(column_key(place), drift.options)
     if drift.guess and drift.guess.tier != "high":

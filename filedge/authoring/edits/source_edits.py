@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from filedge.authoring.draft import Draft
 from filedge.authoring.edits.column_edits import column_key, rename_column
-from filedge.authoring.infer.items import Place, infer, source_model
+from filedge.authoring.infer.items import ColumnKey, infer, source_model
 from filedge.authoring.infer.names import safe_name
-from filedge.authoring.infer.sample import sketch_of
+from filedge.authoring.infer.sample import structure_of
 from filedge.definition.items import address_of
 from filedge.definition.yaml.writing import flow
 from filedge.errors import UsageError, quoted
-from filedge.readers.protocol import Sketch
+from filedge.readers.protocol import SniffedStructure
 
 MOST_RECORD_TYPES = 12
 
@@ -30,14 +30,14 @@ def _sample(draft: Draft) -> Path:
     return draft.sample
 
 
-def _inferred(draft: Draft, source: Mapping[str, Any], sketch: Sketch | None = None) -> Draft:
+def _inferred(draft: Draft, source: Mapping[str, Any], structure: SniffedStructure | None = None) -> Draft:
     """What the user did to columns, steps and exporters stays wherever it still applies."""
-    if draft.saved and sketch:
+    if draft.saved and structure:
         raise UsageError("this would replace the items of a pipeline that may have run. Edit its pipeline.yaml.")
     items = list(draft.section("items"))
     own = items[0] if len(items) == 1 else safe_name(draft.entry.id, fallback="data")
     kinds = list(dict.fromkeys(id.partition(".")[0] for id in draft.section("exporters")))
-    new = draft.with_inference(infer(_sample(draft), source, own, sketch), kinds or ["duckdb"])
+    new = draft.with_inference(infer(_sample(draft), source, own, structure), kinds or ["duckdb"])
     if list(new.section("items")) != items:
         return new
     for item in items:
@@ -50,7 +50,7 @@ def _inferred(draft: Draft, source: Mapping[str, Any], sketch: Sketch | None = N
     return new
 
 
-def _carried(before: Draft, place: Place, new: Draft, name: str) -> Draft:
+def _carried(before: Draft, place: ColumnKey, new: Draft, name: str) -> Draft:
     """With what the user made of a column: its name, its options, and its type if they chose that."""
     options, guess = before.column(place), before.guesses.get(place)
     if guess and guess.evidence.startswith("you "):
@@ -76,14 +76,16 @@ def set_source(draft: Draft, key: str, value: Any) -> Draft:
 
 
 def infer_again(draft: Draft) -> Draft:
-    return _inferred(draft, draft.section("source"), sketch_of(_sample(draft), source_model(draft.section("source"))))
+    return _inferred(
+        draft, draft.section("source"), structure_of(_sample(draft), source_model(draft.section("source")))
+    )
 
 
 def set_sheet(draft: Draft, sheet: str) -> Draft:
     if draft.saved and len(items := list(draft.section("items"))) == 1:
         return draft.put(("items", items[0], "sheet"), sheet)
     source = {key: value for key, value in draft.section("source").items() if key != "header"}
-    return _inferred(draft, source, sketch_of(_sample(draft), source_model(source), sheet))
+    return _inferred(draft, source, structure_of(_sample(draft), source_model(source), sheet))
 
 
 def _address(draft: Draft, item: str, name: str) -> dict[str, Any]:
@@ -102,7 +104,7 @@ def split_by(draft: Draft, item: str, column: str, values: Sequence[str]) -> Dra
         value: {**where, "match": {**_address(draft, item, column), "equals": value}, "columns": columns}
         for value in values
     }
-    return _inferred(draft, draft.section("source"), Sketch(items))
+    return _inferred(draft, draft.section("source"), SniffedStructure(items))
 
 
 def spans_of(draft: Draft, item: str) -> dict[str, tuple[int, int]]:
@@ -133,8 +135,8 @@ def toggle_cut(draft: Draft, item: str, at: int) -> Draft:
         columns[name] = {**columns[name], "start": start + 1, "width": end - start}
     draft = draft.put(("items", item, "columns"), columns)
     match = {"match": draft.get("items", item, "match")} if draft.get("items", item, "match") else {}
-    sketch = Sketch({"": {**match, "columns": {name: _address(draft, item, name) for name in changed}}})
-    found = infer(_sample(draft), draft.section("source"), item, sketch)
+    structure = SniffedStructure({"": {**match, "columns": {name: _address(draft, item, name) for name in changed}}})
+    found = infer(_sample(draft), draft.section("source"), item, structure)
     guesses = {place: guess for place, guess in draft.guesses.items() if place[0] != item or place[1] in columns}
     for name, guess in zip(changed, found.guesses.values(), strict=True):
         guesses[item, name] = guess

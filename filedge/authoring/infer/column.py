@@ -82,23 +82,23 @@ class Guess(Struct, frozen=True):
         return Guess(options, tier, why)
 
 
-def guess(name: str, cells: Array, lines: Ints, plain: Mask | None = None) -> Guess:
-    """`plain` marks the cells that the file's format had typed."""
+def guess(name: str, cells: Array, lines: Ints, native: Mask | None = None) -> Guess:
+    """`native` marks the cells that the file's format had typed."""
     if not is_text(cells):
         if typed := _typed(cells):
             return typed
-        cells, plain = as_text(cells), np.ones(len(cells), bool)
+        cells, native = as_text(cells), np.ones(len(cells), bool)
     text = pc.utf8_trim_whitespace(cells)
     filled = np.diff(text_bytes(text)[1]) > 0
     if not filled.any():
         return Guess({}, "low", "it has no values in the sample")
     if not filled.all():
-        text, lines, plain = text.filter(filled), lines[filled], None if plain is None else plain[filled]
-    found = _from_text(name, text, lines, plain)
+        text, lines, native = text.filter(filled), lines[filled], None if native is None else native[filled]
+    found = _from_text(name, text, lines, native)
     if not found.options and not found.question:
         nulls = mask(pc.is_in(pc.ascii_lower(text), pa.array(NULL_WORDS)))
         if nulls.any() and not nulls.all():
-            other = _from_text(name, text.filter(~nulls), lines[~nulls], None if plain is None else plain[~nulls])
+            other = _from_text(name, text.filter(~nulls), lines[~nulls], None if native is None else native[~nulls])
             if other.options or other.question:
                 words = sorted(text.filter(nulls).unique().to_pylist())
                 why = f"{other.evidence}, once {', '.join(map(quoted, words))} is read as null"
@@ -131,7 +131,7 @@ def _typed(cells: Array) -> Guess | None:
     return Guess(options, "high", f"the file declares it as {kind}") if options else None
 
 
-def _from_text(name: str, text: Array, lines: Ints, plain: Mask | None) -> Guess:
+def _from_text(name: str, text: Array, lines: Ints, native: Mask | None) -> Guess:
     """`text` is trimmed, and has no empty value."""
     total = len(text)
     # Prose has as many shapes as values, so a look at the first few spares working them all out.
@@ -142,7 +142,7 @@ def _from_text(name: str, text: Array, lines: Ints, plain: Mask | None) -> Guess
     shapes = Shapes.of(text)
     nearest: tuple[Mask, str] = (np.zeros(total, bool), "")
     for attempt, what in ((_date, "dates"), (_number, "numbers")):
-        found = attempt(name, text, shapes, plain)
+        found = attempt(name, text, shapes, native)
         if isinstance(found, Guess):
             return found
         nearest = max(nearest, (found, what), key=lambda each: int(each[0].sum()))
@@ -166,22 +166,22 @@ def _boolean(text: Array) -> Guess | None:
 
 
 def _fits(
-    text: Array, shapes: Shapes, column: Column, spellings: Sequence[str], plain: Mask | None
+    text: Array, shapes: Shapes, column: Column, spellings: Sequence[str], native: Mask | None
 ) -> tuple[list[str], Mask]:
     """The spellings that read every value, and which values any spelling reads. Typed cells have no say in it."""
     readings = readings_of(shapes, column, [*spellings, ISO if column.type == "datetime" else "."])
-    if plain is not None and plain.any():
+    if native is not None and native.any():
         own = readings[ISO if column.type == "datetime" else "."].read
-        readings = {name: replace(each, read=np.where(plain, own, each.read)) for name, each in readings.items()}
+        readings = {name: replace(each, read=np.where(native, own, each.read)) for name, each in readings.items()}
     read = np.logical_or.reduce([reading.read for reading in readings.values()])
     return (list(weigh(readings, np.zeros(len(text), np.int32))[0].fits) if read.all() else []), read
 
 
-def _written(text: Array, plain: Mask | None) -> Array:
-    return text if plain is None else without(text, plain)
+def _written(text: Array, native: Mask | None) -> Array:
+    return text if native is None else without(text, native)
 
 
-def _date(name: str, text: Array, shapes: Shapes, plain: Mask | None) -> Guess | Mask:
+def _date(name: str, text: Array, shapes: Shapes, native: Mask | None) -> Guess | Mask:
     formats = formats_in(shapes, np.ones(len(text), bool))
     if not _DAY.search(name):
         # Without a name to go by, 20310305 may be an id, and 1.2.10 a version.
@@ -190,7 +190,7 @@ def _date(name: str, text: Array, shapes: Shapes, plain: Mask | None) -> Guess |
         formats = [each for each in formats if not each.endswith(".%y") or "99.99.99" in shapes.distinct]
     if not formats:
         return np.zeros(len(text), bool)
-    fits, read = _fits(text, shapes, Column(type="datetime"), formats, plain)
+    fits, read = _fits(text, shapes, Column(type="datetime"), formats, native)
     if not fits:
         return read
     fits = [ISO] if ISO in fits else fits
@@ -204,7 +204,7 @@ def _date(name: str, text: Array, shapes: Shapes, plain: Mask | None) -> Guess |
     by_order = {date_order(format): format for format in reversed(fits)}
     if {"dmy", "mdy"} <= by_order.keys():
         pair = [by_order["dmy"], by_order["mdy"]]
-        example, meanings = clash_in(_written(text, plain), Column(type="datetime"), pair)
+        example, meanings = clash_in(_written(text, native), Column(type="datetime"), pair)
         meanings = meanings if meanings[0] != meanings[1] else ["day first", "month first"]
         question = Question("format", example, dict(zip(pair, meanings, strict=True)), options)
         return Guess({"type": kind}, "ambiguous", "no value shows whether the day or the month comes first", question)
@@ -237,15 +237,15 @@ def _year_first(text: Array, shapes: Shapes, format: str, kind: str) -> Question
     return Question("format", example, answers, {each: {"type": kind, "format": each} for each in answers})
 
 
-def _number(name: str, text: Array, shapes: Shapes, plain: Mask | None) -> Guess | Mask:
-    fits, read = _fits(text, shapes, Column(type="float"), numbers.MARKS, plain)
+def _number(name: str, text: Array, shapes: Shapes, native: Mask | None) -> Guess | Mask:
+    fits, read = _fits(text, shapes, Column(type="float"), numbers.MARKS, native)
     if not fits:
         return read
     typed = np.zeros(len(shapes.distinct), bool)
-    if plain is not None:
-        typed[shapes.index[plain]] = True
+    if native is not None:
+        typed[shapes.index[native]] = True
     guesses = {mark: _number_under(mark, name, text, shapes, typed) for mark in fits}
-    written = _written(text, plain)
+    written = _written(text, native)
     marked = len(fits) == 1 or bool(pc.any(pc.match_substring_regex(written, r"\d[.,]\d")).as_py())
     first = guesses[fits[0]]
     if not marked or not any(each.options for each in guesses.values()):

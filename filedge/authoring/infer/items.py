@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from filedge.authoring.infer.column import Guess, guess
 from filedge.authoring.infer.names import safe_name
-from filedge.authoring.infer.sample import Sample, read_sample, sketch_of
+from filedge.authoring.infer.sample import Sample, read_sample, structure_of
 from filedge.authoring.infer.totals import propose_totals
 from filedge.definition.items import MAX_COLUMNS, Item
 from filedge.definition.model import build
@@ -20,19 +20,19 @@ from filedge.definition.yaml.document import Flaw
 from filedge.engine.kinds import KINDS
 from filedge.errors import DataError, UsageError, counted, suggestion
 from filedge.libraries import np
-from filedge.readers.protocol import Format, Sketch
+from filedge.readers.protocol import Format, SniffedStructure
 from filedge.readers.tabular.header import folded
 from filedge.rows.batch import Batch
 from filedge.rows.convert.date_formats import date_order
 
-Place = tuple[str, str]  # item and column
+ColumnKey = tuple[str, str]  # item and column
 _KEY = re.compile(r"(^|_)(id|uuid|guid|key|ref|reference|no|nr|number)$")
 
 
 class Inference(Struct, frozen=True):
     source: Mapping[str, Any]
     items: Mapping[str, Mapping[str, Any]]
-    guesses: Mapping[Place, Guess]
+    guesses: Mapping[ColumnKey, Guess]
     unique: Mapping[str, str] = {}  # by item, a column that could be the key for dedupe
     notes: tuple[str, ...] = ()
 
@@ -51,12 +51,12 @@ def item_models(items: Mapping[str, Any]) -> dict[str, Item]:
     return {name: Item.model_validate(item) for name, item in items.items()}
 
 
-def infer(path: Path, source: Mapping[str, Any], own_name: str, sketch: Sketch | None = None) -> Inference:
+def infer(path: Path, source: Mapping[str, Any], own_name: str, structure: SniffedStructure | None = None) -> Inference:
     """`source` has the format, and what else the user has said of the file. `own_name` is for its main item."""
-    sketch = sketch or sketch_of(path, source_model(source))
-    source = {**source, **sketch.source}
+    structure = structure or structure_of(path, source_model(source))
+    source = {**source, **structure.source}
     items: dict[str, dict[str, Any]] = {}
-    for label, item in sketch.items.items():
+    for label, item in structure.items.items():
         if len(item["columns"]) > MAX_COLUMNS:
             raise DataError(f"{len(item['columns']):,} columns are more than the limit of {MAX_COLUMNS:,} for an item.")
         columns: dict[str, Any] = {}
@@ -65,7 +65,7 @@ def infer(path: Path, source: Mapping[str, Any], own_name: str, sketch: Sketch |
             columns[name] = {key: value for key, value in options.items() if (key, value) != ("source", name)}
         items[safe_name(label, [*items, own_name], "item") if label else own_name] = {**item, "columns": columns}
     sample = read_sample(path, source_model(source), item_models(items))
-    guesses: dict[Place, Guess] = {}
+    guesses: dict[ColumnKey, Guess] = {}
     for name, item in items.items():
         batch = _without_bare_row(sample, name)
         for column, options in item["columns"].items():
@@ -75,18 +75,18 @@ def infer(path: Path, source: Mapping[str, Any], own_name: str, sketch: Sketch |
             elif "type" in options:
                 guesses[name, column] = Guess({"type": options["type"]}, "high", "the file's structure says so")
             else:
-                guesses[name, column] = guess(column, batch.columns[column], batch.lines, batch.plain.get(column))
-    guesses = _settle_by_siblings(guesses, sample.findings.presumes_point)
+                guesses[name, column] = guess(column, batch.columns[column], batch.lines, batch.native.get(column))
+    guesses = _settle_by_siblings(guesses, sample.metadata.presumes_point)
     for (name, column), found in guesses.items():
         items[name]["columns"][column] |= {"type": "string", **found.options}
-    notes = [*sketch.notes, *propose_totals(items, sample)]
+    notes = [*structure.notes, *propose_totals(items, sample)]
     if not sample.complete:
         rows = counted(sum(map(len, sample.batches.values())), "row")
         notes.append(
             f"The sample is large, so only {rows} from across it were read. `filedge validate` reads them all."
         )
-    if malformed := [fault for fault in sample.faults if not fault.totals]:
-        first = min(malformed, key=lambda fault: fault.line)
+    if malformed := [record for record in sample.malformed if not record.totals]:
+        first = min(malformed, key=lambda record: record.line)
         notes.append(f"{counted(len(malformed), 'record')} cannot be read. Line {first.line}: {first.cause}.")
     unique = {name: key for name in items if (key := _unique_column(items[name], sample.batches[name]))}
     return Inference(
@@ -94,18 +94,18 @@ def infer(path: Path, source: Mapping[str, Any], own_name: str, sketch: Sketch |
     )
 
 
-def _source(items: Mapping[str, Any], place: Place) -> str:
+def _source(items: Mapping[str, Any], place: ColumnKey) -> str:
     return str(items[place[0]]["columns"][place[1]].get("source", place[1]))
 
 
 def _without_bare_row(sample: Sample, item: str) -> Batch:
-    batch, line = sample.batches[item], sample.findings.bare_last_lines.get(item)
+    batch, line = sample.batches[item], sample.metadata.bare_last_lines.get(item)
     return batch.take(np.flatnonzero(batch.lines != line)) if line and len(batch) > 2 else batch
 
 
-def _settle_by_siblings(guesses: dict[Place, Guess], presumes_point: bool) -> dict[Place, Guess]:
+def _settle_by_siblings(guesses: dict[ColumnKey, Guess], presumes_point: bool) -> dict[ColumnKey, Guess]:
     """A file has one decimal mark and one date order, so a column that proves them speaks for the others."""
-    provers: dict[str, Place] = {}
+    provers: dict[str, ColumnKey] = {}
     for place, found in guesses.items():
         if found.proves:
             provers.setdefault(found.proves, place)

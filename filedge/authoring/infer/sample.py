@@ -12,9 +12,9 @@ from msgspec import Struct
 from filedge.definition.items import Item
 from filedge.engine.graph.batches import batch_of
 from filedge.engine.kinds import KINDS
-from filedge.errors import surroundings
+from filedge.errors import environment_errors
 from filedge.readers import limits
-from filedge.readers.protocol import Excerpt, Fault, Findings, Format, Piece, Sketch, SourceFile
+from filedge.readers.protocol import Chunk, Excerpt, Format, MalformedRecord, ReadMetadata, SniffedStructure, SourceFile
 from filedge.readers.text import PACKED, peek
 from filedge.rows.batch import Batch
 from filedge.sources.listing import named
@@ -25,8 +25,8 @@ MOST_BYTES = 256 << 20  # past this, the rest of a sample is not looked at
 
 class Sample(Struct, frozen=True):
     batches: Mapping[str, Batch]
-    faults: Sequence[Fault]
-    findings: Findings
+    malformed: Sequence[MalformedRecord]
+    metadata: ReadMetadata
     complete: bool
 
 
@@ -43,12 +43,12 @@ def format_of(path: Path) -> str:
 
 def _using(path: Path, action: Callable[[SourceFile], T]) -> T:
     size = named(path).size
-    with surroundings(path), path.open("rb") as stream:
+    with environment_errors(path), path.open("rb") as stream:
         return action(SourceFile(0, path.name, size, stream))
 
 
-def sketch_of(path: Path, source: Format, sheet: str | None = None) -> Sketch:
-    return _using(path, lambda file: source.sketch(file) if sheet is None else source.sketch_sheet(file, sheet))
+def structure_of(path: Path, source: Format, sheet: str | None = None) -> SniffedStructure:
+    return _using(path, lambda file: source.sniff(file) if sheet is None else source.sniff_sheet(file, sheet))
 
 
 def excerpt_of(path: Path, source: Format, sheet: str | None) -> Excerpt:
@@ -57,23 +57,23 @@ def excerpt_of(path: Path, source: Format, sheet: str | None) -> Excerpt:
 
 def read_sample(path: Path, source: Format, items: Mapping[str, Item]) -> Sample:
     def read(file: SourceFile) -> Sample:
-        """All of a short sample. Of a longer one, the first piece, the last, and some from between."""
-        reader, most = source.reader(items), source.sampled_pieces
-        stride = max(min(file.size, MOST_BYTES) // (most - 1), limits.PIECE_BYTES)
-        pieces: list[Piece] = []
-        spread: list[Piece] = []
+        """All of a short sample. Of a longer one, the first chunk, the last, and some from between."""
+        reader, most = source.reader(items), source.sampled_chunks
+        stride = max(min(file.size, MOST_BYTES) // (most - 1), limits.CHUNK_BYTES)
+        chunks: list[Chunk] = []
+        spread: list[Chunk] = []
         size, complete = 0, True
-        for piece in reader.cut(file):
-            size += piece.size
+        for chunk in reader.split(file):
+            size += chunk.size
             if len(spread) < most - 1 and size > len(spread) * stride:
-                spread.append(piece)
-            complete = complete and (len(pieces) < most or size <= most * limits.PIECE_BYTES)
-            pieces = [*pieces, piece] if complete else [*(each for each in spread if each is not piece), piece]
+                spread.append(chunk)
+            complete = complete and (len(chunks) < most or size <= most * limits.CHUNK_BYTES)
+            chunks = [*chunks, chunk] if complete else [*(each for each in spread if each is not chunk), chunk]
             if size > MOST_BYTES:
                 break
         with ThreadPoolExecutor(2) as pool:
-            parsed = list(pool.map(lambda piece: reader.parse([piece]), pieces))
+            parsed = list(pool.map(lambda chunk: reader.parse([chunk]), chunks))
         batches = {name: batch_of(name, item, parsed, [file]) for name, item in items.items()}
-        return Sample(batches, [fault for each in parsed for fault in each.faults], file.findings, complete)
+        return Sample(batches, [record for each in parsed for record in each.malformed], file.metadata, complete)
 
     return _using(path, read)

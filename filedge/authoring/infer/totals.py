@@ -22,7 +22,7 @@ def propose_totals(items: dict[str, dict[str, Any]], sample: Sample) -> list[str
         if name not in items:
             continue
         model, batch = Item.model_validate(item), sample.batches[name]
-        labelled = [fault for fault in sample.faults if fault.totals and fault.item == name]
+        labelled = [record for record in sample.malformed if record.totals and record.item == name]
         if len(labelled) > 1:
             notes.append(
                 f"{len(labelled)} rows look like totals, the first on line {labelled[0].line}. A run refuses them."
@@ -49,7 +49,7 @@ def propose_totals(items: dict[str, dict[str, Any]], sample: Sample) -> list[str
                 **_figures(item, counts, sums or [each for each in stated if each not in counts]),
             }
             notes.append(f"Line {labelled[0].line} is a totals row. Every file must have one that matches its rows.")
-        elif (line := sample.findings.bare_last_lines.get(name)) and len(batch) > 2 and sample.complete:
+        elif (line := sample.metadata.bare_last_lines.get(name)) and len(batch) > 2 and sample.complete:
             above = batch.take(np.flatnonzero(batch.lines != line))
             last = {each: as_text(batch.columns[each][-1:])[0].as_py() for each in summable(model)}
             if sums := [each for each, text in last.items() if text and _is_sum(text, above, each, model)]:
@@ -99,5 +99,5 @@ def _is_count(text: str, batch: Batch) -> bool:
 
 
 def _is_sum(text: str, batch: Batch, name: str, item: Item) -> bool:
-    values = convert(batch.columns[name], item.columns[name], batch.files, Hints(), batch.plain.get(name)).values
+    values = convert(batch.columns[name], item.columns[name], batch.files, Hints(), batch.native.get(name)).values
     return says(text, sums_by_file(values, batch.files).get(0, 0), item.columns[name])

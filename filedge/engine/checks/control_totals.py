@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from filedge.definition.items import Column, Item
 from filedge.errors import DataError, quoted
 from filedge.libraries import np, pa
-from filedge.readers.protocol import Findings
+from filedge.readers.protocol import ReadMetadata
 from filedge.rows.arrays import from_units, sums_by_file
 from filedge.rows.convert.column import Hints, convert
 from filedge.rows.convert.numbers import MARKS
@@ -26,10 +26,10 @@ def says(text: str, units: int, column: Column) -> bool:
     return any(not values.null_count and sums_by_file(values, files)[0] == units for values in read)
 
 
-def check_totals(name: str, item: Item, findings: Findings, rows: int, sums: Mapping[str, int]) -> None:
+def check_totals(name: str, item: Item, metadata: ReadMetadata, rows: int, sums: Mapping[str, int]) -> None:
     if item.totals is None:
         return
-    trailers = sorted((each for each in findings.trailers if each.item == name), key=lambda each: each.line)
+    trailers = sorted((each for each in metadata.trailers if each.item == name), key=lambda each: each.line)
     if not trailers:
         raise DataError(f"it has no totals row, which items.{name}.totals declares. The file may be cut short.")
     if len(trailers) > 1:
@@ -45,7 +45,7 @@ def check_totals(name: str, item: Item, findings: Findings, rows: int, sums: Map
             )
     if wrong:
         advice = "Ask for the file again."
-        if len(set(findings.set_aside)) > len(findings.trailers):
+        if len(set(metadata.set_aside)) > len(metadata.trailers):
             advice += " If it counts a balance, which is set aside, set source.detect_totals to false."
         raise DataError(f"the totals row does not match: {'; '.join(wrong)}. {advice}", trailer.line)
 

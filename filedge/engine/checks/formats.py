@@ -13,8 +13,8 @@ from msgspec import Struct
 
 from filedge.definition.items import NUMBERS, Column
 from filedge.definition.pipeline import Definition
-from filedge.engine.graph.join import Conversion, Work
-from filedge.engine.graph.stream import passage
+from filedge.engine.graph.join import BatchState, Conversion
+from filedge.engine.graph.stream import stream_batches
 from filedge.errors import DataError, quoted
 from filedge.libraries import Array
 from filedge.readers.protocol import SourceFile
@@ -22,7 +22,7 @@ from filedge.rows.arrays import is_text
 from filedge.rows.convert.column import Hints, clash_in
 from filedge.rows.convert.spelling import Evidence
 
-Place = tuple[str, str]  # item and column
+ColumnKey = tuple[str, str]  # item and column
 
 
 class Disputed(Exception):
@@ -32,20 +32,20 @@ class Disputed(Exception):
 class Spellings(Struct):
     definition: Definition
     files: Sequence[SourceFile] = ()
-    settled: dict[Place, str] = {}
-    chosen: dict[tuple[int, Place], str] = {}
-    currencies: dict[tuple[int, Place], set[str]] = {}
-    contenders: dict[Place, dict[str, None]] = {}
-    disputed: dict[Place, Array] = {}  # with cells to take an example from
+    settled: dict[ColumnKey, str] = {}
+    chosen: dict[tuple[int, ColumnKey], str] = {}
+    currencies: dict[tuple[int, ColumnKey], set[str]] = {}
+    contenders: dict[ColumnKey, dict[str, None]] = {}
+    disputed: dict[ColumnKey, Array] = {}  # with cells to take an example from
     failures: list[DataError] = []  # what a survey could not settle
 
     def start(self, files: Sequence[SourceFile]) -> None:
         self.files, self.currencies = files, {}
-        self.chosen = {(0, place): spelling for place, spelling in self.settled.items()}
+        self.chosen = {(0, column_key): spelling for column_key, spelling in self.settled.items()}
 
     def hints(self, item: str, name: str) -> Hints:
         contenders = tuple(self.contenders[item, name]) if (item, name) in self.disputed else ()
-        return Hints(lambda file: self.files[file].findings.presumes_point, self.settled.get((item, name)), contenders)
+        return Hints(lambda file: self.files[file].metadata.presumes_point, self.settled.get((item, name)), contenders)
 
     def switches(self, file: int) -> dict[str, str]:
         """The columns, as `item.column`, that were read in another spelling than the declared one."""
@@ -56,37 +56,37 @@ class Spellings(Struct):
             if (spelling := self.chosen.get((file, (item, name)))) and spelling != Hints().declared(column, file)
         }
 
-    def weigh(self, work: Work) -> Iterator[tuple[int, DataError]]:
+    def weigh(self, state: BatchState) -> Iterator[tuple[int, DataError]]:
         """Note what a batch chose, and yield the files that it fails."""
         disputed = {}
-        for conversion in sorted(work.conversions.values(), key=lambda each: each.name):
-            place, found = (work.item, conversion.name), conversion.converted
+        for conversion in sorted(state.conversions.values(), key=lambda each: each.name):
+            column_key, found = (state.item, conversion.name), conversion.converted
             for file, signs in found.currencies.items():
-                seen = self.currencies.setdefault((file, place), set())
+                seen = self.currencies.setdefault((file, column_key), set())
                 seen |= signs
                 if len(seen) > 1:
                     yield file, _mixed_currencies(conversion.name, seen)
-            for file, options in self._options(conversion, place):
-                agrees = len(options) == 1 and self.chosen.setdefault((file, place), options[0]) == options[0]
-                if not agrees and options and len(self.files) == 1 and conversion.name in work.base:
-                    disputed[place] = conversion.cells
+            for file, options in self._options(conversion, column_key):
+                agrees = len(options) == 1 and self.chosen.setdefault((file, column_key), options[0]) == options[0]
+                if not agrees and options and len(self.files) == 1 and conversion.name in state.base:
+                    disputed[column_key] = conversion.cells
                 elif len(options) != 1:
-                    own = conversion.cells.filter(work.batch.files == file)
+                    own = conversion.cells.filter(state.batch.files == file)
                     yield file, unsettled(conversion.name, conversion.column, options, own)
         if disputed:
             self.disputed = disputed
             raise Disputed
 
-    def _options(self, conversion: Conversion, place: Place) -> Iterator[tuple[int, tuple[str, ...]]]:
-        hints, found = self.hints(*place), conversion.converted
-        if place in self.settled:
+    def _options(self, conversion: Conversion, column_key: ColumnKey) -> Iterator[tuple[int, tuple[str, ...]]]:
+        hints, found = self.hints(*column_key), conversion.converted
+        if column_key in self.settled:
             return
         if found.as_declared and len(self.files) == 1 and (declared := hints.declared(conversion.column, 0)):
-            self.contenders.setdefault(place, {})[declared] = None
+            self.contenders.setdefault(column_key, {})[declared] = None
             yield 0, (declared,)
         for file, evidence in found.evidence.items():
             options = evidence.options(hints.declared(conversion.column, file))
-            self.contenders.setdefault(place, {}).update(dict.fromkeys((*options, *evidence.fits)))
+            self.contenders.setdefault(column_key, {}).update(dict.fromkeys((*options, *evidence.fits)))
             yield file, options
 
     def survey(self, file: SourceFile) -> None:
@@ -94,18 +94,21 @@ class Spellings(Struct):
         self.files, graph = [file], self.definition.graph
         steps = set().union(*(graph.ancestors.get(self.definition.typing_step(item), ()) for item, _ in self.disputed))
 
-        def evidence_of(work: Work) -> dict[Place, Evidence | None]:
+        def evidence_of(state: BatchState) -> dict[ColumnKey, Evidence | None]:
             return {
-                (item, name): work.figures(name).evidence.get(0) for item, name in self.disputed if item == work.item
+                (item, name): state.figures(name).evidence.get(0) for item, name in self.disputed if item == state.item
             }
 
-        total: dict[Place, Evidence] = {}
+        total: dict[ColumnKey, Evidence] = {}
         # A fault that stops the survey stops the next reading too, which reports it.
-        with suppress(DataError), closing(passage(self.definition, [file], steps, evidence_of, self.hints)) as batches:
+        with (
+            suppress(DataError),
+            closing(stream_batches(self.definition, [file], steps, evidence_of, self.hints)) as batches,
+        ):
             for passed in batches:
-                for place, evidence in (pair for found in passed.items.values() for pair in found.items()):
+                for column_key, evidence in (pair for found in passed.items.values() for pair in found.items()):
                     if evidence:
-                        total[place] = total[place] + evidence if place in total else evidence
+                        total[column_key] = total[column_key] + evidence if column_key in total else evidence
         disputed, self.disputed = self.disputed, {}
         for (item, name), cells in disputed.items():
             column = self.definition.items[item].columns[name]

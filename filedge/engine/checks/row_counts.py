@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from filedge.audit.records import Counts, Load
 from filedge.definition.pipeline import Definition
 from filedge.engine.checks.control_totals import check_bare_row, check_totals, summable
-from filedge.engine.checks.rejections import Rejection, fates, ranges, rejections
+from filedge.engine.checks.rejections import Rejection, ranges, rejections, removed_rows
 from filedge.engine.graph.batches import by_source
 from filedge.engine.graph.join import Result
 from filedge.errors import DataError, counted, quoted
@@ -20,13 +20,13 @@ from filedge.exporters.protocol import Exporter
 from filedge.libraries import np
 from filedge.readers.protocol import SourceFile, read_columns
 from filedge.rows.arrays import counts_by_file, from_units, is_text, sums_by_file
-from filedge.rows.fingerprints import Imprint, Sample, add_imprints, add_samples
-from filedge.sources.hashed_file import Arrival, Kept
+from filedge.rows.fingerprints import ContentFingerprint, RowSample, add_fingerprints, add_row_samples
+from filedge.sources.hashed_file import Arrival, ResumePoint
 
 SHOWN = 5  # faults in the message of a file that fails
 
 
-class Tally(Struct):
+class ItemCounts(Struct):
     """One item of one file."""
 
     read: int = 0
@@ -35,23 +35,25 @@ class Tally(Struct):
     read_sums: Counter[str] = field(default_factory=Counter)  # in units of each column's last place
     delivered_sums: Counter[str] = field(default_factory=Counter)
     bare_row: dict[str, int] = {}
-    imprint: Imprint = field(default_factory=Imprint)
-    sample: Sample = field(default_factory=Sample)
+    fingerprint: ContentFingerprint = field(default_factory=ContentFingerprint)
+    sample: RowSample = field(default_factory=RowSample)
 
-    def fate(self, fate: str) -> dict[str, int]:
-        return {step: count for (each, step), count in self.removed.items() if each == fate}
+    def outcome(self, outcome: str) -> dict[str, int]:
+        return {step: count for (each, step), count in self.removed.items() if each == outcome}
 
     @property
     def counts(self) -> Counts:
-        counts = Counts(self.read, self.delivered, *(sum(self.fate(each).values()) for each in ("rejected", "dropped")))
+        counts = Counts(
+            self.read, self.delivered, *(sum(self.outcome(each).values()) for each in ("rejected", "dropped"))
+        )
         assert counts.read == counts.delivered + counts.rejected + counts.dropped
         return counts
 
 
-class Account(Struct):
+class FileCounts(Struct):
     arrival: Arrival
     file: SourceFile
-    items: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    items: dict[str, ItemCounts] = field(default_factory=lambda: defaultdict(ItemCounts))
     rejected_by: Counter[str] = field(default_factory=Counter)  # by step; a row counts for each step that rejects it
     first_rejections: dict[str, list[Rejection]] = {}
     asserted: Counter[str] = field(default_factory=Counter)  # by step
@@ -59,7 +61,7 @@ class Account(Struct):
     faults: list[str] = []  # of the file as a whole
     overrun: list[str] = []  # the rejections that are more than its steps allow
     # By what an exporter has, the rows up to its last line that were delivered, and rejected.
-    up_to: dict[Kept, tuple[int, int]] = field(default_factory=lambda: defaultdict(lambda: (0, 0)))
+    up_to: dict[ResumePoint, tuple[int, int]] = field(default_factory=lambda: defaultdict(lambda: (0, 0)))
     last_line: int = 0
     malformed: bool = False  # some record is no row
     closed: bool = False
@@ -73,100 +75,106 @@ class Account(Struct):
             self.faults.append(text)
 
 
-class Ledger:
+class GroupCounts:
     def __init__(self, definition: Definition, arrivals: Sequence[Arrival], files: Sequence[SourceFile]) -> None:
         self.definition = definition
-        self.accounts = [Account(*pair) for pair in zip(arrivals, files, strict=True)]
+        self.files = [FileCounts(*pair) for pair in zip(arrivals, files, strict=True)]
         self.keeps = any(arrival.kept for arrival in arrivals)
-        for account in self.accounts:
+        for account in self.files:
             if objection := account.arrival.objection:
                 account.fail(DataError(objection))
 
     @property
-    def sound(self) -> list[bool]:
-        return [not (account.faults or account.overrun) for account in self.accounts]
+    def passing(self) -> list[bool]:
+        return [not (account.faults or account.overrun) for account in self.files]
 
     def add(self, result: Result) -> None:
-        work, batch, item = result.work, result.work.batch, result.work.item
-        if work.half != "second":  # else these rows have been read before, and are now in their order
+        state, batch, item = result.state, result.state.batch, result.state.item
+        if state.half != "second":  # else these rows have been read before, and are now in their order
             read = by_source(self.definition.items[item], batch)
-            add_imprints(read, lambda file: self.accounts[file].items[item].imprint)
-            add_samples(read, lambda file: self.accounts[file].items[item].sample)
+            add_fingerprints(read, lambda file: self.files[file].items[item].fingerprint)
+            add_row_samples(read, lambda file: self.files[file].items[item].sample)
             for file, count in counts_by_file(batch.files):
-                account = self.accounts[file]
+                account = self.files[file]
                 account.items[item].read += count
-                account.last_line = max(account.last_line, account.items[item].imprint.last_line)
+                account.last_line = max(account.last_line, account.items[item].fingerprint.last_line)
         for file, count in counts_by_file(result.delivered.files):
-            self.accounts[file].items[item].delivered += count
-        for fault in work.faults:
-            account, step = self.accounts[fault.file], self.definition.typing_step(item)
+            self.files[file].items[item].delivered += count
+        for fault in state.malformed:
+            account, step = self.files[fault.file], self.definition.typing_step(item)
             account.items[item].read += 1
             account.items[item].removed["rejected", step] += 1
             account.rejected_by[step] += 1
             account.malformed = True
             account.last_line = max(account.last_line, fault.line)
-        for cut, rows in fates(result):
-            fate = "rejected" if cut.removal.rejected else "dropped"
+        for each_removal, rows in removed_rows(result):
+            outcome = "rejected" if each_removal.removal.rejected else "dropped"
             for file, count in counts_by_file(batch.files[rows]):
-                self.accounts[file].items[item].removed[fate, cut.step] += count
-        for step in {cut.step for cut in result.cuts if cut.removal.rejected}:
-            own = [cut.removal.rows for cut in result.cuts if cut.step == step and cut.removal.rejected]
+                self.files[file].items[item].removed[outcome, each_removal.step] += count
+        for step in {each_removal.step for each_removal in result.removals if each_removal.removal.rejected}:
+            own = [
+                each_removal.removal.rows
+                for each_removal in result.removals
+                if each_removal.step == step and each_removal.removal.rejected
+            ]
             for file, count in counts_by_file(batch.files[np.unique(np.concatenate(own))]):
-                self.accounts[file].rejected_by[step] += count
+                self.files[file].rejected_by[step] += count
         for rejection in rejections(result, SHOWN):
-            first = self.accounts[rejection.file].first_rejections.setdefault(rejection.step, [])
+            first = self.files[rejection.file].first_rejections.setdefault(rejection.step, [])
             if len(first) < SHOWN:
                 first.append(rejection)
         for step, batch in result.asserted.items():
             for file, count in counts_by_file(batch.files):
-                self.accounts[file].asserted[step] += count
+                self.files[file].asserted[step] += count
         self._add_sums(result)
         if self.keeps:
             self._add_kept(result)
 
     def _add_kept(self, result: Result) -> None:
-        batch, faults = result.work.batch, result.work.faults
-        rows = np.concatenate([np.arange(0), *(rows for cut, rows in fates(result) if cut.removal.rejected)])
+        batch, faults = result.state.batch, result.state.malformed
+        rows = np.concatenate(
+            [np.arange(0), *(rows for each_removal, rows in removed_rows(result) if each_removal.removal.rejected)]
+        )
         rejected = [
             np.append(batch.files[rows], [f.file for f in faults]),
             np.append(batch.lines[rows], [f.line for f in faults]),
         ]
         for number in {*np.unique(batch.files).tolist(), *(fault.file for fault in faults)}:
-            account = self.accounts[number]
-            for kept in {each for each in account.arrival.kept if each.item in (None, result.work.item)}:
+            account = self.files[number]
+            for kept in {each for each in account.arrival.kept if each.item in (None, result.state.item)}:
                 fates_of = ((result.delivered.files, result.delivered.lines), rejected)
                 more = [int(((files == number) & (lines <= kept.line)).sum()) for files, lines in fates_of]
                 account.up_to[kept] = account.up_to[kept][0] + more[0], account.up_to[kept][1] + more[1]
 
     def _add_sums(self, result: Result) -> None:
-        work, batch, item = result.work, result.work.batch, result.work.item
+        state, batch, item = result.state, result.state.batch, result.state.item
         for name, values in result.delivered.columns.items():
             if self.definition.delivered[item][name].type == "decimal" and not is_text(values):
                 for file, units in sums_by_file(values, result.delivered.files).items():
-                    self.accounts[file].items[item].delivered_sums[name] += units
+                    self.files[file].items[item].delivered_sums[name] += units
         declared = self.definition.items[item]
         bare = {
             file: line
             for file, _ in counts_by_file(batch.files)
-            if (line := self.accounts[file].file.findings.bare_last_lines.get(item))
+            if (line := self.files[file].file.metadata.bare_last_lines.get(item))
         }
         # Whether a lone file ends in a bare row is not known until its last batch.
-        if (declared.totals or bare or len(self.accounts) == 1) and work.half != "second":
+        if (declared.totals or bare or len(self.files) == 1) and state.half != "second":
             for name in summable(declared):
-                values = work.figures(name).values
+                values = state.figures(name).values
                 for file, units in sums_by_file(values, batch.files).items():
-                    self.accounts[file].items[item].read_sums[name] += units
+                    self.files[file].items[item].read_sums[name] += units
                 for file, line in bare.items():
                     row = (batch.files == file) & (batch.lines == line)
                     for units in sums_by_file(values.filter(row), batch.files[row]).values():
-                        self.accounts[file].items[item].bare_row[name] = units
+                        self.files[file].items[item].bare_row[name] = units
 
-    def judge(self, number: int, *, complete: bool) -> None:
+    def check(self, number: int, *, complete: bool) -> None:
         """Fail the file if what is known of it is enough. `complete`: all its rows have been added."""
-        account = self.accounts[number]
-        findings, account.closed = account.file.findings, complete
-        if findings.new_columns and self.definition.source.on_new_columns == "fail" and not account.faults:
-            names = ", ".join(map(quoted, list(findings.new_columns)[:10]))
+        account = self.files[number]
+        metadata, account.closed = account.file.metadata, complete
+        if metadata.new_columns and self.definition.source.on_new_columns == "fail" and not account.faults:
+            names = ", ".join(map(quoted, list(metadata.new_columns)[:10]))
             account.fail(DataError(f"it has new columns: {names}. Declare them, or change source.on_new_columns."))
         account.overrun = [line for step in sorted(account.rejected_by) for line in self._overrun(account, step)]
         if complete and not account.overrun and not account.arrival.corrects:
@@ -176,19 +184,19 @@ class Ledger:
             for reason in self._objections(account):
                 account.fail(DataError(reason))
 
-    def _check_whole(self, account: Account, name: str) -> None:
+    def _check_whole(self, account: FileCounts, name: str) -> None:
         """What only all of an item's rows can show: keys that are never there, and totals."""
-        item, tally, findings = self.definition.items[name], account.items[name], account.file.findings
+        item, tally, metadata = self.definition.items[name], account.items[name], account.file.metadata
         try:
-            if (absent := self._absent(account, name)) and findings.new_columns:
-                lacks, has = (", ".join(map(quoted, list(names)[:5])) for names in (absent, findings.new_columns))
+            if (absent := self._absent(account, name)) and metadata.new_columns:
+                lacks, has = (", ".join(map(quoted, list(names)[:5])) for names in (absent, metadata.new_columns))
                 raise DataError(
                     f"no record has {lacks}, and some have the undeclared {has}. If a key was renamed, correct "
                     "the column's source. If not, set optional: true."
                 )
-            check_totals(name, item, findings, tally.read, tally.read_sums)
+            check_totals(name, item, metadata, tally.read, tally.read_sums)
             if tally.bare_row:
-                check_bare_row(name, findings.bare_last_lines[name], tally.read, tally.read_sums, tally.bare_row)
+                check_bare_row(name, metadata.bare_last_lines[name], tally.read, tally.read_sums, tally.bare_row)
         except DataError as error:
             # A value that cannot be read is missing from the sum, and may be all that is wrong.
             for each in chain.from_iterable(account.first_rejections.values()):
@@ -196,7 +204,7 @@ class Ledger:
                     account.fail(DataError(f"{each.text}, so the totals cannot be checked.", each.line))
             account.fail(error)
 
-    def _objections(self, account: Account) -> Iterator[str]:
+    def _objections(self, account: FileCounts) -> Iterator[str]:
         """The exporters', to a file as a whole."""
         if self.definition.is_whole and not account.arrival.corrects:
             for id, exporter in self.definition.exporters.items():
@@ -213,14 +221,14 @@ class Ledger:
                     "Load it with the lines and steps that it had, or take that exporter out of the pipeline."
                 )
 
-    def _absent(self, account: Account, item: str) -> list[str]:
+    def _absent(self, account: FileCounts, item: str) -> list[str]:
         """The keys that no record of a file with no header has."""
-        seen, columns = account.file.findings.keys_seen, read_columns(self.definition.items[item])
+        seen, columns = account.file.metadata.keys_seen, read_columns(self.definition.items[item])
         if seen is None or not account.items[item].read:
             return []
         return [each.source or name for name, each in columns.items() if (item, name) not in seen and not each.optional]
 
-    def _overrun(self, account: Account, id: str) -> list[str]:
+    def _overrun(self, account: FileCounts, id: str) -> list[str]:
         step, count, name = self.definition.steps[id], account.rejected_by[id], account.arrival.name
         read = account.items[step.item].read
         if step.options.tolerates(count, read if account.closed else 1 << 62):
@@ -245,27 +253,27 @@ class Ledger:
             return [*lines, f"There are more; `filedge validate` lists them all. {advice}"]
         return [*lines[:-1], f"{lines[-1]} {advice}"]
 
-    def load(self, account: Account) -> Load:
-        arrival, findings = account.arrival, account.file.findings
+    def load(self, account: FileCounts) -> Load:
+        arrival, metadata = account.arrival, account.file.metadata
         tallies = {name: account.items[name] for name in self.definition.items}
         notes: dict[str, Any] = {
             "path": arrival.seen.text,
             "rows_id": self.definition.rows_id,
             "last_line": account.last_line,
-            "unended": findings.unended,
-            "imprints": {item: tally.imprint.record for item, tally in tallies.items() if tally.imprint.rows},
+            "unended": metadata.lacks_line_end,
+            "imprints": {item: tally.fingerprint.record for item, tally in tallies.items() if tally.fingerprint.rows},
             "samples": {item: tally.sample.record for item, tally in tallies.items() if tally.sample.rows},
-            "context": not account.malformed and findings.context_digest,
-            "dialect": findings.dialect,
-            "point_in_doubt": not findings.presumes_point,
-            "lines_set_aside": len(set(findings.set_aside)),
-            "set_aside_at": ranges(sorted(set(findings.set_aside))) if findings.set_aside else "",
-            "new_columns": sorted(findings.new_columns),
+            "context": not account.malformed and metadata.context_digest,
+            "dialect": metadata.dialect,
+            "point_in_doubt": not metadata.presumes_point,
+            "lines_set_aside": len(set(metadata.set_aside)),
+            "set_aside_at": ranges(sorted(set(metadata.set_aside))) if metadata.set_aside else "",
+            "new_columns": sorted(metadata.new_columns),
             "absent_columns": [name for item in tallies for name in self._absent(account, item)],
             "asserted": dict(account.asserted),
             "spellings": account.switches,
-            "rejected_by": {step: n for tally in tallies.values() for step, n in tally.fate("rejected").items()},
-            "dropped_by": {step: n for tally in tallies.values() for step, n in tally.fate("dropped").items()},
+            "rejected_by": {step: n for tally in tallies.values() for step, n in tally.outcome("rejected").items()},
+            "dropped_by": {step: n for tally in tallies.values() for step, n in tally.outcome("dropped").items()},
             "sums": {
                 f"{item}.{name}": from_units(units, self.definition.delivered[item][name])
                 for item, tally in tallies.items()

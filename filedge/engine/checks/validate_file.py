@@ -9,12 +9,12 @@ from msgspec import Struct
 
 from filedge.audit.records import Load
 from filedge.definition.pipeline import Definition
-from filedge.engine.checks.check_files import judge
+from filedge.engine.checks.check_files import check_files
 from filedge.engine.checks.rejections import Rejection, rejections
-from filedge.engine.checks.row_counts import Ledger
+from filedge.engine.checks.row_counts import GroupCounts
 from filedge.engine.graph.join import Result
 from filedge.engine.pipeline import PathLike
-from filedge.errors import SurroundingsError, surroundings
+from filedge.errors import SurroundingsError, environment_errors
 from filedge.libraries import pa
 from filedge.sources import hashed_file, listing
 
@@ -27,9 +27,9 @@ class _Collector(Struct):
     rows: dict[str, pa.Table] = {}
     rejections: list[Rejection] = []
 
-    def take(self, result: Result, sound: Sequence[bool]) -> None:
+    def take(self, result: Result, passing: Sequence[bool]) -> None:
         item, rows = (
-            result.work.item,
+            result.state.item,
             pa.table({**result.delivered.columns, LINE: pa.array(result.delivered.lines, pa.int64())}),
         )
         held = self.rows.get(item, rows.slice(0, 0))
@@ -38,11 +38,11 @@ class _Collector(Struct):
         if self.all_rejections:
             self.rejections += rejections(result)
 
-    def finish(self, ledger: Ledger) -> None:
+    def finish(self, counts: GroupCounts) -> None:
         self.rejections.sort(key=lambda each: each.line)
 
 
-class Rehearsal(Struct, frozen=True):
+class ValidatedFile(Struct, frozen=True):
     load: Load  # what the audit would record
     failure: str | None  # why a run would fail the file
     file_faults: Sequence[str]
@@ -50,21 +50,21 @@ class Rehearsal(Struct, frozen=True):
     rows: dict[str, pa.Table]  # by item, the first that would be delivered, with their LINE
 
 
-def rehearse(definition: Definition, path: PathLike, *, rows: int = 0, every_fault: bool = False) -> Rehearsal:
+def validate_file(definition: Definition, path: PathLike, *, rows: int = 0, every_fault: bool = False) -> ValidatedFile:
     seen = listing.named(path)
     try:
-        with surroundings(seen.name):
+        with environment_errors(seen.name):
             arrival = hashed_file.hashed(seen)
-        return rehearse_arrival(definition, arrival, rows=rows, every_fault=every_fault)
+        return validate_planned(definition, arrival, rows=rows, every_fault=every_fault)
     except hashed_file.Changed:
         raise SurroundingsError(f"{seen.name} changed while it was being read. Try again when it is whole.") from None
 
 
-def rehearse_arrival(
+def validate_planned(
     definition: Definition, arrival: hashed_file.Arrival, *, rows: int = 0, every_fault: bool = False
-) -> Rehearsal:
-    ledger, sink = judge(
+) -> ValidatedFile:
+    counts, sink = check_files(
         definition, [arrival], lambda: nullcontext(_Collector(rows, every_fault)), to_the_end=every_fault
     )
-    account = ledger.accounts[0]
-    return Rehearsal(ledger.load(account), account.failure, account.faults, sink.rejections, sink.rows)
+    file_counts = counts.files[0]
+    return ValidatedFile(counts.load(file_counts), file_counts.failure, file_counts.faults, sink.rejections, sink.rows)

@@ -20,7 +20,7 @@ from filedge.engine.loading.groups import slices
 from filedge.engine.loading.load_files import make_ready
 from filedge.engine.loading.session import Session
 from filedge.errors import SurroundingsError, UsageError, extra
-from filedge.sources.listing import Sighting
+from filedge.sources.listing import DirectoryEntry
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 60
@@ -33,7 +33,7 @@ class Cluster:
         self.session, self.address, root = session, address, session.pipeline.root
         if session.dry_run:
             raise UsageError("a dry run happens on this machine. Leave out --scheduler.")
-        if (place := session.pipeline.audit_place(session.audit_db_url)).path:
+        if (place := session.pipeline.audit_location(session.audit_db_url)).path:
             raise UsageError(
                 f"--scheduler needs PostgreSQL as the Audit DB. Set {place.origin} to a postgresql:// URL."
             )
@@ -46,7 +46,7 @@ class Cluster:
         self.dask = extra("dask", "distributed", "--scheduler")
         self.lost = (OSError, CancelledError, self.dask.comm.CommClosedError, self.dask.client.ClosedClientError)
 
-    def load(self, files: Sequence[Sighting]) -> None:
+    def load(self, files: Sequence[DirectoryEntry]) -> None:
         if not files:
             return
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what it would log is raised too
@@ -70,18 +70,18 @@ class Cluster:
             with suppress(*self.lost):
                 client.close(timeout=2)
         self.session.forget()
-        for _, destination in self.session.holdings.destinations:
-            destination.settle(self.session.pipeline.id)  # what dead workers had staged
+        for _, destination in self.session.markers.destinations:
+            destination.recover(self.session.pipeline.id)  # what dead workers had staged
 
     def _job(self) -> Job:
         session, pipeline = self.session, self.session.pipeline
         make_ready(session)
-        for place, destination in session.holdings.destinations:
+        for place, destination in session.markers.destinations:
             if not all(map(destination.is_there, place.tables)):  # so that the tasks need not race to create them
                 with changing(destination, new_commit(pipeline.id)):
                     destination.flush()
                     destination.stage([], None)
-        run, definition = session.watch.run if session.watch else os.urandom(16).hex(), pipeline.definition
+        run, definition = session.aspects.run if session.aspects else os.urandom(16).hex(), pipeline.definition
         session.audit.insert("turn", [(run, 0)])
         own = (
             pipeline.id,
@@ -92,12 +92,12 @@ class Cluster:
             definition.attachments,
         )
         return Job(
-            run, fingerprint(), *own, session.audit_db_url, session.holdings.theirs, session.holdings.any_for_good
+            run, fingerprint(), *own, session.audit_db_url, session.markers.theirs, session.markers.any_irreversible
         )
 
-    def _threads(self, client: Any, job: Job, files: Sequence[Sighting]) -> int:
+    def _threads(self, client: Any, job: Job, files: Sequence[DirectoryEntry]) -> int:
         """Of all workers, once each has shown that it can take part."""
-        counts = [len(destination.markers()) for _, destination in self.session.holdings.destinations]
+        counts = [len(destination.markers()) for _, destination in self.session.markers.destinations]
         sample = list(files[:: max(1, len(files) // 5)])
         answers = client.run(objection, job, sample, counts, on_error="return")
         for worker, answer in sorted(answers.items()):
@@ -111,16 +111,16 @@ class Cluster:
             raise SurroundingsError(f"the cluster at {self.address} has no worker. Start one, then try again.")
         return max(1, sum(client.nthreads().values()))
 
-    def _load(self, client: Any, files: Sequence[Sighting]) -> None:
+    def _load(self, client: Any, files: Sequence[DirectoryEntry]) -> None:
         job, session = self._job(), self.session
         threads, self.last_place = self._threads(client, job, files), loads.next_place(session.audit) - 1
-        waiting, flying = deque(enumerate(slices(files, threads))), deque[tuple[int, list[Sighting], Any]]()
+        waiting, flying = deque(enumerate(slices(files, threads))), deque[tuple[int, list[DirectoryEntry], Any]]()
         report = session.report
         unaccounted = (
             len(files) + len(report.committed) + len(report.failed) + len(report.left) + len(report.unreadable)
         )
 
-        def submit(number: int, own: list[Sighting]) -> Any:
+        def submit(number: int, own: list[DirectoryEntry]) -> Any:
             key = f"filedge-{job.id}-{number}-{os.urandom(6).hex()}"
             return client.submit(load_slice, job, number, Slice(own), key=key, priority=-number)
 
@@ -151,7 +151,7 @@ class Cluster:
             staffed = time.monotonic() if client.nthreads() else staffed
         raise SurroundingsError(f"the cluster at {self.address} has no worker left. The next run goes on from here.")
 
-    def _take(self, outcome: Outcome, files: Sequence[Sighting]) -> None:
+    def _take(self, outcome: Outcome, files: Sequence[DirectoryEntry]) -> None:
         session, report, paths = self.session, self.session.report, {file.text for file in files}
         for each in loads.select(session.audit, f"{loads.LATEST} AND place > ? ORDER BY place", self.last_place):
             self.last_place = each.load.place
@@ -166,17 +166,17 @@ class Cluster:
         for text in outcome.notices:
             if text not in report.notices:
                 session.notice(text)
-        if session.watch:
+        if session.aspects:
             for step, span in outcome.totals.items():
-                session.watch.totals[step] = added(session.watch.totals.get(step), span)
+                session.aspects.totals[step] = added(session.aspects.totals.get(step), span)
         session.done += sum(file.size for file in files)
         session.listener.progress(session.done, session.total, files[-1].name)
 
 
-class Slice(Sequence[Sighting]):
+class Slice(Sequence[DirectoryEntry]):
     """Not a list, which Dask would search for keys and take apart."""
 
-    def __init__(self, files: list[Sighting]) -> None:
+    def __init__(self, files: list[DirectoryEntry]) -> None:
         self.files = files
 
     def __getitem__(self, at: Any) -> Any:

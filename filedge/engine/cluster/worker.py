@@ -22,18 +22,18 @@ from msgspec.structs import replace
 from filedge.aspects.protocol import Span
 from filedge.audit import loads
 from filedge.audit.database.postgres import Postgres
-from filedge.audit.dedupe_index import KeyMemory, Pages
+from filedge.audit.dedupe_index import DedupeIndex, Pages
 from filedge.audit.store import Audit
 from filedge.engine.delivery.destinations import opened
-from filedge.engine.delivery.markers import Holdings
+from filedge.engine.delivery.markers import DestinationMarkers
 from filedge.engine.delivery.recovery import recover
 from filedge.engine.loading.load_files import load
-from filedge.engine.loading.new_files import Selection
+from filedge.engine.loading.new_files import NewFiles
 from filedge.engine.loading.session import Session
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import FiledgeError, SurroundingsError, UsageError
 from filedge.sources import listing
-from filedge.sources.listing import Sighting
+from filedge.sources.listing import DirectoryEntry
 from filedge.workspace.registry import Entry
 
 POLL_SECONDS = 0.01, 0.25  # for the task that is next, and for one that is far back
@@ -63,7 +63,7 @@ class Job:
     attachments: Mapping[str, str] = field(repr=False)
     audit_db_url: str | None = field(repr=False)
     theirs: Mapping[str, str] = field(repr=False)
-    any_for_good: bool
+    any_irreversible: bool
 
     def pipeline(self) -> Pipeline:
         if fingerprint() != self.fingerprint:
@@ -99,14 +99,14 @@ class _Over(Exception):
 
 
 class _Task(Session):
-    def __init__(self, job: Job, number: int, files: Sequence[Sighting]) -> None:
+    def __init__(self, job: Job, number: int, files: Sequence[DirectoryEntry]) -> None:
         super().__init__(job.pipeline(), audit_db_url=job.audit_db_url)
         self.job, self.number, self.files = job, number, files
         self.is_ready = True  # the client has seen to that
         self.turn_began: float | None = None
 
     def _open(self) -> Audit:
-        place = self.pipeline.audit_place(self.audit_db_url)
+        place = self.pipeline.audit_location(self.audit_db_url)
         database = None if place.path else self.stack.enter_context(closing(place.connect()))
         if database is None or "turn" not in database.tables():
             raise UsageError(f"{place.origin} is not set there, or is another Audit DB than this machine's.")
@@ -116,18 +116,18 @@ class _Task(Session):
         self.stack.close()
 
     @cached_property
-    def holdings(self) -> Holdings:
+    def markers(self) -> DestinationMarkers:
         destinations = self.stack.enter_context(opened(self.places, self.pipeline.root))
         for place, destination in destinations:
             if not all(map(destination.is_there, place.tables)):
                 raise UsageError(f"{place.where} is not the same there. Deliver to a place that all machines share.")
-        holdings = Holdings(self.pipeline, self.audit, destinations)
-        holdings.theirs, holdings.any_for_good = dict(self.job.theirs), self.job.any_for_good
-        return holdings
+        markers = DestinationMarkers(self.pipeline, self.audit, destinations)
+        markers.theirs, markers.any_irreversible = dict(self.job.theirs), self.job.any_irreversible
+        return markers
 
-    def new_memory(self, forget: Sequence[str]) -> KeyMemory:
+    def new_dedupe_index(self, forget: Sequence[str]) -> DedupeIndex:
         pages = None if forget else _pages(self.job.run, self._taken_out())
-        return KeyMemory(self.audit, forget, pages, keeps_questions=self.turn_began is None)
+        return DedupeIndex(self.audit, forget, pages, keeps_questions=self.turn_began is None)
 
     def turn(self) -> int:
         """The number of the slice that may commit."""
@@ -140,7 +140,7 @@ class _Task(Session):
         return int(self.audit.query("SELECT count(*) FROM loads WHERE state IN ('superseded', 'reloaded')")[0][0])
 
     def _world(self) -> object:
-        return self._taken_out(), loads.namesakes(self.audit, {file.name for file in self.files})
+        return self._taken_out(), loads.same_name(self.audit, {file.name for file in self.files})
 
     def await_turn(self) -> None:
         if self.turn_began is not None:
@@ -150,43 +150,43 @@ class _Task(Session):
             if not waited:
                 _make_room()
             # Earlier slices' keys are looked through while they are waited for, so that the turn itself is short.
-            stale, waited = stale or bool(self.memory and self.memory.is_outdated()), True
+            stale, waited = stale or bool(self.dedupe_index and self.dedupe_index.is_outdated()), True
             time.sleep(min(POLL_SECONDS[0] * ahead, POLL_SECONDS[1]))
         cast(Postgres, self.audit.database).hold("commit")
         self.turn()
         self.turn_began = time.monotonic()
         since = dict(self.audit.query("SELECT file_hash, state FROM loads WHERE place > ?", self.last_place))
-        if self.selection.states is not None:
-            self.selection.states |= since
-        hashed = {hash for _, hash in self.selection.sightings}
+        if self.new_files.states is not None:
+            self.new_files.states |= since
+        hashed = {hash for _, hash in self.new_files.hashed}
         stale = stale or "intended" in since.values() or bool(hashed & since.keys()) or self._world() != self.world
-        if stale or (self.memory and self.memory.is_outdated()):
+        if stale or (self.dedupe_index and self.dedupe_index.is_outdated()):
             raise _Stale
 
     def _attempt(self) -> None:
         self.last_place = self.audit.query("SELECT coalesce(max(place), 0) FROM loads WHERE state != 'intended'")[0][0]
-        self.world, self.selection, self.memory = self._world(), Selection(self), None
-        self.selection.load(self.files, partial(load, self))
+        self.world, self.new_files, self.dedupe_index = self._world(), NewFiles(self), None
+        self.new_files.load(self.files, partial(load, self))
         self.await_turn()
-        self.selection.remember()
+        self.new_files.remember()
 
     def work(self) -> Outcome:
         self.turn()
-        if self.watch:
-            self.watch.run = self.job.run
+        if self.aspects:
+            self.aspects.run = self.job.run
         try:
             self._attempt()
         except _Stale:
             recover(self.pipeline, self.audit)  # an earlier try of this task may have died in mid-commit
             self.report.left, self.report.unreadable, self.report.notices = [], [], []
             self.forget()
-            if self.watch:
-                self.watch.totals.clear()
+            if self.aspects:
+                self.aspects.totals.clear()
             self._attempt()
         self.audit.query("UPDATE turn SET task = ? WHERE run = ?", self.number + 1, self.job.run)
         report, seconds = self.report, time.monotonic() - (self.turn_began or 0)
         return Outcome(
-            report.left, report.unreadable, report.notices, self.watch.totals if self.watch else {}, None, seconds
+            report.left, report.unreadable, report.notices, self.aspects.totals if self.aspects else {}, None, seconds
         )
 
 
@@ -197,7 +197,7 @@ def _make_room() -> None:
             distributed.secede()
 
 
-def load_slice(job: Job, number: int, files: Sequence[Sighting]) -> Outcome:
+def load_slice(job: Job, number: int, files: Sequence[DirectoryEntry]) -> Outcome:
     try:
         with _Task(job, number, files) as task:
             return task.work()
@@ -207,17 +207,17 @@ def load_slice(job: Job, number: int, files: Sequence[Sighting]) -> Outcome:
         return Outcome(error=(error.exit_code, str(error)))
 
 
-def objection(job: Job, files: Sequence[Sighting], commits: Sequence[int]) -> str | None:
+def objection(job: Job, files: Sequence[DirectoryEntry], commits: Sequence[int]) -> str | None:
     """Why this worker cannot take part. `commits` has the number of markers at each destination."""
     try:
         with _Task(job, 0, files) as task:
             task.turn()
             if task.definition.runs_scripts and not job.root.is_dir():
                 return f"it lacks {job.root}, where the scripts run."
-            for (place, destination), count in zip(task.holdings.destinations, commits, strict=True):
+            for (place, destination), count in zip(task.markers.destinations, commits, strict=True):
                 if len(destination.markers()) < count:
                     return f"{place.where} is not the same there. Deliver to a place that all machines share."
-            _ = task.watch
+            _ = task.aspects
         for file in files:
             with suppress(UsageError, SurroundingsError):
                 if listing.named(file.path) == file:

@@ -7,50 +7,52 @@ from typing import cast
 
 from msgspec import Struct
 
-from filedge.audit.dedupe_index import KeyWriter, owner
+from filedge.audit.dedupe_index import KeyWriter, load_id
 from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition, Step
-from filedge.engine.delivery.markers import Held
-from filedge.errors import surroundings
+from filedge.engine.delivery.markers import TableMarkers
+from filedge.errors import environment_errors
 from filedge.exporters.protocol import HASH, Destination, Table
 from filedge.libraries import Array, np, pa, pc
 from filedge.rows.arrays import arrow_type, as_text, mask, whole
 from filedge.rows.batch import Rows
 from filedge.rows.convert.spelling import Typed
-from filedge.rows.keys import space_of
+from filedge.rows.keys import namespace_of
 from filedge.scripts.process import Children
 from filedge.steps import protocol
 
 
-class Learnt(Struct, frozen=True):
+class Backfill(Struct, frozen=True):
     step: str
     files: Collection[str]  # their hashes
     keys: int | None  # None if no table has them
 
 
-def remembering(definition: Definition) -> dict[str, Step]:
+def key_namespaces(definition: Definition) -> dict[str, Step]:
     """By the space of their keys. A nested pipeline's go by its step's id."""
     steps = (step for step in definition.steps.values() if step.effect.remembers)
-    return {space_of(step.item, step.effect.key) if step.effect.key else step.id: step for step in steps}
+    return {namespace_of(step.item, step.effect.key) if step.effect.key else step.id: step for step in steps}
 
 
-def learn(audit: Audit, definition: Definition, holdings: Collection[tuple[Destination, Held]]) -> Iterator[Learnt]:
-    for space, step in remembering(definition).items():
+def backfill_keys(
+    audit: Audit, definition: Definition, holdings: Collection[tuple[Destination, TableMarkers]]
+) -> Iterator[Backfill]:
+    for namespace, step in key_namespaces(definition).items():
         unkeyed = "SELECT id, serial, number, file_hash FROM commits JOIN loads ON id = commit_id"
         unkeyed += " WHERE loads.state = 'committed' AND delivered > 0 AND serial IN"
         unkeyed += " (SELECT serial FROM commits EXCEPT SELECT serial FROM keyed WHERE space = ?)"
-        if not (rows := audit.query(unkeyed, space)):
+        if not (rows := audit.query(unkeyed, namespace)):
             continue
-        owners, count = {hash: owner(serial, number) for _, serial, number, hash in rows}, None
-        if source := _source(definition, step, holdings, owners):
+        load_ids, count = {hash: load_id(serial, number) for _, serial, number, hash in rows}, None
+        if source := _source(definition, step, holdings, load_ids):
             with audit.transaction():
-                count = _add_keys(audit, step, *source, owners)
-                audit.insert("keyed", {(space, serial) for _, serial, _, _ in rows})
-        yield Learnt(step.id, list(owners), count)
+                count = _add_keys(audit, step, *source, load_ids)
+                audit.insert("keyed", {(namespace, serial) for _, serial, _, _ in rows})
+        yield Backfill(step.id, list(load_ids), count)
 
 
 def _source(
-    definition: Definition, step: Step, holdings: Collection[tuple[Destination, Held]], hashes: Collection[str]
+    definition: Definition, step: Step, holdings: Collection[tuple[Destination, TableMarkers]], hashes: Collection[str]
 ) -> tuple[Destination, Table] | None:
     """A table with all those files' rows, in which the key's columns are as the step would see them."""
     key, earlier = set(step.effect.key), definition.graph.ancestors[step.id]
@@ -64,16 +66,21 @@ def _source(
     return None
 
 
-def _add_keys(audit: Audit, step: Step, destination: Destination, table: Table, owners: Mapping[str, int]) -> int:
-    writer, count, hashes, numbers = KeyWriter(audit, ""), 0, pa.array(list(owners)), np.array(list(owners.values()))
+def _add_keys(audit: Audit, step: Step, destination: Destination, table: Table, load_ids: Mapping[str, int]) -> int:
+    writer, count, hashes, numbers = (
+        KeyWriter(audit, ""),
+        0,
+        pa.array(list(load_ids)),
+        np.array(list(load_ids.values())),
+    )
     for rows in destination.read(table, [*step.effect.key, HASH]):
-        with surroundings(table.id, pa.ArrowException):
+        with environment_errors(table.id, pa.ArrowException):
             columns = {name: whole(rows[name]).cast(arrow_type(table.columns[name])) for name in step.effect.key}
         keys = cast(protocol.Step, step.options).run(_rows(step, columns, len(rows))).keys
         assert keys
         files = pc.index_in(as_text(whole(rows[HASH])), hashes)
         own = keys.keyed & mask(files.is_valid())
-        writer.add(str(keys.space), keys.digests[own], numbers[files.filter(own).to_numpy()])
+        writer.add(str(keys.namespace), keys.digests[own], numbers[files.filter(own).to_numpy()])
         count += int(own.sum())
     writer.flush()
     return count

@@ -17,15 +17,15 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from filedge.audit import commits, dead_letters, missed_observations
-from filedge.audit.dedupe_index import KeyMemory, KeyWriter, owner
+from filedge.audit.dedupe_index import DedupeIndex, KeyWriter, load_id
 from filedge.audit.records import Intent
 from filedge.audit.spool import spool_of
 from filedge.audit.store import Audit
 from filedge.engine.checks.rejections import Drops, dead_letter_rows
-from filedge.engine.checks.row_counts import Ledger
-from filedge.engine.delivery.backfill_keys import remembering
+from filedge.engine.checks.row_counts import GroupCounts
+from filedge.engine.delivery.backfill_keys import key_namespaces
 from filedge.engine.delivery.destinations import Destinations, new_commit
-from filedge.engine.delivery.writer import Delivery, concerns, standing
+from filedge.engine.delivery.writer import DestinationWriter, concerns, marker_context
 from filedge.engine.graph.join import Result
 from filedge.engine.pipeline import Pipeline
 from filedge.engine.versions.supersede import concluded
@@ -65,32 +65,32 @@ class Staging:
         audit: Audit,
         destinations: Destinations,
         files: Sequence[Arrival],
-        memory: KeyMemory,
+        dedupe_index: DedupeIndex,
         await_turn: Callable[[], None],
     ) -> None:
         """`await_turn` is called before anything that depends on earlier commits."""
-        self.pipeline, self.audit, self.files, self.memory = pipeline, audit, files, memory
+        self.pipeline, self.audit, self.files, self.dedupe_index = pipeline, audit, files, dedupe_index
         self.await_turn = await_turn
         self.commit = new_commit(pipeline.id)
         known = {number: (file.hash, file.notes) for number, file in enumerate(files)}
-        self.deliveries = [
-            Delivery(place, destination, self.commit, known)
+        self.writers = [
+            DestinationWriter(place, destination, self.commit, known)
             for place, destination in destinations
             if concerns(place, (file.notes for file in files))
         ]
-        self.empties = any(each.to_empty for each in self.deliveries)
+        self.empties = any(each.to_empty for each in self.writers)
         most = 0 if pipeline.definition.max_concurrency == 1 else MOST_WAITING
-        self.lanes = [(each, _Lane(most)) for each in self.deliveries]
-        self.ids = [id for each in self.deliveries for id in each.place.ids]
+        self.lanes = [(each, _Lane(most)) for each in self.writers]
+        self.ids = [id for each in self.writers for id in each.place.ids]
         self.keys, self.spool = KeyWriter(audit, self.commit.id), spool_of(audit, self.commit.id)
-        self.spools = len(self.deliveries) > 1 or not all(each.place.options.atomic for each in self.deliveries)
+        self.spools = len(self.writers) > 1 or not all(each.place.options.atomic for each in self.writers)
         self.hashes = pa.array([file.hash for file in files])
-        self.debts: set[tuple[int, int]] = set()
+        self.dependencies: set[tuple[int, int]] = set()
         self.drops, self.serial = Drops(), 0
         self.intent: Intent | None = None
 
     def take(self, result: Result, sound: Sequence[bool]) -> None:
-        batch, work, id = result.delivered, result.work, self.commit.id
+        batch, work, id = result.delivered, result.state, self.commit.id
         if not any(sound):
             return
         self.audit.insert("dead_letters", ((id, *each) for each in dead_letter_rows(result, sound)))
@@ -100,12 +100,14 @@ class Staging:
             missed_observations.add_missed(
                 self.audit, id, (each for each in work.missed if each[0].file_hash in passing)
             )
-        self.debts.update(debt for each in work.picks for debt in each.debts if sound[debt[0]])
+        self.dependencies.update(
+            dependency for each in work.picks for dependency in each.dependencies if sound[dependency[0]]
+        )
         wanted = np.ones(len(batch), bool) if all(sound) else np.array(sound)[batch.files]
         for keys in result.keys:
             own = keys.keyed & wanted
-            owners = owner(self.serial, batch.files[own].astype(np.int64))
-            self.keys.add(str(keys.space), keys.digests if own.all() else keys.digests[own], owners)
+            load_ids = load_id(self.serial, batch.files[own].astype(np.int64))
+            self.keys.add(str(keys.namespace), keys.digests if own.all() else keys.digests[own], load_ids)
         self._write(work.item, batch, wanted)
         for step, rows in result.asserted.items():
             self._write(step, rows, np.array(sound)[rows.files])
@@ -123,31 +125,37 @@ class Staging:
         rows = pa.table({**batch.columns, **provenance})
         if self.empties:
             self.await_turn()  # or it would hold the old rows against the commits before it
-        for delivery, lane in self.lanes:
-            lane.call(delivery.write, source, rows)
+        for writer, lane in self.lanes:
+            lane.call(writer.write, source, rows)
         if self.spools:
             self.spool.write(source, rows)
 
-    def _everywhere(self, call: Callable[[Delivery], None], meanwhile: Sequence[Callable[[], None]] = ()) -> None:
-        for delivery, lane in self.lanes:
-            lane.call(call, delivery)
+    def _everywhere(
+        self, call: Callable[[DestinationWriter], None], meanwhile: Sequence[Callable[[], None]] = ()
+    ) -> None:
+        for writer, lane in self.lanes:
+            lane.call(call, writer)
         for work in meanwhile:
             work()
         for _, lane in self.lanes:
             lane.drain()
 
-    def finish(self, ledger: Ledger) -> None:
-        passed = [(account.arrival, ledger.load(account)) for account in ledger.accounts if not account.failure]
+    def finish(self, counts: GroupCounts) -> None:
+        passed = [
+            (file_counts.arrival, counts.load(file_counts)) for file_counts in counts.files if not file_counts.failure
+        ]
         if passed:
             self.audit.insert("drops", ((self.commit.id, *each) for each in self.drops.rest()))
-            self._everywhere(lambda each: each.destination.flush(), [self.keys.flush, self.spool.seal, self._add_debts])
+            self._everywhere(
+                lambda each: each.destination.flush(), [self.keys.flush, self.spool.seal, self._add_dependencies]
+            )
         self.await_turn()
         if passed:
             definition = self.pipeline.definition
             new = concluded(self.audit, definition, self.commit.id, passed)
             intent, known = (
                 Intent(self.commit.id, definition.id, self.commit.at, self.ids, new),
-                standing(self.audit, new),
+                marker_context(self.audit, new),
             )
             self._everywhere(lambda each: each.stage(intent, known))
             for arrival, _ in passed:
@@ -156,10 +164,10 @@ class Staging:
             commits.intend(self.audit, intent)
             self.intent = intent
 
-    def _add_debts(self) -> None:
-        hashes = self.memory.hashes({creditor for _, creditor in self.debts if creditor >= 0})
-        named = ((file, self.files[~each].hash if each < 0 else hashes[each]) for file, each in self.debts)
-        self.audit.insert("debts", ((self.commit.id, *debt) for debt in named))
+    def _add_dependencies(self) -> None:
+        hashes = self.dedupe_index.hashes({upstream for _, upstream in self.dependencies if upstream >= 0})
+        named = ((file, self.files[~each].hash if each < 0 else hashes[each]) for file, each in self.dependencies)
+        self.audit.insert("debts", ((self.commit.id, *dependency) for dependency in named))
 
 
 @contextmanager
@@ -167,28 +175,30 @@ def committing(staging: Staging) -> Iterator[Staging]:
     """Commits on leaving, if the staging was finished with a file to deliver."""
     audit, commit = staging.audit, staging.commit
     with ExitStack() as stack:
-        for delivery, lane in staging.lanes:
-            stack.callback(delivery.destination.abort)  # after a commit there is nothing left to abort
+        for writer, lane in staging.lanes:
+            stack.callback(writer.destination.abort)  # after a commit there is nothing left to abort
             stack.callback(lane.thread.shutdown, cancel_futures=True)
-            delivery.destination.begin(commit)
+            writer.destination.begin(commit)
         try:
             with audit.transaction():
                 staging.serial = commits.begin(audit, commit.id, staging.pipeline.definition.id, commit.at, staging.ids)
-                audit.insert("keyed", ((space, staging.serial) for space in remembering(staging.pipeline.definition)))
+                audit.insert(
+                    "keyed", ((namespace, staging.serial) for namespace in key_namespaces(staging.pipeline.definition))
+                )
                 yield staging
                 if staging.intent is None:
                     raise _NothingToCommit
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt):
-                for delivery in staging.deliveries:
-                    delivery.destination.interrupt()
+                for writer in staging.writers:
+                    writer.destination.interrupt()
             if staging.intent is None and staging.spools:  # else the intent may stand, and the next run needs the spool
                 staging.spool.discard()
             if isinstance(error, _NothingToCommit):
                 return
             raise
-        for delivery in staging.deliveries:
-            delivery.destination.commit()
+        for writer in staging.writers:
+            writer.destination.commit()
         commits.complete(audit, staging.intent)
         if staging.spools:
             staging.spool.discard()

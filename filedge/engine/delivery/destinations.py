@@ -16,7 +16,7 @@ from filedge.exporters.protocol import Commit, Destination, Exporter, Marker, Ta
 from filedge.workspace.files import shown
 
 
-class Place(Struct, frozen=True):
+class DestinationSpec(Struct, frozen=True):
     """The exporters that deliver to one database or folder, and so commit as one."""
 
     where: str
@@ -35,10 +35,10 @@ class Place(Struct, frozen=True):
         return [each for each in markers if not self.options.holds_many or each.table_name.lower() == name]
 
 
-Destinations = Sequence[tuple[Place, Destination]]
+Destinations = Sequence[tuple[DestinationSpec, Destination]]
 
 
-def places_of(pipeline: Pipeline) -> list[Place]:
+def destination_specs(pipeline: Pipeline) -> list[DestinationSpec]:
     definition, root = pipeline.definition, pipeline.root
     ids: dict[str, list[str]] = {}
     for id, exporter in definition.exporters.items():
@@ -57,7 +57,7 @@ def places_of(pipeline: Pipeline) -> list[Place]:
             )
             for each in exporters
         ]
-        places.append(Place(shown(location), tables))
+        places.append(DestinationSpec(shown(location), tables))
     stores: dict[str | None, list[str]] = {}
     for id, step in definition.steps.items():
         if step.effect.asserts:
@@ -66,12 +66,12 @@ def places_of(pipeline: Pipeline) -> list[Place]:
         from filedge.engine.delivery.entity_store import Store, table_of
 
         store = Store(placeholder=placeholder)
-        places.append(Place(shown(store.location(root)), [table_of(pipeline.id, id, store) for id in own]))
+        places.append(DestinationSpec(shown(store.location(root)), [table_of(pipeline.id, id, store) for id in own]))
     return places
 
 
 @contextmanager
-def opened(places: Sequence[Place], root: Path) -> Iterator[Destinations]:
+def opened(places: Sequence[DestinationSpec], root: Path) -> Iterator[Destinations]:
     with ExitStack() as stack:
         yield [(place, stack.enter_context(closing(place.options.open(root, place.tables)))) for place in places]
 

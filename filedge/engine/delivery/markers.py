@@ -7,29 +7,29 @@ from functools import cached_property
 
 from filedge.audit import commits, loads
 from filedge.audit.store import Audit
-from filedge.engine.delivery.destinations import Destinations, Place, changing, new_commit
+from filedge.engine.delivery.destinations import Destinations, DestinationSpec, changing, new_commit
 from filedge.engine.delivery.schema_check import refuse_differences
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, counted
 from filedge.exporters.protocol import Destination, Marker, Table
 
-Held = Sequence[tuple[Table, Mapping[str, Marker]]]  # each table, with its markers by the hashes that it holds
+TableMarkers = Sequence[tuple[Table, Mapping[str, Marker]]]  # each table, with its markers by the hashes that it holds
 
 
-class Holdings:
+class DestinationMarkers:
     def __init__(self, pipeline: Pipeline, audit: Audit, destinations: Destinations) -> None:
         self.pipeline, self.audit, self.destinations = pipeline, audit, destinations
         self.theirs: dict[str, str] = {}  # hashes that other pipelines have delivered to these tables, and where
-        self._read: list[tuple[Destination, Held]] | None = None
+        self._read: list[tuple[Destination, TableMarkers]] | None = None
         self._columns_fit = False
 
-    def by_destination(self) -> list[tuple[Destination, Held]]:
+    def by_destination(self) -> list[tuple[Destination, TableMarkers]]:
         """What each table holds for this pipeline. It raises if the Audit DB cannot answer for that."""
         if self._read is None:
-            id, found = self.pipeline.id, list[tuple[Destination, Held]]()
+            id, found = self.pipeline.id, list[tuple[Destination, TableMarkers]]()
             for place, destination in self.destinations:
                 markers = destination.markers()
-                vouch(self.pipeline, self.audit, place, markers)
+                check_against_audit(self.pipeline, self.audit, place, markers)
                 markers = [each for each in markers if each.state == "delivered"]
                 others = (each for each in markers if each.pipeline != id and each.row_count)
                 self.theirs |= {each.file_hash: f"{place.where} by {each.pipeline}" for each in others}
@@ -39,7 +39,7 @@ class Holdings:
         return self._read
 
     @property
-    def tables(self) -> Held:
+    def tables(self) -> TableMarkers:
         return [each for _, tables in self.by_destination() for each in tables]
 
     def forget(self) -> None:
@@ -47,7 +47,7 @@ class Holdings:
         self._read = None
 
     @cached_property
-    def any_for_good(self) -> bool:
+    def any_irreversible(self) -> bool:
         """If not, the markers need not be read again after each commit."""
         merged = any(marker.mode == "merge" for _, own in self.tables for marker in own.values())
         return merged or not all(table.options.retracts for table, _ in self.tables)
@@ -58,12 +58,19 @@ class Holdings:
                 refuse_differences(self.pipeline, place, destination)
         self._columns_fit = True
 
-    def sweep(self) -> None:
+    def purge(self) -> None:
         """Take out the rows of files that no longer count. This can be repeated, and so needs no intent."""
         out = dict(self.audit.query("SELECT file_hash, state FROM loads WHERE state IN ('superseded', 'undone')"))
         for destination, tables in self.by_destination():
             stale = [
-                (table, {hash: out[hash] for hash in own.keys() & out.keys() if not for_good([(table, own)], hash)})
+                (
+                    table,
+                    {
+                        hash: out[hash]
+                        for hash in own.keys() & out.keys()
+                        if not irreversible_tables([(table, own)], hash)
+                    },
+                )
                 for table, own in reversed(tables)  # children before their parents
             ]
             if any(states for _, states in stale):
@@ -73,9 +80,9 @@ class Holdings:
                         destination.retract(table, states)
                     destination.flush()
                     destination.stage([], None)
-        if owed := loads.owed(self.audit, "retraction"):
+        if pending := loads.pending(self.audit, "retraction"):
             with self.audit.transaction():
-                loads.settle(self.audit, "retraction", (each.load.file_hash for each in owed))
+                loads.clear_pending(self.audit, "retraction", (each.load.file_hash for each in pending))
 
 
 def gap(pipeline: Pipeline, audit: Audit, where: str, held: Sequence[Collection[str]]) -> str | None:
@@ -89,7 +96,9 @@ def gap(pipeline: Pipeline, audit: Audit, where: str, held: Sequence[Collection[
     )
 
 
-def vouch(pipeline: Pipeline, audit: Audit | None, place: Place, markers: Sequence[Marker]) -> None:
+def check_against_audit(
+    pipeline: Pipeline, audit: Audit | None, place: DestinationSpec, markers: Sequence[Marker]
+) -> None:
     """Raise unless the Audit DB knows all that this pipeline has committed at `place`."""
     own = [marker for marker in markers if marker.pipeline == pipeline.id]
     placeholder = pipeline.entry.audit_db if pipeline.entry else "--audit-db-url"
@@ -115,12 +124,12 @@ def undone_unknown(audit: Audit | None, markers: Iterable[Marker]) -> set[str]:
     return {hash for hash, each in known.items() if each.state == "committed" and each.commit_id == undone[hash]}
 
 
-def for_good(held: Held, hash: str) -> list[Table]:
+def irreversible_tables(held: TableMarkers, hash: str) -> list[Table]:
     """The tables that hold a file, and cannot give it back."""
     return [table for table, own in held if hash in own and (not table.options.retracts or own[hash].mode == "merge")]
 
 
-def why_for_good(table: Table) -> str:
+def why_irreversible(table: Table) -> str:
     if table.options.readable:
         return f"{table.id} has merged it, and what that overwrote is gone"
     return f"{table.id} has published it, and messages cannot be taken back"

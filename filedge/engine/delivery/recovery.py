@@ -6,9 +6,9 @@ from filedge.audit import commits
 from filedge.audit.records import Intent
 from filedge.audit.spool import spool_of
 from filedge.audit.store import Audit
-from filedge.engine.delivery.destinations import changing, opened, places_of
+from filedge.engine.delivery.destinations import changing, destination_specs, opened
 from filedge.engine.delivery.schema_check import refuse_differences
-from filedge.engine.delivery.writer import Delivery, concerns, standing
+from filedge.engine.delivery.writer import DestinationWriter, concerns, marker_context
 from filedge.engine.pipeline import Pipeline
 from filedge.exporters.protocol import Commit
 
@@ -22,11 +22,11 @@ def recover(pipeline: Pipeline, audit: Audit) -> Intent | None:
         # It is finished under the definition that it was started under, whatever the config says by now.
         kept = audit.definition_text(intent.definition_id) or "", audit.attachments(intent.definition_id)
         then = Pipeline.of_text(pipeline.id, pipeline.root, pipeline.config, pipeline.entry, *kept)
-        places = [place for place in places_of(then) if concerns(place, (load.notes for load in intent.loads))]
+        places = [place for place in destination_specs(then) if concerns(place, (load.notes for load in intent.loads))]
         with opened(places, pipeline.root) as destinations:
             behind = []
             for place, destination in destinations:
-                destination.settle(pipeline.id, intent.commit_id)
+                destination.recover(pipeline.id, intent.commit_id)
                 if not any(marker.commit_id == intent.commit_id for marker in destination.markers()):
                     behind.append((place, destination))
             made = len(behind) < len(places) or not all(place.options.atomic for place in places)
@@ -36,11 +36,11 @@ def recover(pipeline: Pipeline, audit: Audit) -> Intent | None:
             for place, destination in behind if made else ():
                 refuse_differences(then, place, destination)
                 with changing(destination, commit):
-                    delivery = Delivery(place, destination, commit, known)
+                    writer = DestinationWriter(place, destination, commit, known)
                     for source, table in spool.read(rows):
-                        delivery.write(source, table)
+                        writer.write(source, table)
                     destination.flush()
-                    delivery.stage(intent, standing(audit, intent.loads))
+                    writer.stage(intent, marker_context(audit, intent.loads))
         (commits.complete if made else commits.abandon)(audit, intent)
     spool.discard()
     return intent if made else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from filedge.engine.delivery.destinations import Place
+from filedge.engine.delivery.destinations import DestinationSpec
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError
 from filedge.exporters.protocol import Destination, Table
@@ -23,7 +23,7 @@ class Difference(Struct, frozen=True):
         return "; ".join([*(f"it lacks {name} ({type})" for name, type in self.lacks.items()), *self.others])
 
 
-def differences(place: Place, destination: Destination) -> Iterator[Difference]:
+def differences(place: DestinationSpec, destination: Destination) -> Iterator[Difference]:
     for table in place.tables:
         found = destination.columns(table)
         expected = {name: destination.type_of(column) for name, column in table.columns.items()}
@@ -37,7 +37,7 @@ def differences(place: Place, destination: Destination) -> Iterator[Difference]:
             yield Difference(table, {name: type for name, type in expected.items() if name not in found}, others)
 
 
-def refuse_differences(pipeline: Pipeline, place: Place, destination: Destination) -> None:
+def refuse_differences(pipeline: Pipeline, place: DestinationSpec, destination: Destination) -> None:
     for each in differences(place, destination):
         advice = "Filedge never drops or changes a column. Alter the destination yourself, or deliver to a new one."
         advice = advice if each.others else f"To add what it lacks: filedge migrate {pipeline.naming}"

@@ -12,7 +12,7 @@ from msgspec import Struct
 from filedge.audit import loads
 from filedge.audit.records import ALL_LINES, Intent, Load
 from filedge.audit.store import Audit
-from filedge.engine.delivery.destinations import Place
+from filedge.engine.delivery.destinations import DestinationSpec
 from filedge.exporters.protocol import HASH, MARKER_VERSION, Commit, Destination, Marker, Table
 from filedge.libraries import np, pa
 from filedge.rows.arrays import counts_by_file, whole
@@ -20,7 +20,7 @@ from filedge.rows.arrays import counts_by_file, whole
 Notes = Mapping[str, Any]
 
 
-class Standing(Struct, frozen=True):
+class MarkerContext(Struct, frozen=True):
     """What a commit's markers and tables need to know of the audit."""
 
     audit_id: str
@@ -28,7 +28,7 @@ class Standing(Struct, frozen=True):
     current: Collection[str]  # the latest file and its corrections, once the commit is made
 
 
-def standing(audit: Audit, new: Sequence[Load]) -> Standing:
+def marker_context(audit: Audit, new: Sequence[Load]) -> MarkerContext:
     gone = {hash for load in new for hash in load.supersedes}
     files = [load for load in new if not load.corrects]
     if last := loads.last_file(audit, gone):
@@ -38,17 +38,17 @@ def standing(audit: Audit, new: Sequence[Load]) -> Standing:
         family = [latest.file_hash, *latest.supersedes]
         fixes = [*(each.load for each in loads.corrections_of(audit, family)), *new]
         current = [latest.file_hash, *(load.file_hash for load in fixes if load.corrects in family)]
-    return Standing(audit.id, audit.head(), set(current) - gone)
+    return MarkerContext(audit.id, audit.head(), set(current) - gone)
 
 
-def concerns(place: Place, notes: Iterable[Notes]) -> bool:
+def concerns(place: DestinationSpec, notes: Iterable[Notes]) -> bool:
     """Whether files with these notes change anything there."""
     return any(each.get("already", {}).get(id) != ALL_LINES for each in notes for id in place.ids)
 
 
-class Delivery:
+class DestinationWriter:
     def __init__(
-        self, place: Place, destination: Destination, commit: Commit, files: Mapping[int, tuple[str, Notes]]
+        self, place: DestinationSpec, destination: Destination, commit: Commit, files: Mapping[int, tuple[str, Notes]]
     ) -> None:
         """`files` has each one's hash and notes, by its number."""
         self.place, self.destination, self.commit, self.files = place, destination, commit, files
@@ -98,18 +98,18 @@ class Delivery:
             if len(own):
                 self.destination.write(table, own)
 
-    def stage(self, intent: Intent, standing: Standing) -> None:
+    def stage(self, intent: Intent, marker_context: MarkerContext) -> None:
         self._make_room(load.number for load in intent.loads)
         self._retract((load.number, hash, "superseded") for load in intent.loads for hash in load.supersedes)
         markers = [
-            self._marker(table, load, intent, standing)
+            self._marker(table, load, intent, marker_context)
             for table in self.place.tables
             for load in intent.loads
             if self.already[table.id][load.number] != ALL_LINES
         ]
-        self.destination.stage(markers, standing.current)
+        self.destination.stage(markers, marker_context.current)
 
-    def _marker(self, table: Table, load: Load, intent: Intent, standing: Standing) -> Marker:
+    def _marker(self, table: Table, load: Load, intent: Intent, marker_context: MarkerContext) -> Marker:
         partly = self.already[table.id][load.number]
         return Marker(
             version=MARKER_VERSION,
@@ -117,7 +117,7 @@ class Delivery:
             item=table.item,
             file_hash=load.file_hash,
             table_name=table.name,
-            audit_id=standing.audit_id,
+            audit_id=marker_context.audit_id,
             commit_id=intent.commit_id,
             file_name=load.name,
             definition_id=intent.definition_id,
@@ -125,5 +125,5 @@ class Delivery:
             loaded_at=intent.at.isoformat(),
             mode=table.options.mode,
             state="delivered",
-            detail=json.dumps({"number": load.number, "head": standing.head, "load": load.record}),
+            detail=json.dumps({"number": load.number, "head": marker_context.head, "load": load.record}),
         )

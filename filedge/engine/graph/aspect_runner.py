@@ -13,12 +13,12 @@ from typing import cast
 from msgspec.structs import asdict, replace
 
 from filedge.aspects.protocol import Aspect, Observation, Observer, Setting, Span
-from filedge.audit.records import Counts, Missed
+from filedge.audit.records import Counts, MissedObservation
 from filedge.definition.aspects import chains
 from filedge.definition.options import Retry
 from filedge.definition.pipeline import Step
-from filedge.engine.checks.row_counts import Ledger
-from filedge.engine.graph.join import Result, Work
+from filedge.engine.checks.row_counts import GroupCounts
+from filedge.engine.graph.join import BatchState, Result
 from filedge.engine.graph.retry import retried
 from filedge.engine.graph.spans import added, spans_of
 from filedge.engine.pipeline import Pipeline
@@ -32,7 +32,7 @@ from filedge.sources.hashed_file import Arrival
 REST_SECONDS = 30  # for which an aspect that recovers is left alone once its service is down
 
 
-class Watch:
+class AspectRunner:
     def __init__(self, pipeline: Pipeline, notice: Callable[[str], None]) -> None:
         self.pipeline, self.notice, self.chains = pipeline, notice, chains(pipeline.definition)
         self.steps: dict[str, list[str]] = {}  # by aspect
@@ -44,7 +44,7 @@ class Watch:
         self.observers: dict[str, Observer] = {}
         self.run, self.start = os.urandom(16).hex(), time.time_ns()
         self.totals: dict[str, Span] = {}  # by step
-        self.missed: list[tuple[Missed, bytes]] = []  # spans that are not in the audit yet
+        self.missed: list[tuple[MissedObservation, bytes]] = []  # spans that are not in the audit yet
         self.down: dict[str, tuple[float, str]] = {}
         self.told: set[str] = set()
 
@@ -94,25 +94,25 @@ class Watch:
                 id, partial(observer.begin, [each.hash for each in files], any(each.replayed for each in files))
             )
 
-    def looks(self, step: str, position: str) -> list[str]:
+    def observers_at(self, step: str, position: str) -> list[str]:
         return self._seeing("rows", getattr(self.chains[step], position)) if step in self.chains else []
 
-    def look(self, step: str, position: str, work: Work, rows: Rows) -> None:
+    def observe(self, step: str, position: str, state: BatchState, rows: Rows) -> None:
         table = pa.table(
             {**{name: rows.cells(name) for name in rows.columns}, "_source_row": pa.array(rows.lines, pa.int64())}
         )
         for number, own in rows.by_file():
-            file, part = self.files[number], work.number if len(self.files) == 1 else 0
+            file, part = self.files[number], state.number if len(self.files) == 1 else 0
             seen = Observation(
                 step, position, rows.item, file.name, file.hash, part, table[own], rows.children.cancelled
             )
             try:
-                for id in self.looks(step, position) if number not in work.refused else ():
+                for id in self.observers_at(step, position) if number not in state.refused else ():
                     if reason := self._tried(id, partial(self.observers[id].observe, seen), rows.children.cancelled):
-                        letter = Missed(id, step, file.hash, file.name, len(seen.rows), reason)
-                        work.missed.append((letter, bytes(packed(seen.rows, seen.about))))
+                        letter = MissedObservation(id, step, file.hash, file.name, len(seen.rows), reason)
+                        state.missed.append((letter, bytes(packed(seen.rows, seen.about))))
             except DataError as error:
-                work.refused.setdefault(number, error)
+                state.refused.setdefault(number, error)
 
     def call(self, id: str, step: Step, rows: Rows, run: Callable[[Rows], Verdict]) -> Verdict:
         """`step` is the step `id`, or one that is nested in it."""
@@ -142,11 +142,11 @@ class Watch:
             for number, span in spans_of(result, self.timed):
                 self.spans[number, span.step] = added(self.spans.get((number, span.step)), span)
 
-    def finish(self, ledger: Ledger) -> None:
+    def finish(self, ledger: GroupCounts) -> None:
         if not self.timed:
             return
         spans, end = [], time.time_ns()
-        for file, account in zip(self.files, ledger.accounts, strict=True):
+        for file, account in zip(self.files, ledger.files, strict=True):
             rows = sum((tally.counts for tally in account.items.values()), Counts())
             spans.append(self._span(file.name, file.hash, self.began, end, rows, bool(account.failure)))
         for (number, step), span in self.spans.items():
@@ -170,7 +170,7 @@ class Watch:
                 raise SurroundingsError(str(error)) from error
             if reason:
                 self.missed.append(
-                    (Missed(id, "", "", "", 0, reason), json.dumps([asdict(each) for each in own]).encode())
+                    (MissedObservation(id, "", "", "", 0, reason), json.dumps([asdict(each) for each in own]).encode())
                 )
 
     # The run as a whole
@@ -190,7 +190,7 @@ class Watch:
             self.aspects = {id: each.model_copy(update={"retry": Retry()}) for id, each in self.aspects.items()}
         self._record([self._span("", "", self.start, time.time_ns(), rows, failed), *self.summary()])
 
-    def replay(self, letter: Missed, payload: bytes) -> None:
+    def replay(self, letter: MissedObservation, payload: bytes) -> None:
         """Raises if it fails again."""
         observer = self.observers[letter.aspect]
         if letter.step:

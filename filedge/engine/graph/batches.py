@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from filedge.definition.items import Column, Item
 from filedge.definition.pipeline import Definition
-from filedge.errors import DataError, quoted, surroundings
+from filedge.errors import DataError, environment_errors, quoted
 from filedge.libraries import Array, np, pa, pc
 from filedge.readers import limits
-from filedge.readers.protocol import Parsed, Piece, SourceFile, read_columns
+from filedge.readers.protocol import Chunk, Parsed, SourceFile, read_columns
 from filedge.rows.arrays import is_text, mask, without
 from filedge.rows.batch import Batch, concatenate
 from filedge.sources.hashed_file import Arrival
@@ -28,58 +28,58 @@ class Regroup(Exception):
         self.alone = alone
 
 
-class Parcel(Struct, frozen=True):
+class ChunkBatch(Struct, frozen=True):
     """What goes through the graph as one batch."""
 
-    pieces: Sequence[Piece]
+    chunks: Sequence[Chunk]
     refused: Mapping[int, DataError]  # files, by number, that could not even be cut
     files: Sequence[int]
     bytes_done: int  # of the group's files, as they are on disk
 
 
-def as_far_as(pieces: Iterator[Piece], most: float) -> tuple[list[Piece], Iterator[Piece] | None]:
-    """The first pieces, and the rest if they come to more than `most` bytes."""
+def as_far_as(chunks: Iterator[Chunk], most: float) -> tuple[list[Chunk], Iterator[Chunk] | None]:
+    """The first chunks, and the rest if they come to more than `most` bytes."""
     head = []
-    for piece in pieces:
-        head.append(piece)
-        if (most := most - piece.size) < 0:
-            return head, pieces
+    for chunk in chunks:
+        head.append(chunk)
+        if (most := most - chunk.size) < 0:
+            return head, chunks
     return head, None
 
 
-def chained(head: list[Piece], rest: Iterator[Piece]) -> Iterator[Piece]:
+def chained(head: list[Chunk], rest: Iterator[Chunk]) -> Iterator[Chunk]:
     while head:
         yield head.pop(0)  # so that its bytes can go
     yield from rest
 
 
-def parcels_of_one(file: SourceFile, pieces: Iterator[Piece], definition: Definition) -> Iterator[Parcel]:
-    # A batch costs a little for each column, so one of a wide file has several pieces.
+def batches_of_one_file(file: SourceFile, chunks: Iterator[Chunk], definition: Definition) -> Iterator[ChunkBatch]:
+    # A batch costs a little for each column, so one of a wide file has several chunks.
     together = min(4, 1 + sum(len(item.columns) for item in definition.items.values()) // 100)
-    while own := list(islice(pieces, together)):
-        yield Parcel(own, {}, [0], min(file.size, file.stream.tell()))
+    while own := list(islice(chunks, together)):
+        yield ChunkBatch(own, {}, [0], min(file.size, file.stream.tell()))
 
 
-def parcels_of_many(
-    files: Sequence[SourceFile], pieces_of: Callable[[SourceFile], Iterator[Piece]]
-) -> Iterator[Parcel]:
-    pieces: list[Piece] = []
+def batches_of_many_files(
+    files: Sequence[SourceFile], chunks_of: Callable[[SourceFile], Iterator[Chunk]]
+) -> Iterator[ChunkBatch]:
+    chunks: list[Chunk] = []
     refused: dict[int, DataError] = {}
     first = size = done = 0
     for file in files:
-        own: list[Piece] = []
+        own: list[Chunk] = []
         try:
-            for piece in pieces_of(file):
-                own.append(piece)
-                if sum(each.size for each in own) > 2 * limits.PIECE_BYTES:
+            for chunk in chunks_of(file):
+                own.append(chunk)
+                if sum(each.size for each in own) > 2 * limits.CHUNK_BYTES:
                     raise Regroup(alone=file.number)  # small on disk, but large once unpacked
         except DataError as error:
             refused[file.number], own = error, []
-        pieces += own
-        size, done = size + sum(piece.size for piece in own), done + file.size
-        if size >= limits.PIECE_BYTES // 2 or file is files[-1]:
-            yield Parcel(pieces, refused, range(first, file.number + 1), done)
-            pieces, refused, first, size = [], {}, file.number + 1, 0
+        chunks += own
+        size, done = size + sum(chunk.size for chunk in own), done + file.size
+        if size >= limits.CHUNK_BYTES // 2 or file is files[-1]:
+            yield ChunkBatch(chunks, refused, range(first, file.number + 1), done)
+            chunks, refused, first, size = [], {}, file.number + 1, 0
 
 
 def from_name(name: str, column_name: str, column: Column) -> str | None:
@@ -112,7 +112,7 @@ def batch_of(name: str, item: Item, parsed: Sequence[Parsed], files: Sequence[So
         column = item.columns[column_name]
         values = [from_name(file.name, column_name, column) for file in files[first : last + 1]]
         columns[column_name] = pa.array(values, pa.string()).take(batch.files - first)
-    return Batch({name: columns[name] for name in item.columns}, batch.files, batch.lines, batch.plain)
+    return Batch({name: columns[name] for name in item.columns}, batch.files, batch.lines, batch.native)
 
 
 def by_source(item: Item, batch: Batch) -> Batch:
@@ -136,7 +136,7 @@ def with_nulls(batch: Batch, item: Item, everywhere: Sequence[str]) -> Mapping[s
 
 @contextmanager
 def source_files(arrivals: Sequence[Arrival]) -> Iterator[list[SourceFile]]:
-    with surroundings(arrivals[0].name), ExitStack() as stack:
+    with environment_errors(arrivals[0].name), ExitStack() as stack:
         yield [
             SourceFile(at, each.name, each.size, stack.enter_context(each.opened()), is_correction=bool(each.corrects))
             for at, each in enumerate(arrivals)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from filedge.audit.dedupe_index import KeyMemory
+from filedge.audit.dedupe_index import DedupeIndex
 from filedge.libraries import Ints, Mask, np
 from filedge.rows.keys import KeySet, first_rows
 
@@ -21,14 +21,14 @@ Site = tuple[str, str]  # where the join is, and the dedupe step
 class Picked(Struct, frozen=True):
     here: Mask  # the rows that repeat one of their own file
     before: Mask  # or one of an earlier file
-    leaned_on: Ints  # the rows of this group's other files that they gave way to, each as its batch and place
+    duplicate_of: Ints  # the rows of this group's other files that they gave way to, each as its batch and place
     # Each file's number, with a load that it gave way to, or the complement of another file's number.
-    debts: set[tuple[int, int]]
+    dependencies: set[tuple[int, int]]
 
 
-class Survivors:
-    def __init__(self, memory: KeyMemory | None) -> None:
-        self.memory = memory
+class KeptRows:
+    def __init__(self, dedupe_index: DedupeIndex | None) -> None:
+        self.dedupe_index = dedupe_index
         self._seen: dict[Site, KeySet] = defaultdict(KeySet)
         self._next: dict[Site, int] = defaultdict(int)
         self._turns = threading.Condition()
@@ -51,19 +51,23 @@ class Survivors:
             self.cancelled = True
             self._turns.notify_all()
 
-    def pick(self, site: Site, batch: int, space: str | None, digests: Ints, rows: Ints, files: Ints) -> Picked:
+    def pick(self, site: Site, batch: int, namespace: str | None, digests: Ints, rows: Ints, files: Ints) -> Picked:
         """Judge candidate `rows`, which come in the order in which they are preferred."""
-        loads = self.memory.owners(space, digests) if self.memory and space else np.full(len(rows), -1)
+        loads = (
+            self.dedupe_index.load_ids(namespace, digests)
+            if self.dedupe_index and namespace
+            else np.full(len(rows), -1)
+        )
         own, loaded = files.astype(np.int64) << FILE_SHIFT | (batch % (1 << 16)) << BATCH_SHIFT | rows, loads >= 0
-        owners = own[first_rows(digests)]
+        load_ids = own[first_rows(digests)]
         with self._turn(site, batch):
-            earlier = self._seen[site].owners(digests)
-            owners = np.where(earlier < 0, owners, earlier)
-            first = (owners == own) & (earlier < 0) & ~loaded
+            earlier = self._seen[site].load_ids(digests)
+            load_ids = np.where(earlier < 0, load_ids, earlier)
+            first = (load_ids == own) & (earlier < 0) & ~loaded
             self._seen[site].add(digests if first.all() else digests[first], own[first])
-        neighbours = ~loaded & (owners >> FILE_SHIFT != files)
-        before, creditors = loaded | neighbours, np.where(loaded, loads, ~(owners >> FILE_SHIFT))
-        pairs = np.column_stack([files[before], creditors[before]])
+        neighbours = ~loaded & (load_ids >> FILE_SHIFT != files)
+        before, upstreams = loaded | neighbours, np.where(loaded, loads, ~(load_ids >> FILE_SHIFT))
+        pairs = np.column_stack([files[before], upstreams[before]])
         pairs = pairs[np.append(True, (pairs[1:] != pairs[:-1]).any(axis=1))] if len(pairs) else pairs
-        leaned_on = owners[neighbours] & ((1 << FILE_SHIFT) - 1)
-        return Picked(~first & ~before, before, leaned_on, set(map(tuple, pairs.tolist())))
+        duplicate_of = load_ids[neighbours] & ((1 << FILE_SHIFT) - 1)
+        return Picked(~first & ~before, before, duplicate_of, set(map(tuple, pairs.tolist())))

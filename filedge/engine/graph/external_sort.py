@@ -9,7 +9,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from filedge.definition.pipeline import Definition
-from filedge.engine.graph.join import Work
+from filedge.engine.graph.join import BatchState
 from filedge.libraries import np, pa
 from filedge.readers import limits
 from filedge.rows.arrays import as_text, is_text, slices, whole
@@ -49,27 +49,27 @@ class Spill:
         self.keeps_cells = any(definition.steps[each].options.recover_on_failure for each in self.later)
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 - `close` does
         self.sorter: Sorter | None = None
-        self.model: Work | None = None
+        self.model: BatchState | None = None
 
     def close(self) -> None:
         self.file.close()
 
-    def carried(self, work: Work) -> pa.Table:
+    def carried(self, state: BatchState) -> pa.Table:
         """All that the second half needs of a batch."""
-        view, batch = work.join(work.outcomes, None), work.batch
+        view, batch = state.join(state.outcomes, None), state.batch
         seen = {*self.step.columns, *self.step.effect.adds}
         names = [name for name in view.columns if name in seen or name.startswith(SCORE)]
         columns = {name if name.startswith(SCORE) else f"c{name}": view.column(name) for name in names}
         columns["line"] = pa.array(view.of(batch.lines))
-        for keys in work.keys_of(view):
+        for keys in state.keys_of(view):
             parts = (keys.digests[:, 0], keys.digests[:, 1], keys.keyed)
-            columns |= {f"{at}{keys.space}": pa.array(part) for at, part in enumerate(parts)}
+            columns |= {f"{at}{keys.namespace}": pa.array(part) for at, part in enumerate(parts)}
         if self.keeps_cells:
             for name, cells in batch.columns.items():
-                plain = batch.plain.get(name, np.full(len(batch), not is_text(cells)))
+                native = batch.native.get(name, np.full(len(batch), not is_text(cells)))
                 columns[f"r{name}"] = as_text(cells if view.places is None else cells.take(view.places))
-                columns[f"p{name}"] = pa.array(view.of(plain))
-        self.model = self.model or work.emptied()
+                columns[f"p{name}"] = pa.array(view.of(native))
+        self.model = self.model or state.emptied()
         return pa.table(columns)
 
     def add(self, rows: pa.Table) -> None:
@@ -77,10 +77,10 @@ class Spill:
         self.sorter = self.sorter or Sorter(self.file, scores, cast(Ordering, self.step.options).descending)
         self.sorter.add(rows)
 
-    def resumed(self) -> Iterator[Work]:
+    def resumed(self) -> Iterator[BatchState]:
         """In the new order."""
         parts = (
-            (part for rows in self.sorter.merged() for part in slices(rows, 2 * limits.PIECE_BYTES))
+            (part for rows in self.sorter.merged() for part in slices(rows, 2 * limits.CHUNK_BYTES))
             if self.sorter
             else ()
         )
@@ -90,7 +90,7 @@ class Spill:
             yield self._work(self.model, number, place, {name: whole(part[name]) for name in part.column_names})
             place += len(part)
 
-    def _work(self, model: Work, number: int, place: int, columns: dict[str, pa.Array]) -> Work:
+    def _work(self, model: BatchState, number: int, place: int, columns: dict[str, pa.Array]) -> BatchState:
         def of(kind: str) -> dict[str, pa.Array]:
             return {name[1:]: values for name, values in columns.items() if name[0] == kind}
 
@@ -99,7 +99,10 @@ class Spill:
 
         lines = columns["line"].to_numpy()
         batch = Batch(of("r"), np.zeros(len(lines), np.int32), lines)
-        batch = replace(batch, plain={name: own for name, own in flags("p").items() if own.any()})
+        batch = replace(batch, native={name: own for name, own in flags("p").items() if own.any()})
         high, low = flags("0"), flags("1")
-        keys = [Keys(space, np.column_stack([high[space], low[space]]), keyed) for space, keyed in flags("2").items()]
+        keys = [
+            Keys(namespace, np.column_stack([high[namespace], low[namespace]]), keyed)
+            for namespace, keyed in flags("2").items()
+        ]
         return model.resumed(self.step.id, number, place, batch, of("c"), keys)

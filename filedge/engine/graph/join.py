@@ -12,14 +12,14 @@ from functools import cache, cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.audit.records import Missed
+from filedge.audit.records import MissedObservation
 from filedge.definition.items import Column, Columns
 from filedge.definition.pipeline import Definition
 from filedge.engine.graph.batches import with_nulls
-from filedge.engine.graph.dedupe import Picked, Survivors
+from filedge.engine.graph.dedupe import KeptRows, Picked
 from filedge.errors import DataError
 from filedge.libraries import Array, Ints, np
-from filedge.readers.protocol import Fault
+from filedge.readers.protocol import MalformedRecord
 from filedge.rows.arrays import is_text, spread
 from filedge.rows.batch import Batch, Rows
 from filedge.rows.convert.column import Converted, Hints, convert
@@ -29,7 +29,7 @@ from filedge.scripts.process import Children
 from filedge.steps.protocol import Assertions, Removal, Verdict
 
 
-class Cut(Struct, frozen=True):
+class StepRemoval(Struct, frozen=True):
     """A removal by the batch's places, and the step that answers for it."""
 
     step: str
@@ -41,7 +41,7 @@ class View(Struct, frozen=True):
 
     places: Ints | None  # the rows that all kept, in order. None is all of them, as they were read
     columns: Mapping[str, Array]  # for every row of the batch
-    picked: Sequence[Cut]  # the duplicates that this join dropped
+    picked: Sequence[StepRemoval]  # the duplicates that this join dropped
 
     def of(self, values: Ints) -> Ints:
         return values if self.places is None else values.take(self.places, axis=0)
@@ -57,7 +57,7 @@ class View(Struct, frozen=True):
 
 
 class _Outcome(Struct, frozen=True):
-    cuts: Sequence[Cut]
+    removals: Sequence[StepRemoval]
     written: Mapping[str, Array]
     order: Ints | None
     keys: Keys | None  # by the step's input
@@ -86,23 +86,23 @@ class Conversion(Struct, frozen=True):
     converted: Converted
 
 
-class Work:
+class BatchState:
     def __init__(
         self,
         definition: Definition,
         item: str,
         number: int,
         batch: Batch,
-        faults: Sequence[Fault],
-        survivors: Survivors,
+        malformed: Sequence[MalformedRecord],
+        kept_rows: KeptRows,
         hints: Callable[[str, str], Hints],
         children: Children,
     ) -> None:
-        self.definition, self.item, self.number, self.batch, self.faults = definition, item, number, batch, faults
-        self.survivors, self.hints, self.children = survivors, hints, children
+        self.definition, self.item, self.number, self.batch, self.malformed = definition, item, number, batch, malformed
+        self.kept_rows, self.hints, self.children = kept_rows, hints, children
         self.base = with_nulls(batch, definition.items[item], definition.source.null_values)
         # By array, as batch.plain: its cells that were typed values once, and so are not in the file's spelling.
-        self._plain = {id(self.base[name]): flags for name, flags in batch.plain.items()}
+        self._native = {id(self.base[name]): flags for name, flags in batch.native.items()}
         self.start: Ints | None = None  # in a nested graph, the rows that it is given
         self.outer = ""  # and the ids of the steps that it is nested in
         self.outcomes: dict[str, _Outcome] = {}
@@ -111,7 +111,7 @@ class Work:
         self.picks: list[Picked] = []
         self.calls: dict[str, Call] = {}
         self.refused: dict[int, DataError] = {}  # files, by number, that an aspect or an exporter fails
-        self.missed: list[tuple[Missed, bytes]] = []
+        self.missed: list[tuple[MissedObservation, bytes]] = []
         self.conversions: dict[tuple[str, int], Conversion] = {}
         self._locks: dict[tuple[str, int], threading.Lock] = defaultdict(threading.Lock)
 
@@ -134,8 +134,8 @@ class Work:
         if order is not None:
             alive = np.isin(np.arange(len(alive)), order, kind="table")
         for id in own:
-            for cut in self.outcomes[id].cuts:
-                alive[cut.removal.rows] = False
+            for each_removal in self.outcomes[id].removals:
+                alive[each_removal.removal.rows] = False
             order = order if self.outcomes[id].order is None else self.outcomes[id].order
         picked = []
         for id in sorted(self.definition.graph.last(own)) if site else ():
@@ -144,14 +144,14 @@ class Work:
                 input = np.arange(len(alive)) if input is None else input
                 among = keys.keyed & alive[input]
                 rows, digests = (input, keys.digests) if among.all() else (input[among], keys.digests[among])
-                found = self.survivors.pick(
-                    (f"{self.outer}{site}", id), self.number, keys.space, digests, rows, self.batch.files[rows]
+                found = self.kept_rows.pick(
+                    (f"{self.outer}{site}", id), self.number, keys.namespace, digests, rows, self.batch.files[rows]
                 )
                 if not aside:
                     self.picks.append(found)
                 for where, what in ((found.here, "an earlier row"), (found.before, "a row of an earlier file")):
                     if where.any():
-                        picked.append(Cut(id, Removal(rows[where], f"repeats {what}", rejected=False)))
+                        picked.append(StepRemoval(id, Removal(rows[where], f"repeats {what}", rejected=False)))
                         alive[rows[where]] = False
         if order is None:
             return View(None if alive.all() else np.flatnonzero(alive), self.columns_after(own), picked)
@@ -163,7 +163,7 @@ class Work:
         with self._locks[key]:
             if key not in self.conversions:
                 found = convert(
-                    cells, column, self.batch.files, self.hints(self.item, name), self._plain.get(id(cells))
+                    cells, column, self.batch.files, self.hints(self.item, name), self._native.get(id(cells))
                 )
                 self.conversions[key] = Conversion(name, column, cells, found)
             return self.conversions[key].converted
@@ -205,7 +205,7 @@ class Work:
         def located(rows: Ints) -> Ints:
             return rows if places is None else places[rows]
 
-        cuts = [Cut(step, each.at(places)) for each in verdict.removed if len(each.rows)]
+        removals = [StepRemoval(step, each.at(places)) for each in verdict.removed if len(each.rows)]
         written = {
             name: values if places is None else spread(values, places, len(self.batch))
             for name, values in verdict.written.items()
@@ -214,17 +214,17 @@ class Work:
             if not is_text(written[name]):
                 continue
             before = view.columns[name]
-            plain = self._plain.get(id(before)) if is_text(before) else np.ones(len(before), bool)
-            if name in verdict.plain:
-                plain = np.zeros(len(before), bool) if plain is None else plain.copy()
-                plain[located(np.flatnonzero(verdict.plain[name]))] = True
-            if plain is not None:
-                self._plain[id(written[name])] = plain
+            native = self._native.get(id(before)) if is_text(before) else np.ones(len(before), bool)
+            if name in verdict.native:
+                native = np.zeros(len(before), bool) if native is None else native.copy()
+                native[located(np.flatnonzero(verdict.native[name]))] = True
+            if native is not None:
+                self._native[id(written[name])] = native
         order = None if verdict.order is None else located(verdict.order)
         assertions = verdict.assertions and replace(verdict.assertions, rows=located(verdict.assertions.rows))
-        self.outcomes[step] = _Outcome([*view.picked, *cuts], written, order, verdict.keys, places, assertions)
+        self.outcomes[step] = _Outcome([*view.picked, *removals], written, order, verdict.keys, places, assertions)
 
-    def nest(self, step: str, view: View, definition: Definition) -> Work:
+    def nest(self, step: str, view: View, definition: Definition) -> BatchState:
         """Work for a nested graph, on the rows of `view`. It shares this batch's places, spellings and survivors."""
         inner = copy.copy(self)
         inner.definition, (inner.item,), inner.outcomes = definition, definition.items, {}
@@ -232,54 +232,60 @@ class Work:
         inner.calls, inner.hints = {}, lambda item, name: self.hints(self.item, name)
         return inner
 
-    def record_nested(self, step: str, view: View, inner: Work) -> None:
+    def record_nested(self, step: str, view: View, inner: BatchState) -> None:
         end, effect = inner.join(inner.outcomes, "end"), self.definition.steps[step].effect
         outcomes = [inner.outcomes[id] for id in inner._own(inner.outcomes)]
-        cuts = [Cut(step, cut.removal) for cut in (*(cut for each in outcomes for cut in each.cuts), *end.picked)]
+        removals = [
+            StepRemoval(step, each_removal.removal)
+            for each_removal in (*(each_removal for each in outcomes for each_removal in each.removals), *end.picked)
+        ]
         written = {name: end.columns[name] for name in (*effect.writes, *effect.adds)}
         order = end.places if effect.orders else None
-        self.outcomes[step] = _Outcome([*view.picked, *cuts], written, order, None, None, inner=outcomes)
+        self.outcomes[step] = _Outcome([*view.picked, *removals], written, order, None, None, inner=outcomes)
 
     def output(self, id: str, site: str | None = None) -> Rows:
         """What a step has made of its input. With no `site` to pick the survivors at, a dedupe's duplicates stay."""
         step, steps = self.definition.steps[id], {id, *self.definition.graph.ancestors[id]}
         return self.rows(self.join(steps, site, aside=True), step.effect.applied_to(step.columns), steps)
 
-    def emptied(self) -> Work:
+    def emptied(self) -> BatchState:
         """With only what all batches share."""
-        return Work(
-            self.definition, self.item, 0, self.batch.take(np.arange(0)), [], self.survivors, self.hints, self.children
+        return BatchState(
+            self.definition, self.item, 0, self.batch.take(np.arange(0)), [], self.kept_rows, self.hints, self.children
         )
 
     def resumed(
         self, step: str, number: int, place: int, batch: Batch, columns: Mapping[str, Array], keys: Sequence[Keys]
-    ) -> Work:
+    ) -> BatchState:
         """Work on rows that are sorted, from that `place` on. `columns` and `keys` are what came before `step`."""
-        work = self.emptied()
-        work.number, work.batch, work.base, work.half, work.place = number, batch, columns, "second", place
+        state = self.emptied()
+        state.number, state.batch, state.base, state.half, state.place = number, batch, columns, "second", place
         before = self._own(self.definition.graph.ancestors[step])
-        work.outcomes = dict.fromkeys(before, _Outcome([], {}, None, None, None))
-        work.outcomes[before[0]] = _Outcome(
+        state.outcomes = dict.fromkeys(before, _Outcome([], {}, None, None, None))
+        state.outcomes[before[0]] = _Outcome(
             [], {}, None, None, None, inner=[_Outcome([], {}, None, each, None) for each in keys]
         )
-        return work
+        return state
 
     def keys_of(self, view: View) -> list[Keys]:
         """Those that are to be remembered, by the view's rows."""
         keys = {}
         for outcome in (each for id in self._own(self.outcomes) for each in self.outcomes[id].with_keys()):
-            if (found := outcome.keys) and found.space:
+            if (found := outcome.keys) and found.namespace:
                 input, at = outcome.input, np.arange(len(self.batch))
                 if input is not None:
                     at[input] = np.arange(len(input))
                 at = view.of(at)
-                keys[found.space] = Keys(found.space, found.digests.take(at, axis=0), found.keyed[at])
+                keys[found.namespace] = Keys(found.namespace, found.digests.take(at, axis=0), found.keyed[at])
         return list(keys.values())
 
     def result(self) -> Result:
         view = self.join(self.outcomes, "exporters")
         view = replace(view, places=np.arange(0)) if self.half == "first" else view
-        cuts = [*(cut for id in self._own(self.outcomes) for cut in self.outcomes[id].cuts), *view.picked]
+        removals = [
+            *(each_removal for id in self._own(self.outcomes) for each_removal in self.outcomes[id].removals),
+            *view.picked,
+        ]
         names = [name for name in self.definition.delivered[self.item] if name in view.columns]
         delivered = Batch(view.all(names), view.of(self.batch.files), view.of(self.batch.lines))
         places, asserted = view.of(np.arange(len(self.batch))), {}
@@ -287,15 +293,15 @@ class Work:
             if facts := outcome.assertions:
                 whole = Batch(facts.columns, self.batch.files[facts.rows], self.batch.lines[facts.rows])
                 asserted[id] = whole.take(np.flatnonzero(np.isin(facts.rows, places)))
-        return Result(self, places, delivered, cuts, self.keys_of(view), asserted)
+        return Result(self, places, delivered, removals, self.keys_of(view), asserted)
 
 
 class Result(Struct, frozen=True):
     """What the graph made of one batch of one item."""
 
-    work: Work
+    state: BatchState
     places: Ints  # of the delivered rows, in the batch that was read
     delivered: Batch
-    cuts: Sequence[Cut]
+    removals: Sequence[StepRemoval]
     keys: Sequence[Keys]  # by the delivered rows
     asserted: Mapping[str, Batch]  # by step, the assertions of the delivered rows

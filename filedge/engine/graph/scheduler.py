@@ -15,8 +15,8 @@ from msgspec.structs import replace
 
 from filedge.definition.pipeline import Definition
 from filedge.definition.pipeline import Step as Planned
-from filedge.engine.graph.aspect_runner import Watch
-from filedge.engine.graph.join import Call, Work
+from filedge.engine.graph.aspect_runner import AspectRunner
+from filedge.engine.graph.join import BatchState, Call
 from filedge.engine.graph.retry import retried
 from filedge.errors import DataError, SurroundingsError, TransientError
 from filedge.libraries import np, pa
@@ -27,12 +27,12 @@ from filedge.steps.protocol import SCORE, Nesting, Ordering, Removal, Step, Verd
 MOST_AT_ONCE = 32
 
 
-class Schedule:
+class Scheduler:
     def __init__(
-        self, definition: Definition, steps: Collection[str], watch: Watch | None = None, outer: str = ""
+        self, definition: Definition, steps: Collection[str], aspects: AspectRunner | None = None, outer: str = ""
     ) -> None:
         """What `steps` require and do not have is done already. `outer` is the step that this graph is nested in."""
-        self.definition, self.watch, self.outer = definition, watch, outer
+        self.definition, self.aspects, self.outer = definition, aspects, outer
         self.requires = {id: [need for need in definition.graph.requires[id] if need in steps] for id in steps}
         self.slots = threading.Semaphore(definition.max_concurrency or MOST_AT_ONCE)
 
@@ -41,7 +41,7 @@ class Schedule:
         options = (self.definition.steps[id].options for id in self.requires)
         return any(cast(Step, each).whole_file for own in options for each in (own, *own.inner()))
 
-    def run(self, works: Mapping[str, Work]) -> None:
+    def run(self, states: Mapping[str, BatchState]) -> None:
         sorter = graphlib.TopologicalSorter(self.requires)
         sorter.prepare()
         running: dict[Future[None], str] = {}
@@ -50,10 +50,10 @@ class Schedule:
         with ThreadPoolExecutor(len(self.requires) or 1) as pool:
             while (ready := sorted(sorter.get_ready())) or running:
                 if len(ready) == 1 and not running and not errors:
-                    self._step(ready[0], works)
+                    self._step(ready[0], states)
                     sorter.done(ready[0])
                     continue
-                running |= {pool.submit(self._step, id, works): id for id in ready}
+                running |= {pool.submit(self._step, id, states): id for id in ready}
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     id = running.pop(future)
                     if error := future.exception():
@@ -63,33 +63,33 @@ class Schedule:
         if errors:
             raise errors[self.definition.graph.in_order(errors)[0]]  # the same one, whichever came first
 
-    def _step(self, id: str, works: Mapping[str, Work]) -> None:
+    def _step(self, id: str, states: Mapping[str, BatchState]) -> None:
         step, earlier = self.definition.steps[id], self.definition.graph.ancestors[id]
-        work, watch = works[step.item], None if self.outer else self.watch
-        view = work.join(earlier, id)
-        rows = work.rows(view, step.columns, earlier)
-        half = work.half if isinstance(step.options, Ordering) else ""
+        state, aspects = states[step.item], None if self.outer else self.aspects
+        view = state.join(earlier, id)
+        rows = state.rows(view, step.columns, earlier)
+        half = state.half if isinstance(step.options, Ordering) else ""
         # A join waits for earlier batches, and so must not hold a slot that they need.
-        if watch and half != "second" and watch.looks(id, "before_step"):
+        if aspects and half != "second" and aspects.observers_at(id, "before_step"):
             with self.slots:
-                watch.look(id, "before_step", work, rows)
+                aspects.observe(id, "before_step", state, rows)
         with nullcontext() if isinstance(step.options, Nesting) else self.slots:
             start = time.time_ns()
             if isinstance(step.options, Nesting):
-                inner = work.nest(id, view, step.options.nested(step.columns, []))
-                schedule = Schedule(inner.definition, inner.definition.steps, self.watch, self.outer or id)
+                inner = state.nest(id, view, step.options.nested(step.columns, []))
+                schedule = Scheduler(inner.definition, inner.definition.steps, self.aspects, self.outer or id)
                 schedule.slots = self.slots
                 schedule.run({inner.item: inner})
-                work.record_nested(id, view, inner)
+                state.record_nested(id, view, inner)
             elif half:
-                work.record(id, view, _half(cast(Ordering, step.options), work, rows))
+                state.record(id, view, _half(cast(Ordering, step.options), state, rows))
             else:
-                work.record(id, view, self._verdict(step, rows))
-            work.calls[id] = Call(rows.files[:0] if half == "second" else rows.files, start, time.time_ns())
-        if watch and half != "first" and watch.looks(id, "after_step"):
-            output = work.output(id, f"after {id}")
+                state.record(id, view, self._verdict(step, rows))
+            state.calls[id] = Call(rows.files[:0] if half == "second" else rows.files, start, time.time_ns())
+        if aspects and half != "first" and aspects.observers_at(id, "after_step"):
+            output = state.output(id, f"after {id}")
             with self.slots:
-                watch.look(id, "after_step", work, output)
+                aspects.observe(id, "after_step", state, output)
 
     def _verdict(self, step: Planned, rows: Rows) -> Verdict:
         options = cast(Step, step.options)
@@ -98,7 +98,7 @@ class Schedule:
             return retried(options.retry, partial(options.run, rows), rows.children.cancelled)
 
         try:
-            return self.watch.call(self.outer or step.id, step, rows, run) if self.watch else run(rows)
+            return self.aspects.call(self.outer or step.id, step, rows, run) if self.aspects else run(rows)
         except DataError as error:
             raise DataError(f"{step.id}: {error}", error.line) from error
         except TransientError as error:
@@ -109,8 +109,8 @@ class Schedule:
             return Verdict([Removal(np.arange(len(rows)), str(error))], kept | blank)
 
 
-def _half(step: Ordering, work: Work, rows: Rows) -> Verdict:
-    if work.half == "second":
-        return step.placed(np.arange(work.place, work.place + len(rows)))
+def _half(step: Ordering, state: BatchState, rows: Rows) -> Verdict:
+    if state.half == "second":
+        return step.placed(np.arange(state.place, state.place + len(rows)))
     verdict, scores = step.scored(rows)
     return replace(verdict, written={**verdict.written, **{f"{SCORE}{at}": each for at, each in enumerate(scores)}})

@@ -22,19 +22,24 @@ def added(one: Span | None, other: Span) -> Span:
 
 def spans_of(result: Result, steps: Collection[str]) -> Iterator[tuple[int, Span]]:
     """Of one batch, each after its file's number. A row that two branches remove counts for both."""
-    work = result.work
-    for step, call in work.calls.items():
+    state = result.state
+    for step, call in state.calls.items():
         if step not in steps:
             continue
         gone: dict[bool, Counter[int]] = {True: Counter(), False: Counter()}
-        if cuts := [cut.removal for cut in result.cuts if cut.step == step]:
-            fates = np.zeros(len(work.batch), np.int8)
-            for removal in sorted(cuts, key=lambda removal: removal.rejected):
-                fates[removal.rows] = 1 + removal.rejected
-            gone = {fate: Counter(dict(counts_by_file(work.batch.files[fates == 1 + fate]))) for fate in gone}
-        faults = Counter(fault.file for fault in work.faults if step == work.definition.typing_step(work.item))
-        given = Counter(dict(counts_by_file(call.files))) + faults
-        for file in given or ([0] if work.half else []):
+        if removals := [each_removal.removal for each_removal in result.removals if each_removal.step == step]:
+            removed_rows = np.zeros(len(state.batch), np.int8)
+            for removal in sorted(removals, key=lambda removal: removal.rejected):
+                removed_rows[removal.rows] = 1 + removal.rejected
+            gone = {
+                outcome: Counter(dict(counts_by_file(state.batch.files[removed_rows == 1 + outcome])))
+                for outcome in gone
+            }
+        malformed = Counter(
+            record.file for record in state.malformed if step == state.definition.typing_step(state.item)
+        )
+        given = Counter(dict(counts_by_file(call.files))) + malformed
+        for file in given or ([0] if state.half else []):
             seconds = (call.end - call.start) / 1e9 * (given[file] / given.total() if given else 1)
-            rejected, dropped = gone[True][file] + faults[file], gone[False][file]
+            rejected, dropped = gone[True][file] + malformed[file], gone[False][file]
             yield file, Span("", "", "", step, call.start, call.end, seconds, given[file], rejected, dropped)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from filedge.sources.hashed_file import Arrival
-from filedge.sources.listing import Sighting
+from filedge.sources.listing import DirectoryEntry
 
 LEAST_BYTES = 2 << 20  # of a slice, since each costs a commit
 
@@ -35,9 +35,9 @@ class Group:
             self.flush()
 
 
-def slices(files: Sequence[Sighting], threads: int) -> Iterator[list[Sighting]]:
+def slices(files: Sequence[DirectoryEntry], threads: int) -> Iterator[list[DirectoryEntry]]:
     most = min(GROUP_BYTES // 2, max(LEAST_BYTES, sum(file.size for file in files) // (4 * threads)))
-    own, size = list[Sighting](), 0
+    own, size = list[DirectoryEntry](), 0
     for file in files:
         if own and (size + file.size > most or len(own) == GROUP_FILES):
             yield own

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from filedge.audit.records import Failure, now
-from filedge.engine.checks.check_files import judge
-from filedge.engine.checks.row_counts import Ledger
-from filedge.engine.delivery.backfill_keys import learn
+from filedge.engine.checks.check_files import check_files
+from filedge.engine.checks.row_counts import GroupCounts
+from filedge.engine.delivery.backfill_keys import backfill_keys
 from filedge.engine.delivery.commit import Staging, committing
 from filedge.engine.delivery.markers import gap
 from filedge.engine.delivery.resume import prepared
@@ -23,15 +23,15 @@ def make_ready(session: Session) -> None:
     """Check the destinations before anything is written, and bring them and the remembered keys up to date."""
     if session.is_ready:
         return
-    pipeline, definition, audit, holdings = session.pipeline, session.definition, session.audit, session.holdings
+    pipeline, definition, audit, holdings = session.pipeline, session.definition, session.audit, session.markers
     for (place, _), (_, tables) in zip(holdings.destinations, holdings.by_destination(), strict=True):
         # A table in `replace` mode needs the latest file alone, and is about to get one.
         held = [own.keys() for table, own in tables if not table.options.replaces]
         if not session.reloads and (text := gap(pipeline, audit, place.where, held)):
             session.notice(text)
-    session.sweep()
+    session.purge()
     audit.keep_definition(definition.id, definition.document.text, definition.attachments)
-    for each in learn(audit, definition, holdings.by_destination()):
+    for each in backfill_keys(audit, definition, holdings.by_destination()):
         files = counted(len(each.files), "earlier file")
         if each.keys is not None:
             session.notice(f"{each.step} has taken the keys of {files} from their delivered rows.")
@@ -45,14 +45,14 @@ def make_ready(session: Session) -> None:
 
 def load(session: Session, files: Sequence[Arrival], *, keep_failures: bool = True) -> None:
     make_ready(session)
-    holdings = session.holdings
+    holdings = session.markers
     for file in files:
         if file.hash in holdings.theirs:
             raise UsageError(
                 f"{file.name} was already delivered to {holdings.theirs[file.hash]}, and would be there twice. "
                 f"If {session.pipeline.id} is that pipeline renamed, give it back its id; else give it another table."
             )
-    held = holdings.tables if holdings.any_for_good and any(file.displaces or file.starts for file in files) else []
+    held = holdings.tables if holdings.any_irreversible and any(file.displaces or file.starts for file in files) else []
     waiting = deque([[prepared(session.audit, session.definition, held, file) for file in files]])
     while waiting:
         group = waiting.popleft()
@@ -76,24 +76,28 @@ def _commit(session: Session, files: Sequence[Arrival], keep_failures: bool) -> 
 
     progress(0)
     forget = [hash for file in files for hash in file.displaces]
-    if forget or not session.memory or session.memory.forget:  # else what it has read serves this commit too
-        session.memory = session.new_memory(forget)
-    memory, destinations = session.memory, [] if session.dry_run else session.holdings.destinations
-    memory.refresh()
-    new = partial(Staging, session.pipeline, session.audit, destinations, files, memory, session.await_turn)
-    ledger, staging = judge(session.definition, files, lambda: committing(new()), memory, progress, watch=session.watch)
-    session.holdings.forget()
+    if (
+        forget or not session.dedupe_index or session.dedupe_index.forget
+    ):  # else what it has read serves this commit too
+        session.dedupe_index = session.new_dedupe_index(forget)
+    dedupe_index, destinations = session.dedupe_index, [] if session.dry_run else session.markers.destinations
+    dedupe_index.refresh()
+    new = partial(Staging, session.pipeline, session.audit, destinations, files, dedupe_index, session.await_turn)
+    counts, staging = check_files(
+        session.definition, files, lambda: committing(new()), dedupe_index, progress, aspects=session.aspects
+    )
+    session.markers.forget()
     if staging.intent:
         for each in staging.intent.loads:
             session.report.committed.append(each)
             session.listener.committed(each)
-    session.fail(list(_failures(ledger)), keep=keep_failures)
+    session.fail(list(_failures(counts)), keep=keep_failures)
     session.keep_missed()
 
 
-def _failures(ledger: Ledger) -> Iterator[Failure]:
+def _failures(counts: GroupCounts) -> Iterator[Failure]:
     at = now().isoformat()
-    for account in ledger.accounts:
-        if reason := account.failure:
-            file = account.arrival
-            yield Failure(file.hash, file.name, file.seen.text, ledger.definition.id, at, "failed", reason)
+    for file_counts in counts.files:
+        if reason := file_counts.failure:
+            file = file_counts.arrival
+            yield Failure(file.hash, file.name, file.seen.text, counts.definition.id, at, "failed", reason)

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Self
 
 from filedge.audit import commits, failures, missed_observations
 from filedge.audit.database.sqlite import Sqlite
-from filedge.audit.dedupe_index import KeyMemory, compact
+from filedge.audit.dedupe_index import DedupeIndex, compact
 from filedge.audit.records import Failure
 from filedge.audit.store import Audit
-from filedge.engine.delivery.destinations import opened, places_of
-from filedge.engine.delivery.markers import Holdings
+from filedge.engine.delivery.destinations import destination_specs, opened
+from filedge.engine.delivery.markers import DestinationMarkers
 from filedge.engine.delivery.recovery import recover
 from filedge.engine.loading.report import Listener, Report
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import FiledgeError, counted
 
 if TYPE_CHECKING:
-    from filedge.engine.graph.aspect_runner import Watch
+    from filedge.engine.graph.aspect_runner import AspectRunner
 
 
 class Session:
@@ -40,13 +40,13 @@ class Session:
     ) -> None:
         self.pipeline, self.definition, self.listener = pipeline, pipeline.definition, listener or Listener()
         self.report = Report(pipeline.id, self.definition.id, dry_run)
-        self.dry_run, self.audit_db_url, self.places = dry_run, audit_db_url, places_of(pipeline)
+        self.dry_run, self.audit_db_url, self.places = dry_run, audit_db_url, destination_specs(pipeline)
         self.stack = ExitStack()
         self.is_ready = False  # to load files. `loading.py` sees to that
         self.reloads = False  # if so, there is no need to advise it
-        self.reads_letters = True  # if not, a dry run need not copy them
+        self.needs_dead_letters = True  # if not, a dry run need not copy them
         self.done = self.total = 0  # bytes
-        self.memory: KeyMemory | None = None
+        self.dedupe_index: DedupeIndex | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -56,7 +56,7 @@ class Session:
         return self
 
     def _open(self) -> Audit:
-        place = self.pipeline.audit_place(self.audit_db_url)
+        place = self.pipeline.audit_location(self.audit_db_url)
         if place.notice:
             self.notice(place.notice)
         if not self.dry_run:
@@ -71,7 +71,7 @@ class Session:
         audit = Audit(self.stack.enter_context(closing(Sqlite(path, place.where))), self.pipeline.id)
         with place.reading() as original:
             if original:
-                original.copy_state_to(audit, with_letters=self.reads_letters)
+                original.copy_state_to(audit, with_dead_letters=self.needs_dead_letters)
         if intent := commits.unfinished(audit):
             commits.complete(audit, intent)
             self.notice(f"A run first deals with an unfinished commit of {counted(len(intent.loads), 'file')}.")
@@ -80,11 +80,11 @@ class Session:
     def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
         with self.stack, suppress(FiledgeError) if kind else nullcontext():  # the first error is the one to report
             self.report.unresolved = failures.unresolved(self.audit)
-            if self.memory and not kind:
+            if self.dedupe_index and not kind:
                 compact(self.audit)
-            if watch := vars(self).get("watch"):
-                self.report.steps = watch.summarised()
-                watch.end(self.report.rows, failed=bool(kind or self.report.exit_code), hurried=bool(kind))
+            if aspects := vars(self).get("aspects"):
+                self.report.steps = aspects.summarised()
+                aspects.end(self.report.rows, failed=bool(kind or self.report.exit_code), hurried=bool(kind))
                 self.keep_missed()
             self.report.missed = self.audit.query("SELECT count(*) FROM observations")[0][0]
 
@@ -93,40 +93,40 @@ class Session:
         self.listener.notice(text)
 
     @cached_property
-    def watch(self) -> Watch | None:
+    def aspects(self) -> AspectRunner | None:
         if self.dry_run or not self.definition.aspects:
             return None
-        from filedge.engine.graph.aspect_runner import Watch
+        from filedge.engine.graph.aspect_runner import AspectRunner
 
-        watch = self.stack.enter_context(closing(Watch(self.pipeline, self.notice)))
-        watch.open()
-        return watch
+        aspects = self.stack.enter_context(closing(AspectRunner(self.pipeline, self.notice)))
+        aspects.open()
+        return aspects
 
     @cached_property
-    def holdings(self) -> Holdings:
+    def markers(self) -> DestinationMarkers:
         """It opens the destinations; in a dry run, only those that are there."""
         root = self.pipeline.root
         places = [place for place in self.places if not self.dry_run or place.options.exists(root)]
         destinations = self.stack.enter_context(opened(places, root))
         if not self.dry_run:
             for _, destination in destinations:
-                destination.settle(self.pipeline.id)
-        return Holdings(self.pipeline, self.audit, destinations)
+                destination.recover(self.pipeline.id)
+        return DestinationMarkers(self.pipeline, self.audit, destinations)
 
     def forget(self) -> None:
         """Others have committed."""
-        self.holdings.forget()
-        self.memory = None
+        self.markers.forget()
+        self.dedupe_index = None
 
-    def sweep(self) -> None:
+    def purge(self) -> None:
         """Files may have stopped counting."""
-        self.holdings.check_columns()
-        self.memory = None
+        self.markers.check_columns()
+        self.dedupe_index = None
         if not self.dry_run:
-            self.holdings.sweep()
+            self.markers.purge()
 
-    def new_memory(self, forget: Sequence[str]) -> KeyMemory:
-        return KeyMemory(self.audit, forget)
+    def new_dedupe_index(self, forget: Sequence[str]) -> DedupeIndex:
+        return DedupeIndex(self.audit, forget)
 
     def await_turn(self) -> None:
         """On a cluster, this is where a task waits for those before it."""
@@ -145,7 +145,7 @@ class Session:
         self.notice(f"{name} is still changing, and is left for the next run.")
 
     def keep_missed(self) -> None:
-        if self.watch and self.watch.missed:
+        if self.aspects and self.aspects.missed:
             with self.audit.transaction():
-                missed_observations.add_missed(self.audit, "", self.watch.missed)
-            self.watch.missed.clear()
+                missed_observations.add_missed(self.audit, "", self.aspects.missed)
+            self.aspects.missed.clear()

@@ -11,10 +11,10 @@ from typing import cast
 from msgspec import Struct
 
 from filedge.audit import loads
-from filedge.engine.delivery.destinations import Place, opened, places_of
-from filedge.engine.delivery.markers import vouch
+from filedge.engine.delivery.destinations import DestinationSpec, destination_specs, opened
+from filedge.engine.delivery.markers import check_against_audit
 from filedge.engine.delivery.schema_check import refuse_differences
-from filedge.engine.graph.aspect_runner import Watch
+from filedge.engine.graph.aspect_runner import AspectRunner
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.errors import FiledgeError, counted
 from filedge.readers.protocol import Format
@@ -34,7 +34,7 @@ def healthcheck(pipeline: Pipeline, dir: PathLike | None = None, audit_db_url: s
     yield _check("Audit DB", partial(_audit, pipeline, audit_db_url))
     if pipeline.entry or dir is not None:
         yield _check("watched directory", partial(_watched, pipeline, dir))
-    for place in places_of(pipeline):
+    for place in destination_specs(pipeline):
         yield _check(", ".join(place.ids), partial(_destination, pipeline, place, audit_db_url))
     if pipeline.definition.aspects:
         yield _check("aspects", partial(_aspects, pipeline))
@@ -51,7 +51,7 @@ def _check(name: str, look: Callable[[], str]) -> Check:
 
 
 def _audit(pipeline: Pipeline, url: str | None) -> str:
-    place = pipeline.audit_place(url)
+    place = pipeline.audit_location(url)
     place.check_folder()
     if place.path:
         check_writable(place.path)
@@ -71,13 +71,13 @@ def _watched(pipeline: Pipeline, dir: PathLike | None) -> str:
     )
 
 
-def _destination(pipeline: Pipeline, place: Place, url: str | None) -> str:
+def _destination(pipeline: Pipeline, place: DestinationSpec, url: str | None) -> str:
     if file := place.options.file(pipeline.root):
         check_writable(file)
     if not place.options.exists(pipeline.root):
         return f"{place.where} will be created"
-    with pipeline.audit_place(url).reading() as audit, opened([place], pipeline.root) as [(_, destination)]:
-        vouch(pipeline, audit, place, destination.markers())
+    with pipeline.audit_location(url).reading() as audit, opened([place], pipeline.root) as [(_, destination)]:
+        check_against_audit(pipeline, audit, place, destination.markers())
         refuse_differences(pipeline, place, destination)
         for table in place.tables:
             destination.check_rights(table, to_retract=False)
@@ -85,6 +85,6 @@ def _destination(pipeline: Pipeline, place: Place, url: str | None) -> str:
 
 
 def _aspects(pipeline: Pipeline) -> str:
-    with closing(Watch(pipeline, print)) as watch:
-        watch.open()
+    with closing(AspectRunner(pipeline, print)) as aspects:
+        aspects.open()
     return "their variables and libraries are there; no service was called"

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from filedge.engine.delivery.destinations import Place
+from filedge.engine.delivery.destinations import DestinationSpec
 from filedge.engine.delivery.schema_check import Difference, differences
 from filedge.engine.loading.session import Session
 from filedge.errors import UsageError
 from filedge.exporters.protocol import Destination
 
-Change = tuple[Place, Destination, Difference]
+Change = tuple[DestinationSpec, Destination, Difference]
 
 
 def plan_migration(session: Session) -> list[Change]:
-    session.holdings.by_destination()
+    session.markers.by_destination()
     changes = [
         (place, destination, each)
-        for place, destination in session.holdings.destinations
+        for place, destination in session.markers.destinations
         for each in differences(place, destination)
     ]
     if barred := [

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from filedge.audit import dead_letters, failures, loads, seen_files
-from filedge.audit.records import ALL_LINES, Failure, Filed, Load, now
+from filedge.audit.records import ALL_LINES, Failure, Load, StoredLoad, now
 from filedge.engine.loading import load_files
 from filedge.engine.loading.groups import Group
 from filedge.engine.loading.session import Session
@@ -22,7 +22,7 @@ from filedge.sources import hashed_file, listing
 from filedge.sources.hashed_file import Arrival
 
 
-class Sources:
+class OriginalFiles:
     """Finds the bytes of loaded files again, by their hashes."""
 
     def __init__(self, session: Session, dir: PathLike | None, paths: Sequence[str] = ()) -> None:
@@ -30,31 +30,31 @@ class Sources:
 
     @cached_property
     def _sighted(self) -> dict[str, list[str]]:
-        return seen_files.sighted_paths(self.session.audit)
+        return seen_files.paths_by_hash(self.session.audit)
 
-    def _candidates(self, filed: Filed) -> Iterator[str]:
-        load, pipeline = filed.load, self.session.pipeline
+    def _candidates(self, stored: StoredLoad) -> Iterator[str]:
+        load, pipeline = stored.load, self.session.pipeline
         yield from (path for path in self.paths if os.path.basename(path) == load.name)
         for folder in dict.fromkeys([self.dir, None] if pipeline.entry else filter(None, [self.dir])):
             yield f"{str(pipeline.watched_directory(folder)).rstrip('/')}/{load.name}"
         yield load.notes["path"]
         yield from self._sighted.get(load.file_hash, ())
 
-    def find(self, filed: Filed) -> Arrival | None:
-        load, audit = filed.load, self.session.audit
+    def find(self, stored: StoredLoad) -> Arrival | None:
+        load, audit = stored.load, self.session.audit
         if load.corrects:
             content = dead_letters.correction(audit, load.file_hash)
             return replace(arrival_of(content), corrects=load.corrects) if content else None
-        versions = loads.namesakes(audit, [load.name]).get(load.name, []) if load.forebears else []
+        versions = loads.same_name(audit, [load.name]).get(load.name, []) if load.previous_versions else []
         shorter = [each for each in versions if each.size < load.size and each.state == "superseded"]
-        for path in self._candidates(filed):
+        for path in self._candidates(stored):
             with suppress(UsageError, OSError, hashed_file.Changed):
                 seen = listing.named(path)
                 if seen.size == load.size and (found := hashed_file.hashed(seen, shorter)).hash == load.file_hash:
                     return replace(found, known_as=load.name)  # its columns may come from its name
         return None
 
-    def require(self, files: Sequence[Filed], why: str) -> None:
+    def require(self, files: Sequence[StoredLoad], why: str) -> None:
         """`why` goes on from each file's name."""
         if gone := [each.load for each in files if not self.find(each)]:
             more = [f"So do {len(gone) - 5:,} more files."] if gone[5:] else []
@@ -77,46 +77,46 @@ def _missing(load: Load, why: str) -> str:
 
 def _load(
     session: Session,
-    sources: Sources,
-    files: Sequence[Filed],
+    originals: OriginalFiles,
+    files: Sequence[StoredLoad],
     decision: Mapping[str, str],
     kept: Mapping[str, Collection[str]],
     *,
     keep_failures: bool,
-) -> list[Filed]:
+) -> list[StoredLoad]:
     """`kept` has, by hash, the tables that are to keep what they hold. Returns the files that were not found."""
     group, gone = Group(partial(load_files.load, session, keep_failures=keep_failures)), []
     session.total += sum(each.load.size for each in files)
-    for filed in files:
-        hash = filed.load.file_hash
-        if filed.load.corrects:
+    for stored in files:
+        hash = stored.load.file_hash
+        if stored.load.corrects:
             group.flush()  # it may be withdrawn with the file that it corrects
-            if loads.by_hash(session.audit, [hash])[hash].state != filed.state:
+            if loads.by_hash(session.audit, [hash])[hash].state != stored.state:
                 continue
-        if arrival := sources.find(filed):
+        if arrival := originals.find(stored):
             notes: dict[str, object] = {
                 "already": dict.fromkeys(kept.get(hash, ()), ALL_LINES),
-                "succeeded": filed.load.forebears,
+                "succeeded": stored.load.previous_versions,
             }
-            notes["extends"] = filed.load.notes.get("extends")
+            notes["extends"] = stored.load.notes.get("extends")
             notes = {**arrival.notes, "again": dict(decision), **{key: each for key, each in notes.items() if each}}
-            group.add(replace(arrival, before=filed, notes=notes))
+            group.add(replace(arrival, before=stored, notes=notes))
         else:
-            gone.append(filed)
+            gone.append(stored)
     group.flush()
     return gone
 
 
-def _failures(session: Session, gone: Iterable[Filed], why: str) -> list[Failure]:
+def _failures(session: Session, gone: Iterable[StoredLoad], why: str) -> list[Failure]:
     common = session.definition.id, now().isoformat(), "failed"
     return [Failure(f.load.file_hash, f.load.name, f.load.notes["path"], *common, _missing(f.load, why)) for f in gone]
 
 
 def reload(
     session: Session,
-    files: Sequence[Filed],
+    files: Sequence[StoredLoad],
     decision: Mapping[str, str],
-    sources: Sources,
+    originals: OriginalFiles,
     kept: Mapping[str, Collection[str]] | None = None,
 ) -> None:
     """Each file's new rows take the place of its old ones in one commit. One that fails stays as it was."""
@@ -134,13 +134,13 @@ def reload(
             raise UsageError(f"another version of {load.name} counts, and rows would be there twice.{advice}")
     files, session.reloads = sorted(files, key=lambda each: each.load.place), True
     if any(table.options.needs_order for place in session.places for table in place.tables):
-        sources.require(files, "must be read again")  # it could not be merged in later
-    gone = _load(session, sources, files, decision, kept or {}, keep_failures=False)
+        originals.require(files, "must be read again")  # it could not be merged in later
+    gone = _load(session, originals, files, decision, kept or {}, keep_failures=False)
     session.fail(_failures(session, gone, "must be read again"), keep=False)
-    pay_debts(session, sources.dir, last_chance=True)
+    run_pending_reloads(session, originals.dir, last_chance=True)
 
 
-def fill(session: Session, decision: Mapping[str, str], sources: Sources) -> None:
+def fill(session: Session, decision: Mapping[str, str], originals: OriginalFiles) -> None:
     """Deliver each file to the tables that lack it, or hold other rows of it than the audit says."""
     session.reloads = True
     load_files.make_ready(session)
@@ -154,16 +154,20 @@ def fill(session: Session, decision: Mapping[str, str], sources: Sources) -> Non
     kept = {load.file_hash: ids - lacking[load.file_hash] for load in same}
     if others := len(files) - len(kept):
         session.notice(f"{counted(others, 'file')} had other columns or steps, and so will be replaced everywhere.")
-    reload(session, files, decision, sources, kept)
+    reload(session, files, decision, originals, kept)
 
 
-def pay_debts(session: Session, dir: PathLike | None, *, last_chance: bool) -> None:
+def run_pending_reloads(session: Session, dir: PathLike | None, *, last_chance: bool) -> None:
     """Load again the files that are owed it. With `last_chance`, one that cannot be found is a failure."""
-    audit, sources, tried = session.audit, Sources(session, dir), {each.file_hash for each in session.report.failed}
+    audit, originals, tried = (
+        session.audit,
+        OriginalFiles(session, dir),
+        {each.file_hash for each in session.report.failed},
+    )
     decision = {"why": "its rows or keys depended on what has gone"}
-    while due := [each for each in loads.owed(audit, "reload") if each.load.file_hash not in tried]:
+    while due := [each for each in loads.pending(audit, "reload") if each.load.file_hash not in tried]:
         tried |= {each.load.file_hash for each in due}
-        gone = _load(session, sources, due, decision, {}, keep_failures=True)
+        gone = _load(session, originals, due, decision, {}, keep_failures=True)
         known = {failure.file_hash for failure in failures.unresolved(audit)}
         unknown = (each for each in gone if last_chance and each.load.file_hash not in known)
         session.fail(_failures(session, unknown, "depended on what has gone, so it must be read again"))

@@ -13,21 +13,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from filedge.audit import loads, missed_observations
-from filedge.audit.records import DeadLetter, Filed, Missed
+from filedge.audit.records import DeadLetter, MissedObservation, StoredLoad
 from filedge.definition.pipeline import Definition
-from filedge.engine.checks.validate_file import LINE, rehearse_arrival
+from filedge.engine.checks.validate_file import LINE, validate_planned
 from filedge.engine.loading.load_files import load
 from filedge.engine.loading.session import Session
 from filedge.errors import FiledgeError, UsageError
 from filedge.libraries import pa
 from filedge.rows.arrays import as_text, whole
 from filedge.sources.hashed_file import Arrival
-from filedge.sources.listing import Sighting
+from filedge.sources.listing import DirectoryEntry
 
 Cells = Mapping[str, str | None]
 
 
-class Fix(Struct, frozen=True):
+class CorrectedRow(Struct, frozen=True):
     letter: DeadLetter
     cells: Cells
     values: Cells = {}  # as they are delivered
@@ -39,24 +39,32 @@ class Fix(Struct, frozen=True):
 
 
 def arrival_of(content: bytes) -> Arrival:
-    about, spots = json.loads(content), dict[str, list[str]]()
+    about, positions = json.loads(content), dict[str, list[str]]()
     for row in about["rows"]:
-        spots.setdefault(row["item"], []).append(row["spot"])
+        positions.setdefault(row["item"], []).append(row["spot"])
     return Arrival(
-        Sighting(about["name"]),
+        DirectoryEntry(about["name"]),
         len(content),
         hashlib.sha256(content).hexdigest(),
         content,
-        notes={"letters": spots, "corrected": about["decision"]},
+        notes={"letters": positions, "corrected": about["decision"]},
         corrects=about["corrects"],
         spellings={(item, column): spelling for item, column, spelling in about["spellings"]},
     )
 
 
-def _correction(definition: Definition, file: Filed, fixes: Sequence[Fix], decision: Mapping[str, str]) -> Arrival:
+def _correction(
+    definition: Definition, file: StoredLoad, fixes: Sequence[CorrectedRow], decision: Mapping[str, str]
+) -> Arrival:
     notes = file.load.notes
     rows = [
-        {**{key: getattr(fix.letter, key) for key in ("item", "line", "spot", "plain")}, "cells": fix.cells}
+        {
+            "item": fix.letter.item,
+            "line": fix.letter.line,
+            "spot": fix.letter.position,
+            "plain": fix.letter.native,
+            "cells": fix.cells,
+        }
         for fix in fixes
     ]
     content: dict[str, Any] = {
@@ -87,8 +95,8 @@ def _refuse_what_would_be_wrong(session: Session, items: set[str]) -> None:
 
 
 def replay_rows(
-    session: Session, fixes: Sequence[Fix], decision: Mapping[str, str]
-) -> Iterator[tuple[Fix, str | None]]:
+    session: Session, fixes: Sequence[CorrectedRow], decision: Mapping[str, str]
+) -> Iterator[tuple[CorrectedRow, str | None]]:
     """Each fix, with why it is still rejected or else None. Those of one file that pass share a commit."""
     _refuse_what_would_be_wrong(session, {fix.letter.item for fix in fixes})
     files = loads.by_hash(session.audit, {fix.letter.file_hash for fix in fixes})
@@ -97,7 +105,7 @@ def replay_rows(
         # For the trial each has a line to itself, since the children of a JSON record share one.
         apart = [replace(fix, letter=replace(fix.letter, line=at)) for at, fix in enumerate(listed)]
         correction = _correction(session.definition, files[hash], apart, decision)
-        trial = rehearse_arrival(session.definition, correction, rows=len(listed), every_fault=True)
+        trial = validate_planned(session.definition, correction, rows=len(listed), every_fault=True)
         reasons = {each.line: each.text for each in reversed(trial.rejections)}
         empty = "its cells are empty. Fill them in; _record is not read"
         reasons |= {at: empty for at, fix in enumerate(listed) if not any(fix.cells.values())}
@@ -116,17 +124,17 @@ def replay_rows(
 
 
 def replay_observations(
-    session: Session, missed: Sequence[Missed], decision: Mapping[str, str]
-) -> Iterator[tuple[Missed, str | None]]:
+    session: Session, missed: Sequence[MissedObservation], decision: Mapping[str, str]
+) -> Iterator[tuple[MissedObservation, str | None]]:
     """The same for observations. One that is sent twice, after a crash, has the same idempotency key."""
-    watch, down = session.watch, dict[str, str]()
+    aspects, down = session.aspects, dict[str, str]()
     for letter in missed:
         reason = down.get(letter.aspect)
-        if letter.aspect not in (watch.observers if watch else ()):
+        if letter.aspect not in (aspects.observers if aspects else ()):
             reason = f"the pipeline has no aspect {letter.aspect} that is enabled"
-        elif watch and not reason:
+        elif aspects and not reason:
             try:
-                watch.replay(letter, missed_observations.payload(session.audit, letter))
+                aspects.replay(letter, missed_observations.payload(session.audit, letter))
             except FiledgeError as error:
                 reason = str(error)
                 if error.exit_code != 1:

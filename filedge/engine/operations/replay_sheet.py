@@ -14,8 +14,8 @@ from filedge.definition.items import Column, Item
 from filedge.definition.pipeline import Definition
 from filedge.engine.graph.batches import batch_of
 from filedge.engine.kinds import KINDS
-from filedge.engine.operations.replay import Fix
-from filedge.errors import DataError, UsageError, surroundings
+from filedge.engine.operations.replay import CorrectedRow
+from filedge.errors import DataError, UsageError, environment_errors
 from filedge.libraries import pa
 from filedge.readers.protocol import Format, SourceFile, read_columns
 from filedge.rows import write_csv
@@ -58,10 +58,10 @@ def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
     if not path.is_file():
         raise UsageError(f"{path}: there is no such file.")
     try:
-        with surroundings(path), path.open("rb", buffering=0) as stream:
+        with environment_errors(path), path.open("rb", buffering=0) as stream:
             file = SourceFile(0, path.name, path.stat().st_size, stream)
-            parsed = [reader.parse([piece]) for piece in reader.cut(file)]
-        for fault in (fault for each in parsed for fault in each.faults):
+            parsed = [reader.parse([chunk]) for chunk in reader.split(file)]
+        for fault in (fault for each in parsed for fault in each.malformed):
             raise DataError(f"{fault.cause}.", fault.line)
         batch = batch_of("rows", item, parsed, [file])
         rows = pa.table({name: write_csv.unguarded(as_text(values)) for name, values in batch.columns.items()})
@@ -74,7 +74,7 @@ def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
             typed = [
                 name
                 for name in row
-                if not is_text(batch.columns[name]) or (name in batch.plain and batch.plain[name][at])
+                if not is_text(batch.columns[name]) or (name in batch.native and batch.native[name][at])
             ]
             found[id] = Row(row, typed)
     except DataError as error:
@@ -84,9 +84,13 @@ def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
     return found
 
 
-def fixes_of(definition: Definition, letters: Mapping[str, DeadLetter], sheet: Mapping[str, Row]) -> Iterator[Fix]:
+def corrected_rows(
+    definition: Definition, letters: Mapping[str, DeadLetter], sheet: Mapping[str, Row]
+) -> Iterator[CorrectedRow]:
     """In the order of the letters."""
     for id, letter in letters.items():
         if row := sheet.get(id):
             names = read_columns(definition.items[letter.item]) if letter.item in definition.items else ()
-            yield Fix(replace(letter, plain=[*letter.plain, *row.typed]), {name: row.cells.get(name) for name in names})
+            yield CorrectedRow(
+                replace(letter, native=[*letter.native, *row.typed]), {name: row.cells.get(name) for name in names}
+            )

@@ -25,5 +25,5 @@ def requeue(session: Session, names: Sequence[str], decision: Mapping[str, str],
     with session.audit.transaction():
         for failure in chosen:
             failures.decide(session.audit, failure, "dismissed" if dismiss else "requeued", decision)
-        loads.settle(session.audit, "reload", (failure.file_hash for failure in chosen if dismiss))
+        loads.clear_pending(session.audit, "reload", (failure.file_hash for failure in chosen if dismiss))
     return chosen

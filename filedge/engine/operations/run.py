@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from filedge.audit import loads
 from filedge.engine.delivery.markers import gap
-from filedge.engine.loading.new_files import Selection, folder_to_watch, named_files
+from filedge.engine.loading.new_files import NewFiles, folder_to_watch, named_files
 from filedge.engine.loading.report import Listener, Report
 from filedge.engine.loading.session import Session
 from filedge.engine.loading.warmup import _prepare
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.errors import UsageError
 from filedge.sources.hashed_file import Arrival
-from filedge.sources.listing import Sighting, settled
+from filedge.sources.listing import DirectoryEntry, at_rest
 
 
 def execute(
@@ -24,28 +24,28 @@ def execute(
     if files and dir is not None:
         raise UsageError("Name files or pass --dir, not both.")
     named, folder = named_files(files, session.notice), None if files else folder_to_watch(session.pipeline, dir)
-    cluster, session.reads_letters = None, False
+    cluster, session.needs_dead_letters = None, False
     if scheduler:
         from filedge.engine.cluster.client import Cluster
 
         cluster = Cluster(session, scheduler)
     with session:
-        _ = session.watch  # an aspect that cannot start stops the run, whether or not there is work
-        if owed := loads.owed(session.audit, "retraction"):
-            session.notice(f"{owed[0].load.title} is {owed[0].state}, and its rows are still to be taken out.")
-            session.sweep()
-        _pay_debts(session, dir, last_chance=False)
-        selection = Selection(session)
-        fresh = selection.waiting(folder) if folder else selection.unseen(named)
+        _ = session.aspects  # an aspect that cannot start stops the run, whether or not there is work
+        if pending := loads.pending(session.audit, "retraction"):
+            session.notice(f"{pending[0].load.title} is {pending[0].state}, and its rows are still to be taken out.")
+            session.purge()
+        _run_pending_reloads(session, dir, last_chance=False)
+        new_files = NewFiles(session)
+        fresh = new_files.waiting(folder) if folder else new_files.unseen(named)
         session.total += sum(file.size for file in fresh)
         if cluster:
             _prepare(session, has_work=False)
             cluster.load(_at_rest(session, fresh))
         else:
-            _load(session, selection, fresh)
-        _pay_debts(session, dir, last_chance=True)
+            _load(session, new_files, fresh)
+        _run_pending_reloads(session, dir, last_chance=True)
         if files:
-            for name, why in selection.kept_out.items():
+            for name, why in new_files.kept_out.items():
                 session.notice(f"{name} {why}")
         if not session.is_ready:
             _note_lost_destinations(session)
@@ -60,14 +60,14 @@ def _note_lost_destinations(session: Session) -> None:
             session.notice(text)
 
 
-def _pay_debts(session: Session, dir: PathLike | None, *, last_chance: bool) -> None:
-    if loads.owed(session.audit, "reload"):
-        from filedge.engine.operations.reload import pay_debts
+def _run_pending_reloads(session: Session, dir: PathLike | None, *, last_chance: bool) -> None:
+    if loads.pending(session.audit, "reload"):
+        from filedge.engine.operations.reload import run_pending_reloads
 
-        pay_debts(session, dir, last_chance=last_chance)
+        run_pending_reloads(session, dir, last_chance=last_chance)
 
 
-def _load(session: Session, selection: Selection, files: Sequence[Sighting]) -> None:
+def _load(session: Session, new_files: NewFiles, files: Sequence[DirectoryEntry]) -> None:
     with ThreadPoolExecutor(1) as background:
         # Waiting and hashing leave the interpreter free, so the libraries load meanwhile.
         ready = background.submit(_prepare, session, has_work=bool(files))
@@ -80,13 +80,13 @@ def _load(session: Session, selection: Selection, files: Sequence[Sighting]) -> 
 
             load_files.load(session, group)
 
-        selection.load(_at_rest(session, files), load)
+        new_files.load(_at_rest(session, files), load)
         ready.result()
-    selection.remember()
+    new_files.remember()
 
 
-def _at_rest(session: Session, files: Sequence[Sighting]) -> list[Sighting]:
-    files, restless = settled(files)
+def _at_rest(session: Session, files: Sequence[DirectoryEntry]) -> list[DirectoryEntry]:
+    files, restless = at_rest(files)
     for file in restless:
         session.leave(file.name)
     return files

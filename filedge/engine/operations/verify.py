@@ -9,10 +9,10 @@ from decimal import Decimal
 from msgspec import Struct, field
 
 from filedge.audit import chain, commits, loads
-from filedge.audit.records import Filed
+from filedge.audit.records import StoredLoad
 from filedge.audit.store import Audit
-from filedge.engine.delivery.destinations import Place
-from filedge.engine.delivery.writer import standing
+from filedge.engine.delivery.destinations import DestinationSpec
+from filedge.engine.delivery.writer import marker_context
 from filedge.engine.loading.report import Listener
 from filedge.engine.loading.session import Session
 from filedge.engine.pipeline import Pipeline
@@ -66,8 +66,8 @@ def _tallied(destination: Destination, table: Table) -> dict[str, _Found]:
     return found
 
 
-def _differences(table: Table, filed: Filed, found: _Found, *, exact: bool) -> Iterator[str]:
-    expected = filed.load.written(table.item)
+def _differences(table: Table, stored: StoredLoad, found: _Found, *, exact: bool) -> Iterator[str]:
+    expected = stored.load.written(table.item)
     if found.rows > expected or (exact and found.rows != expected):
         yield f"it has {counted(found.rows, 'row')} there, and {expected:,} in the audit"
     elif exact:
@@ -75,18 +75,18 @@ def _differences(table: Table, filed: Filed, found: _Found, *, exact: bool) -> I
         for name, units in found.sums.items():
             there, audited = (
                 from_units(units, table.columns[name]),
-                filed.load.notes.get("sums", {}).get(f"{table.item}.{name}", "0"),
+                stored.load.notes.get("sums", {}).get(f"{table.item}.{name}", "0"),
             )
             if name not in found.spoilt and Decimal(there) != Decimal(audited):
                 yield f"{name} adds up to {there} there, and to {audited} in the audit"
 
 
 def _of_table(
-    place: Place,
+    place: DestinationSpec,
     destination: Destination,
     table: Table,
     markers: Sequence[Marker],
-    files: Mapping[str, Filed],
+    files: Mapping[str, StoredLoad],
     pipeline: str,
     current: set[str],
 ) -> Iterator[tuple[str, str]]:
@@ -97,36 +97,36 @@ def _of_table(
     found = _tallied(destination, table) if table.options.readable else {}
     # A merge or a replace takes rows from the files before it, so those can only have fewer.
     last = {mode: max((m.age for m in own.values() if m.mode == mode), default=-1) for mode in ("merge", "replace")}
-    for hash, filed in files.items():
+    for hash, stored in files.items():
         there, marker = found.get(hash, _Found()), own.get(hash)
-        if filed.state != "committed":
+        if stored.state != "committed":
             if there.rows and hash not in theirs and table.options.retracts and not (marker and marker.mode == "merge"):
-                yield hash, f"it was {filed.state}, and still has {counted(there.rows, 'row')} there"
+                yield hash, f"it was {stored.state}, and still has {counted(there.rows, 'row')} there"
         elif marker is None:
             if hash in current or not table.options.replaces:
                 yield hash, "it is not there" if not there.rows else "it has rows there, but no marker"
-        elif marker.commit_id != filed.commit_id and marker.record["load"]["rows_id"] != filed.load.notes["rows_id"]:
+        elif marker.commit_id != stored.commit_id and marker.record["load"]["rows_id"] != stored.load.notes["rows_id"]:
             yield hash, "its rows there are those of earlier columns or steps"
         elif table.options.readable:
             held = hash in current if table.options.replaces else marker.age > last["replace"]
             if table.options.replaces and not held and there.rows and marker.age <= last["replace"]:
                 yield hash, f"it was replaced, and still has {counted(there.rows, 'row')} there"
             exact = held and marker.age > last["merge"]
-            yield from ((hash, text) for text in _differences(table, filed, there, exact=exact))
+            yield from ((hash, text) for text in _differences(table, stored, there, exact=exact))
     for hash in sorted(found.keys() - files.keys() - theirs):
         yield hash, f"it has {counted(found[hash].rows, 'row')} there"
 
 
 def detailed_markers(session: Session) -> Markers:
-    return {place.where: each.markers(detailed=True) for place, each in session.holdings.destinations}
+    return {place.where: each.markers(detailed=True) for place, each in session.markers.destinations}
 
 
 def discrepancies(session: Session, markers: Markers) -> Iterator[Discrepancy]:
     """Between each file's account and each table."""
     files = {each.load.file_hash: each for each in loads.every(session.audit)}
     current, opened = (
-        set(standing(session.audit, []).current),
-        {place.where: each for place, each in session.holdings.destinations},
+        set(marker_context(session.audit, []).current),
+        {place.where: each for place, each in session.markers.destinations},
     )
     for place in session.places:
         destination = opened.get(place.where)
@@ -158,12 +158,12 @@ class _Look(Session):
     """It holds the lock, so that nothing changes meanwhile, and changes nothing itself."""
 
     def _open(self) -> Audit:
-        place = self.pipeline.audit_place(self.audit_db_url)
+        place = self.pipeline.audit_location(self.audit_db_url)
         with place.reading() as existing:
             if existing is None:
                 raise UsageError(f"{place.where} is empty, so there is nothing to verify.")
         audit = self.stack.enter_context(place.locked())
-        if commits.unfinished(audit) or loads.owed(audit, "retraction"):
+        if commits.unfinished(audit) or loads.pending(audit, "retraction"):
             raise SurroundingsError(f"a run was cut short. Finish it with `filedge run {self.pipeline.naming}` first.")
         return audit
 

@@ -8,7 +8,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from filedge.audit import loads
-from filedge.audit.records import Earlier, Filed, Load
+from filedge.audit.records import EarlierVersion, Load, StoredLoad
 from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition
 from filedge.engine.pipeline import Pipeline
@@ -18,7 +18,7 @@ from filedge.exporters.protocol import Exporter
 from filedge.sources.hashed_file import Arrival, Changed
 
 
-def placed(pipeline: Pipeline, audit: Audit, arrival: Arrival, before: Filed | None) -> Arrival:
+def placed(pipeline: Pipeline, audit: Audit, arrival: Arrival, before: StoredLoad | None) -> Arrival:
     """With what it does to the files of its name. Known bytes get their `before` only if they are loaded again."""
     definition, name = pipeline.definition, arrival.name
     supersedes = definition.source.on_resend == "supersede"
@@ -26,15 +26,15 @@ def placed(pipeline: Pipeline, audit: Audit, arrival: Arrival, before: Filed | N
     if before and not (comes_back or arrival.starts):
         return arrival
     # Asked anew, since an earlier file of this run may have taken the place of one of them.
-    namesakes = {each.file_hash: each for each in loads.namesakes(audit, [name])[name]}
-    latest = loads.latest_namesakes(audit, name, arrival.seen.text)
-    starts = [replace(each, state=namesakes[each.file_hash].state) for each in arrival.starts]
+    same_name = {each.file_hash: each for each in loads.same_name(audit, [name])[name]}
+    latest = loads.latest_of_name(audit, name, arrival.seen.text)
+    starts = [replace(each, state=same_name[each.file_hash].state) for each in arrival.starts]
     arrival = replace(arrival, starts=_that_count(starts, arrival.hash, latest))
     if not before:
         arrival = _compared(pipeline, arrival, latest)
     elif not (comes_back or (before.state == "committed" and arrival.extends)):  # which was a stalled upload of it
         return arrival
-    own = (hash for hash, each in namesakes.items() if each.name == name and each.state == "committed")
+    own = (hash for hash, each in same_name.items() if each.name == name and each.state == "committed")
     others = [hash for hash in own if hash not in (*arrival.extends, arrival.hash)]
     appends = any(each.options.mode == "append" for each in definition.exporters.values())
     notes = {
@@ -46,10 +46,10 @@ def placed(pipeline: Pipeline, audit: Audit, arrival: Arrival, before: Filed | N
     return replace(arrival, notes={key: each for key, each in notes.items() if each}, before=before)
 
 
-def _that_count(starts: Sequence[Earlier], own: str, namesakes: Sequence[Filed]) -> list[Earlier]:
+def _that_count(starts: Sequence[EarlierVersion], own: str, same_name: Sequence[StoredLoad]) -> list[EarlierVersion]:
     """The latest file and, if that was a stalled upload, the longer one before it. Older ones only happen to fit."""
     fitting, counting, size = {own, *(each.file_hash for each in starts if each.rows)}, set[str](), 0
-    for load in (each.load for each in namesakes if each.state == "committed"):
+    for load in (each.load for each in same_name if each.state == "committed"):
         if load.file_hash not in fitting or load.size <= size:
             break
         counting, size = counting | {load.file_hash}, load.size
@@ -57,10 +57,10 @@ def _that_count(starts: Sequence[Earlier], own: str, namesakes: Sequence[Filed])
     return [each for each in starts if each.file_hash in counting or each.state == "undone" or not each.rows]
 
 
-def _compared(pipeline: Pipeline, arrival: Arrival, namesakes: Sequence[Filed]) -> Arrival:
-    """With a file whose rows it extends among its `starts`, or with an objection. `namesakes` has the latest first."""
-    delivered = [each.load for each in namesakes if each.state == "committed"]
-    undone = [each.load for each in namesakes if each.state == "undone"]
+def _compared(pipeline: Pipeline, arrival: Arrival, same_name: Sequence[StoredLoad]) -> Arrival:
+    """With a file whose rows it extends among its `starts`, or with an objection. `same_name` has the latest first."""
+    delivered = [each.load for each in same_name if each.state == "committed"]
+    undone = [each.load for each in same_name if each.state == "undone"]
     try:
         if filled := [each for each in delivered if each.counts.read]:
             arrival = _with_delivered(pipeline, arrival, filled, is_latest=filled[0] is delivered[0])
@@ -101,7 +101,7 @@ def _with_delivered(pipeline: Pipeline, arrival: Arrival, delivered: Sequence[Lo
     comparison.read(arrival)
     arrival = _grown(arrival, comparison, "committed") if may_have_grown else arrival
     repeats = [each for each in comparison.repeats.values() if each.of.file_hash not in arrival.extends]
-    is_cut = may_be_cut and comparison.findings.unended and not comparison.starts_alike
+    is_cut = may_be_cut and comparison.metadata.lacks_line_end and not comparison.starts_alike
     if is_cut and any(each.of is latest for each in repeats):
         return replace(arrival, objection=_CUT)
     if repeat := next((each for each in repeats if each.item in asked and not comparison.is_constant(each)), None):
@@ -114,7 +114,7 @@ def _grown(arrival: Arrival, comparison: Comparison, state: str) -> Arrival:
     if not comparison.starts_alike or comparison.doubt:
         return arrival
     load = comparison.earlier
-    start = Earlier(load.size, load.file_hash, load.counts.read, state, load.name, by_rows=True)
+    start = EarlierVersion(load.size, load.file_hash, load.counts.read, state, load.name, by_rows=True)
     return replace(arrival, starts=[*arrival.starts, start])
 
 
@@ -124,7 +124,7 @@ _CUT = (
 )
 
 
-def _question(pipeline: Pipeline, arrival: Arrival, repeat: Repeat, doubt: str | None, namesakes: int) -> str:
+def _question(pipeline: Pipeline, arrival: Arrival, repeat: Repeat, doubt: str | None, same_name: int) -> str:
     definition, hash = pipeline.definition, repeat.of.file_hash[:12]
     earlier = f"the file {hash}, which was delivered under this name"
     item = f" of {repeat.item}" if len(definition.items) > 1 else ""
@@ -135,7 +135,7 @@ def _question(pipeline: Pipeline, arrival: Arrival, repeat: Repeat, doubt: str |
         lines.append("If its upload has stalled, this is settled once it is whole.")
     lines.append("If files overlap, add a dedupe step. If equal rows are new rows, set source.on_resend to append.")
     if all(cast(Exporter, each.options).retracts for each in definition.exporters.values()):
-        place = "that file's place" if namesakes == 1 else f"the place of all {namesakes} files of this name"
+        place = "that file's place" if same_name == 1 else f"the place of all {same_name} files of this name"
         options = f"{pipeline.naming} --reason TEXT"
         lines += [
             f"If such a file always takes {place}, set source.on_resend to supersede.",

@@ -12,13 +12,13 @@ from msgspec import Struct
 from filedge.audit.records import Load
 from filedge.definition.pipeline import Definition
 from filedge.engine.graph.batches import by_source, source_files
-from filedge.engine.graph.join import Work
-from filedge.engine.graph.stream import passage
+from filedge.engine.graph.join import BatchState
+from filedge.engine.graph.stream import stream_batches
 from filedge.libraries import np
-from filedge.readers.protocol import Findings
+from filedge.readers.protocol import ReadMetadata
 from filedge.rows.batch import Batch
 from filedge.rows.convert.column import Hints
-from filedge.rows.fingerprints import Imprint, add_imprints, row_digests
+from filedge.rows.fingerprints import ContentFingerprint, add_fingerprints, row_digests
 from filedge.sources.hashed_file import Arrival
 
 
@@ -32,9 +32,9 @@ class Comparison:
     """With the first rows of `earlier`, and with the samples that the `sampled` loads have of `items`."""
 
     def __init__(self, definition: Definition, earlier: Load, sampled: Sequence[Load], items: Collection[str]) -> None:
-        self.definition, self.earlier, self.findings = definition, earlier, Findings()
+        self.definition, self.earlier, self.metadata = definition, earlier, ReadMetadata()
         self.wanted: Mapping[str, Any] = earlier.notes.get("imprints", {})
-        self.found = defaultdict[str, Imprint](Imprint)  # of as many rows as `earlier` has
+        self.found = defaultdict[str, ContentFingerprint](ContentFingerprint)  # of as many rows as `earlier` has
         self.rows = Counter[str]()  # by item
         self.repeats: dict[tuple[str, str], Repeat] = {}  # the first of each item and load
         # By item and the cells that they were taken from: the samples, and whose each is.
@@ -47,7 +47,7 @@ class Comparison:
     def read(self, arrival: Arrival) -> None:
         with (
             source_files([arrival]) as files,
-            closing(passage(self.definition, files, (), self._searched, lambda item, name: Hints())) as batches,
+            closing(stream_batches(self.definition, files, (), self._searched, lambda item, name: Hints())) as batches,
         ):
             for item, (batch, repeats) in (each for passed in batches for each in passed.items.items()):
                 for repeat in repeats:
@@ -55,13 +55,13 @@ class Comparison:
                 self.rows[item] += len(batch)
                 if len(batch) > (room := self.wanted.get(item, {}).get("rows", 0) - self.found[item].rows):
                     batch = batch.take(np.arange(room))
-                add_imprints(batch, [self.found[item]].__getitem__)
-        self.findings = files[0].findings
+                add_fingerprints(batch, [self.found[item]].__getitem__)
+        self.metadata = files[0].metadata
 
-    def _searched(self, work: Work) -> tuple[Batch, list[Repeat]]:
-        batch, repeats = by_source(self.definition.items[work.item], work.batch), []
+    def _searched(self, state: BatchState) -> tuple[Batch, list[Repeat]]:
+        batch, repeats = by_source(self.definition.items[state.item], state.batch), []
         for (item, names), samples in self.sought.items():
-            if item == work.item:
+            if item == state.item:
                 digests = row_digests(batch, names.intersection(batch.columns))
                 rows = np.flatnonzero(np.isin(digests, np.fromiter(samples, np.uint64)))
                 firsts = np.sort(rows[np.unique(digests[rows], return_index=True)[1]])
@@ -95,8 +95,8 @@ class Comparison:
         if self.definition.source.on_resend == "supersede":
             return None
         same_columns = all(each["columns"].keys() == self.found[item].filled for item, each in wanted)
-        if not (context and self.findings.context_digest and same_columns):
+        if not (context and self.metadata.context_digest and same_columns):
             return "a column, sheet or record that cannot be compared may say that they are another day's"
-        if self.findings.context_digest != context:
+        if self.metadata.context_digest != context:
             return "another title, header, footer or name in it may say that they are another day's"
         return None

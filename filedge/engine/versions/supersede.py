@@ -8,22 +8,22 @@ from typing import Any
 from msgspec.structs import replace
 
 from filedge.audit import dead_letters, loads
-from filedge.audit.records import Filed, Load
+from filedge.audit.records import Load, StoredLoad
 from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition
 from filedge.sources.hashed_file import Arrival
 
 
-def overtakers(audit: Audit, files: Sequence[Filed]) -> bool:
+def is_overtaken(audit: Audit, files: Sequence[StoredLoad]) -> bool:
     """Whether one of these has grown since another file came, so that its lines are no longer in one place in time."""
-    for load in (each.load for each in files if each.load.forebears):
+    for load in (each.load for each in files if each.load.previous_versions):
         first = min((each.load.place for each in loads.versions(audit, load)), default=load.place)
         if audit.query("SELECT 1 FROM loads WHERE state = 'committed' AND place > ? AND place < ?", first, load.place):
             return True
     return False
 
 
-def to_restore(audit: Audit, definition: Definition, gone: Sequence[str]) -> list[Filed]:
+def to_restore(audit: Audit, definition: Definition, gone: Sequence[str]) -> list[StoredLoad]:
     """If these files go: the one that a table in `replace` mode must then hold again, with its corrections."""
     last, previous = loads.last_file(audit), loads.last_file(audit, gone)
     if previous and last != previous and any(each.options.replaces for each in definition.exporters.values()):
@@ -49,8 +49,10 @@ def _legacy(audit: Audit, definition: Definition, commit_id: str, arrival: Arriv
     kin, notes = [*arrival.extends, arrival.hash], dict[str, Any]()
     if fixes := [each.load for each in loads.corrections_of(audit, arrival.displaces)]:
         # A correction stays for as long as the lines that it stands in for are still there, and still rejected.
-        rejected = {(each.item, each.spot) for each in dead_letters.of(audit, commit_id, load)}
-        stale = [each.file_hash for each in fixes if each.corrects not in kin or dead_letters.spots(each) - rejected]
+        rejected = {(each.item, each.position) for each in dead_letters.of(audit, commit_id, load)}
+        stale = [
+            each.file_hash for each in fixes if each.corrects not in kin or dead_letters.positions(each) - rejected
+        ]
         if stale:
             notes |= {"supersedes": [*load.supersedes, *stale], "corrections_withdrawn": len(stale)}
         last = loads.last_file(audit)

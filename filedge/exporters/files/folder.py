@@ -17,7 +17,7 @@ from filedge.definition.items import Columns
 from filedge.definition.model import Name
 from filedge.definition.options import unknown_columns
 from filedge.definition.yaml.document import Flaw
-from filedge.errors import SurroundingsError, UsageError, surroundings
+from filedge.errors import SurroundingsError, UsageError, environment_errors
 from filedge.exporters.files.manifests import Manifests
 from filedge.exporters.files.partitions import Partitions
 from filedge.exporters.protocol import HASH, MARKER_VERSION, Commit, Destination, Exporter, Marker, Table, readable
@@ -111,7 +111,7 @@ class Folder(Destination):
         make_data_folder(folder)
 
     def guard(self) -> AbstractContextManager[None]:
-        return surroundings(self.where, pa.ArrowException, json.JSONDecodeError)
+        return environment_errors(self.where, pa.ArrowException, json.JSONDecodeError)
 
     def _data_files(self) -> list[str]:
         names = files_under(self.folder)
@@ -120,14 +120,14 @@ class Folder(Destination):
     def _staging(self, pipeline: str) -> Path:
         return self.own / "staged" / pipeline
 
-    def settle(self, pipeline: str, commit: str | None = None) -> None:
+    def recover(self, pipeline: str, commit: str | None = None) -> None:
         with self.guard():
             for each in (
                 [commit] if commit else {name.partition(".")[0] for name in files_under(self._staging(pipeline))}
             ):
-                self._settle(pipeline, each)
+                self._recover(pipeline, each)
 
-    def _settle(self, pipeline: str, commit: str) -> None:
+    def _recover(self, pipeline: str, commit: str) -> None:
         """Move a commit's staged files into view if it was made, and delete them if not."""
         staging, touched = self._staging(pipeline), set()
         names = [name for name in files_under(staging) if name.startswith(f"{commit}.")]
@@ -192,7 +192,7 @@ class Folder(Destination):
         with self.guard():
             for name in self._data_files():
                 with (
-                    surroundings(f"{self.where}/{name}", pa.ArrowException, ValueError),
+                    environment_errors(f"{self.where}/{name}", pa.ArrowException, ValueError),
                     (self.folder / name).open("rb") as file,
                 ):
                     yield from self.options.read(file, {name: table.columns[name] for name in names})
@@ -284,7 +284,7 @@ class Folder(Destination):
     def commit(self) -> None:
         with self.guard():
             self.manifests.add(self.id, self.manifest)
-            self._settle(self.pipeline, self.id)
+            self._recover(self.pipeline, self.id)
         self.moves = []
 
     def abort(self) -> None:
@@ -294,4 +294,4 @@ class Folder(Destination):
                 self.open.popitem()[1][0].__exit__(InterruptedError, InterruptedError(), None)
         with suppress(SurroundingsError), self.guard():
             if self.moves:
-                self._settle(self.pipeline, self.id)
+                self._recover(self.pipeline, self.id)

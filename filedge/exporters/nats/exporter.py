@@ -19,7 +19,7 @@ from filedge.definition.items import TIMES, Columns
 from filedge.definition.model import Name, Names
 from filedge.definition.options import unknown_columns
 from filedge.definition.yaml.document import Flaw
-from filedge.errors import SurroundingsError, surroundings
+from filedge.errors import SurroundingsError, environment_errors
 from filedge.exporters.protocol import Commit, Destination, Exporter, Marker, Table, provenance, readable
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.rows import write_json as as_json
@@ -166,7 +166,7 @@ class Subject(Destination):
         return True
 
     def begin(self, commit: Commit) -> None:
-        with surroundings("the temporary folder"):
+        with environment_errors("the temporary folder"):
             self.id, self.waiting = commit.id, tempfile.TemporaryFile()  # noqa: SIM115 - abort closes it
             self.writer: Any = pa.ipc.new_stream(self.waiting, pa.schema({"subject": pa.string(), "body": pa.string()}))
 
@@ -183,12 +183,12 @@ class Subject(Destination):
                     f"{self.where}: a row is larger than the {self.stream.largest:,} bytes that the server takes. "
                     "Raise its limit, or set max_message_bytes to it, so that only that file fails."
                 )
-            with surroundings("the temporary folder"):
+            with environment_errors("the temporary folder"):
                 self.writer.write_table(pa.table({"subject": subjects, "body": bodies}), self.window)
 
     def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
         self.staged = markers
-        with surroundings("the temporary folder"):
+        with environment_errors("the temporary folder"):
             self.writer.close()
 
     def commit(self) -> None:

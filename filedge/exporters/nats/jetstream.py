@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filedge.errors import OutOfOrder, SurroundingsError, UsageError, extra, surroundings
+from filedge.errors import OutOfOrder, SurroundingsError, UsageError, environment_errors, extra
 
 T = TypeVar("T")
 BUCKET = "filedge_markers"
@@ -37,7 +37,7 @@ async def _quietly(error: Exception) -> None:
 
 def read_credentials(path: Path, where: str) -> str:
     """nats-py checks nothing, and needs Unix line ends. Messages leave out the path, which may be the secret."""
-    with surroundings(f"the .creds file whose path is in {where}"):
+    with environment_errors(f"the .creds file whose path is in {where}"):
         found = _CREDS.search(path.read_text("latin-1"))
     if not found:
         raise UsageError(f"{where} names a file with no user's JWT and seed. Give it the path of a whole .creds file.")

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from msgspec.structs import fields
 
 from filedge.definition.items import Column, Columns
-from filedge.errors import DataError, SurroundingsError, surroundings
+from filedge.errors import DataError, SurroundingsError, environment_errors
 from filedge.exporters.protocol import HASH, Commit, Destination, Marker, Table, readable
 from filedge.exporters.sql.merge import Merge
 from filedge.exporters.sql.modes import TableExporter
@@ -87,7 +87,7 @@ class Database(Destination, ABC):
         return name.lower()
 
     def guard(self) -> AbstractContextManager[None]:
-        return surroundings(self.where, self.error)
+        return environment_errors(self.where, self.error)
 
     def run(self, sql: str, *values: Any) -> Any:
         with self.guard():
@@ -139,8 +139,8 @@ class Database(Destination, ABC):
                 self.run(f"DELETE FROM {MARKERS} WHERE {self.OF_TABLE}", table.name)
             if isinstance(table.options, TableExporter) and table.options.mode == "merge":
                 merge = self.merges[table.name] = Merge(self, table, table.options)
-                if merge.sequence and not self._created(merge.graves, merge.columns) and is_new:
-                    self.run(f"DELETE FROM {merge.graves}")
+                if merge.sequence and not self._created(merge.tombstones, merge.columns) and is_new:
+                    self.run(f"DELETE FROM {merge.tombstones}")
 
     def retract(self, table: Table, states: Mapping[str, str]) -> None:
         self.run(f"DELETE FROM {identifier(table.name)} WHERE {HASH} IN ({_listed(states)})")

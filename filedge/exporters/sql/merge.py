@@ -41,9 +41,9 @@ class Merge:
         self.keys, self.target = ", ".join(map(identifier, options.keys)), identifier(table.name)
         self.sequence = identifier(options.sequence_by) if options.sequence_by else None
         self.columns = {name: table.columns[name] for name in (*options.keys, *filter(None, [options.sequence_by]))}
-        # `graves` has the deleted keys, each with the sequence of its delete, so that no older change revives it.
-        self.changes, self.graves = self._own("changes"), self._own("deleted")
-        self.keyed = [self.target, self.graves] if self.sequence else [self.target]
+        # `tombstones` has the deleted keys, each with the sequence of its delete, so that no older change revives it.
+        self.changes, self.tombstones = self._own("changes"), self._own("deleted")
+        self.keyed = [self.target, self.tombstones] if self.sequence else [self.target]
         numbers = dict.fromkeys((_ORDER, _DELETE), Column(type="integer"))
         database.run(f"CREATE TEMPORARY TABLE {self.changes} ({database.declared({**self.columns, **numbers})})")
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 - `close` does
@@ -122,8 +122,8 @@ class Merge:
             winners = self._rows(self._strike_out())
             if self.sequence:
                 listed = ", ".join(map(identifier, self.columns))
-                run(f"DELETE FROM {self.graves} WHERE {self._among(new)}")
-                run(f"INSERT INTO {self.graves} ({listed}) SELECT {listed} FROM {new} WHERE {_DELETE} = 1")
+                run(f"DELETE FROM {self.tombstones} WHERE {self._among(new)}")
+                run(f"INSERT INTO {self.tombstones} ({listed}) SELECT {listed} FROM {new} WHERE {_DELETE} = 1")
             run(f"DELETE FROM {self.target} WHERE {self._among(f'{new} WHERE {_DELETE} = 1' if in_place else new)}")
             if in_place:
                 self._update(winners)

@@ -12,14 +12,14 @@ from filedge.errors import DataError, quoted, suggestion
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.readers import limits
 from filedge.readers.excel.workbook import Cells, Workbook
-from filedge.readers.protocol import Excerpt, Fault, Items, Parsed, Piece, Sketch, SourceFile
-from filedge.readers.sniff.table import sketch_table
+from filedge.readers.protocol import Chunk, Excerpt, Items, MalformedRecord, Parsed, SniffedStructure, SourceFile
+from filedge.readers.sniff.table import sniff_table
 from filedge.readers.tabular.header import folded, likeness, names_sought, refuse_rows_above, routes_of
-from filedge.readers.tabular.non_data_lines import Record, is_remark, leading
+from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, leading
 from filedge.readers.tabular.table import Grid, Table, TableFormat
 from filedge.rows.arrays import as_text, present, text_bytes, try_cast
 
-CELLS_A_PIECE = 200_000
+CELLS_A_CHUNK = 200_000
 
 
 class Excel(TableFormat):
@@ -44,30 +44,32 @@ class Excel(TableFormat):
         rows = _records(cells, range(min(len(cells), limits.EXCERPT_LINES)))
         return Excerpt([(row.line, " │ ".join(row.cells)) for row in rows], book.names)
 
-    def sketch_sheet(self, file: SourceFile, sheet: str) -> Sketch:
-        found = sketch_table(
+    def sniff_sheet(self, file: SourceFile, sheet: str) -> SniffedStructure:
+        found = sniff_table(
             list(islice(_records(self.without_top(Workbook(file).cells(sheet))), 1200)), self.header_given
         )
-        return Sketch({name: {"sheet": sheet, **item} for name, item in found.items.items()}, found.source, found.notes)
+        return SniffedStructure(
+            {name: {"sheet": sheet, **item} for name, item in found.items.items()}, found.source, found.notes
+        )
 
-    def sketch(self, file: SourceFile) -> Sketch:
+    def sniff(self, file: SourceFile) -> SniffedStructure:
         book = Workbook(file)
         tops = {name: list(islice(_records(self.without_top(book.cells(name))), 1200)) for name in book.visible}
         # A sheet with one column beside real tables is a cover or a page of notes.
         wide = {name: top for name, top in tops.items() if sum(len(row.filled) > 1 for row in top) > 1}
-        sketches = {name: sketch_table(top, self.header_given) for name, top in (wide or tops).items() if top}
-        if not sketches:
+        structures = {name: sniff_table(top, self.header_given) for name, top in (wide or tops).items() if top}
+        if not structures:
             raise DataError("the workbook is empty.")
-        source = max(sketches.items(), key=lambda each: len(tops[each[0]]))[1].source
-        sketches = {name: sketch for name, sketch in sketches.items() if sketch.source == source}
-        items, notes = {}, [f"The sheet {quoted(name)} is left out." for name in book.names if name not in sketches]
-        for name, sketch in sketches.items():
-            for label, item in sketch.items.items():
+        source = max(structures.items(), key=lambda each: len(tops[each[0]]))[1].source
+        structures = {name: sniff for name, sniff in structures.items() if sniff.source == source}
+        items, notes = {}, [f"The sheet {quoted(name)} is left out." for name in book.names if name not in structures]
+        for name, sniff in structures.items():
+            for label, item in sniff.items.items():
                 # A lone sheet is found by its header, since its name may be the month's.
-                alone = len(sketches) == 1 and (not source or len(book.names) == 1)
-                items[label if len(sketches) == 1 else f"{name} {label}"] = item if alone else {"sheet": name, **item}
-            notes += sketch.notes
-        return Sketch(items, source, notes)
+                alone = len(structures) == 1 and (not source or len(book.names) == 1)
+                items[label if len(structures) == 1 else f"{name} {label}"] = item if alone else {"sheet": name, **item}
+            notes += sniff.notes
+        return SniffedStructure(items, source, notes)
 
 
 def _text(value: Any, every_digit: bool = False) -> str:
@@ -122,32 +124,32 @@ def _records(cells: Cells, rows: range | None = None) -> Iterator[Record]:
             yield Record(at + 1, [])
 
 
-class SheetPiece(Piece, frozen=True):
+class SheetChunk(Chunk, frozen=True):
     cells: Cells
     first_line: int
     table: Table
     floats: Collection[int | None]  # the places of float columns
-    faults: Sequence[Fault]
+    malformed: Sequence[MalformedRecord]
 
 
 class ExcelReader:
     def __init__(self, options: Excel, items: Items) -> None:
         self.options, self.items = options, items
 
-    def cut(self, file: SourceFile) -> Iterator[SheetPiece]:
+    def split(self, file: SourceFile) -> Iterator[SheetChunk]:
         book = Workbook(file)
         sheets: dict[str, list[str]] = {}
         for name in self.items:
             sheets.setdefault(self._sheet_of(name, book), []).append(name)
-        file.findings.dialect["sheets"] = ", ".join(sheets)
-        file.findings.context += sheets
-        file.findings.fully_read = all(name in sheets or book.sheets.get(name) == [] for name in book.names)
-        file.findings.presumes_point = False  # text cells are in whatever spelling their typist used
+        file.metadata.dialect["sheets"] = ", ".join(sheets)
+        file.metadata.context += sheets
+        file.metadata.fully_read = all(name in sheets or book.sheets.get(name) == [] for name in book.names)
+        file.metadata.presumes_point = False  # text cells are in whatever spelling their typist used
         for sheet, names in sheets.items():
             book.refuse_unsaved_formulas(sheet)
             for line, row in enumerate(book.cells(sheet)[: self.options.skip_lines], 1):
-                file.findings.put_aside(line, map(_text, row))
-            yield from self._cut_sheet(
+                file.metadata.put_aside(line, map(_text, row))
+            yield from self._split_sheet(
                 file, self.options.without_top(book.cells(sheet)), {name: self.items[name] for name in names}
             )
 
@@ -168,7 +170,7 @@ class ExcelReader:
             )
         return max(scores, key=scores.__getitem__)
 
-    def _cut_sheet(self, file: SourceFile, cells: Cells, items: Items) -> Iterator[SheetPiece]:
+    def _split_sheet(self, file: SourceFile, cells: Cells, items: Items) -> Iterator[SheetChunk]:
         if (first := next(_records(cells), None)) is None:
             raise DataError("the sheet is empty.")
         width, header = len(first.cells), None
@@ -176,7 +178,7 @@ class ExcelReader:
             header = _header(cells, names_sought(items))[1] or first
             start = header.line
         else:
-            start = next((row.line - 1 for row in _records(cells) if not is_remark(row, width, apart=True)), 0)
+            start = next((row.line - 1 for row in _records(cells) if not is_title_or_footer(row, width, apart=True)), 0)
         routes = routes_of(items, header)
         if not header and any(max(route.used) >= width for route in routes):
             raise DataError(f"the sheet has only {width} columns.")
@@ -188,29 +190,29 @@ class ExcelReader:
             titles, start = [*titles, *lead], lead[-1].line if lead else start
         table = Table(header.cells if header else None, routes, dict.fromkeys(items, width), self.options.detect_totals)
         for title in titles:
-            file.findings.put_aside(title.line, title.cells)
-        file.findings.new_columns.update(table.new_columns)
-        file.findings.context += table.folded_header
-        footer, faults = table.peel(_records(cells, range(len(cells) - 1, start - 1, -1)), file)
-        end, step = footer[0].line - 1 if footer else len(cells), max(1, CELLS_A_PIECE // width)
+            file.metadata.put_aside(title.line, title.cells)
+        file.metadata.new_columns.update(table.new_columns)
+        file.metadata.context += table.folded_header
+        footer, malformed = table.peel(_records(cells, range(len(cells) - 1, start - 1, -1)), file)
+        end, step = footer[0].line - 1 if footer else len(cells), max(1, CELLS_A_CHUNK // width)
         floats = {at for r in routes for name, at in r.places.items() if items[r.item].columns[name].type == "float"}
         for at in range(start, max(end, start + 1), step):
             part = cells[at : min(at + step, end)]
-            size = len(part) * width * limits.PIECE_BYTES // CELLS_A_PIECE
-            yield SheetPiece(file, size, part, at + 1, table, floats, faults if at == start else ())
+            size = len(part) * width * limits.CHUNK_BYTES // CELLS_A_CHUNK
+            yield SheetChunk(file, size, part, at + 1, table, floats, malformed if at == start else ())
 
-    def parse(self, pieces: Sequence[SheetPiece]) -> Parsed:
+    def parse(self, chunks: Sequence[SheetChunk]) -> Parsed:
         parsed = Parsed()
-        for piece in pieces:
-            parsed.faults += piece.faults
-            if size := len(piece.cells):
+        for chunk in chunks:
+            parsed.malformed += chunk.malformed
+            if size := len(chunk.cells):
                 columns = [
-                    _column(values, at in piece.floats) for at, values in enumerate(zip(*piece.cells, strict=True))
+                    _column(values, at in chunk.floats) for at, values in enumerate(zip(*chunk.cells, strict=True))
                 ]
-                plain = {at: flags for at, (_, flags) in enumerate(columns) if flags is not None}
-                files, lines = np.full(size, piece.file.number, np.int32), np.arange(size) + piece.first_line
-                piece.table.select(
-                    Grid([text for text, _ in columns], files, lines, plain), {piece.file.number: piece.file}, parsed
+                native = {at: flags for at, (_, flags) in enumerate(columns) if flags is not None}
+                files, lines = np.full(size, chunk.file.number, np.int32), np.arange(size) + chunk.first_line
+                chunk.table.select(
+                    Grid([text for text, _ in columns], files, lines, native), {chunk.file.number: chunk.file}, parsed
                 )
         return parsed
 

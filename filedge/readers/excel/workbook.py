@@ -96,7 +96,7 @@ class Workbook:
     def _look_over(self, sheet: str) -> None:
         rows, columns, tail = 0, 26, b""
         with self.archive.open(self.parts[sheet]) as xml:
-            while block := xml.read(limits.PIECE_BYTES):
+            while block := xml.read(limits.CHUNK_BYTES):
                 text = tail + block
                 tail = text[-2000:]
                 # Cells that only have a style take no room, so only the last value counts.

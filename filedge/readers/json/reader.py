@@ -14,13 +14,22 @@ from filedge.readers import limits
 from filedge.readers.json.bulk import in_bulk
 from filedge.readers.json.records import Lines, as_lines, nesting, too_deep
 from filedge.readers.json.values import Paths, column_of, leaves, record_of, text_of, written
-from filedge.readers.protocol import Fault, Items, Parsed, Piece, Sketch, SourceFile, Trailer, read_columns
-from filedge.readers.sniff.json import sketch_records
+from filedge.readers.protocol import (
+    Chunk,
+    Items,
+    MalformedRecord,
+    Parsed,
+    SniffedStructure,
+    SourceFile,
+    Trailer,
+    read_columns,
+)
+from filedge.readers.sniff.json import sniff_records
 from filedge.readers.tabular.header import marks_of
 from filedge.readers.text import TextFormat, decoded
 from filedge.rows.batch import Batch
 
-SKETCHED = 5_000  # records
+SNIFFED = 5_000  # records
 _ABSENT: Any = object()
 
 
@@ -29,7 +38,7 @@ class Json(TextFormat):
 
     extensions: ClassVar[Sequence[str]] = (".json",)
     understands: ClassVar = frozenset({"source", "path", "match", "totals"})
-    sampled_pieces: ClassVar = 2
+    sampled_chunks: ClassVar = 2
     by_line: ClassVar[bool] = False
 
     @classmethod
@@ -41,13 +50,13 @@ class Json(TextFormat):
     def reader(self, items: Items) -> JsonReader:
         return JsonReader(self, items)
 
-    def sketch(self, file: SourceFile) -> Sketch:
+    def sniff(self, file: SourceFile) -> SniffedStructure:
         lines = next(
             (each for each in as_lines(self.blocks(file), by_line=self.by_line) if each.count), Lines(b"", 1, 0)
         )
         texts = _texts(lines)
         # Spread out, so that a key which only late records have is seen too.
-        chosen = sorted({*range(0, len(texts), len(texts) // SKETCHED + 1), len(texts) - 1} - {-1})
+        chosen = sorted({*range(0, len(texts), len(texts) // SNIFFED + 1), len(texts) - 1} - {-1})
         records, causes = [], []
         for at in chosen:
             if texts[at].strip():
@@ -57,7 +66,7 @@ class Json(TextFormat):
                     causes.append(DataError(f"{error}.", lines.first + at))
         if not any(records):
             raise causes[0] if causes else DataError("it has no record to take columns from.")
-        return sketch_records(records, lines.sole)
+        return sniff_records(records, lines.sole)
 
 
 class Ndjson(Json):
@@ -76,7 +85,7 @@ def _texts(lines: Lines) -> list[str]:
     return texts
 
 
-class JsonPiece(Piece, frozen=True):
+class JsonChunk(Chunk, frozen=True):
     lines: Lines
 
 
@@ -144,21 +153,21 @@ class JsonReader:
         if special or len(self.routes) > 1 or any(column.type == "json" for column in self.flat.values()):
             self.flat = {}
 
-    def cut(self, file: SourceFile) -> Iterator[JsonPiece]:
-        file.findings.keys_seen, file.findings.fully_read = set(), True
+    def split(self, file: SourceFile) -> Iterator[JsonChunk]:
+        file.metadata.keys_seen, file.metadata.fully_read = set(), True
         for lines in as_lines(self.options.blocks(file), by_line=self.options.by_line):
-            yield JsonPiece(file, len(lines.data), lines)
+            yield JsonChunk(file, len(lines.data), lines)
 
-    def parse(self, pieces: Sequence[JsonPiece]) -> Parsed:
-        parsed, pieces = Parsed(), [piece for piece in pieces if piece.lines.count]
-        if pieces and not (self.flat and self._in_bulk(pieces, parsed)):
-            for piece in pieces:
-                if not (self.flat and len(pieces) > 1 and self._in_bulk([piece], parsed)):
-                    self._one_by_one(piece, parsed)
+    def parse(self, chunks: Sequence[JsonChunk]) -> Parsed:
+        parsed, chunks = Parsed(), [chunk for chunk in chunks if chunk.lines.count]
+        if chunks and not (self.flat and self._in_bulk(chunks, parsed)):
+            for chunk in chunks:
+                if not (self.flat and len(chunks) > 1 and self._in_bulk([chunk], parsed)):
+                    self._one_by_one(chunk, parsed)
         return parsed
 
-    def _in_bulk(self, pieces: Sequence[JsonPiece], parsed: Parsed) -> bool:
-        data, route = b"".join([piece.lines.data for piece in pieces]), self.routes[0]
+    def _in_bulk(self, chunks: Sequence[JsonChunk], parsed: Parsed) -> bool:
+        data, route = b"".join([chunk.lines.data for chunk in chunks]), self.routes[0]
         view = np.frombuffer(data, np.uint8)
         ends = np.flatnonzero(view == 10)
         filled = np.diff(ends, prepend=-1) > 2
@@ -169,37 +178,39 @@ class JsonReader:
         if (found := in_bulk(data, int(filled.sum()), self.record, self.flat)) is None:
             return False
         columns, others = found
-        if others and len(pieces) > 1:
+        if others and len(chunks) > 1:
             return False  # each file has to be told its own
-        counts = [piece.lines.count for piece in pieces]
-        files = np.repeat(np.array([piece.file.number for piece in pieces], np.int32), counts)[filled]
-        lines: Ints = np.concatenate([np.arange(piece.lines.count) + piece.lines.first for piece in pieces])[filled]
+        counts = [chunk.lines.count for chunk in chunks]
+        files = np.repeat(np.array([chunk.file.number for chunk in chunks], np.int32), counts)[filled]
+        lines: Ints = np.concatenate([np.arange(chunk.lines.count) + chunk.lines.first for chunk in chunks])[filled]
         absent = (pa.nulls(len(lines), pa.string()), None)
         named = {name: columns.get(slot, absent) for name, (_, slot) in route.columns.items()}
-        plain = {name: flags for name, (_, flags) in named.items() if flags is not None}
+        native = {name: flags for name, (_, flags) in named.items() if flags is not None}
         parsed.batches.append(
-            (route.name, Batch({name: cells for name, (cells, _) in named.items()}, files, lines, plain))
+            (route.name, Batch({name: cells for name, (cells, _) in named.items()}, files, lines, native))
         )
         seen = [(route.name, name) for name, (_, slot) in route.columns.items() if slot in columns]
-        for piece in pieces:
-            piece.file.findings.note_keys(seen, others)
+        for chunk in chunks:
+            chunk.file.metadata.note_keys(seen, others)
         return True
 
-    def _one_by_one(self, piece: JsonPiece, parsed: Parsed) -> None:
+    def _one_by_one(self, chunk: JsonChunk, parsed: Parsed) -> None:
         rows = {route.name: _Rows() for route in self.routes}
         others: dict[str, None] = {}
-        for line, text in enumerate(_texts(piece.lines), piece.lines.first):
+        for line, text in enumerate(_texts(chunk.lines), chunk.lines.first):
             if text.strip():
                 try:
-                    self._place(record_of(text), line, piece, rows, others, parsed)
+                    self._place(record_of(text), line, chunk, rows, others, parsed)
                 except ValueError as error:
-                    if piece.lines.sole:
+                    if chunk.lines.sole:
                         raise DataError(f"{error}.") from None
-                    parsed.faults.append(Fault(piece.file.number, line, self.routes[0].name, str(error), text.strip()))
+                    parsed.malformed.append(
+                        MalformedRecord(chunk.file.number, line, self.routes[0].name, str(error), text.strip())
+                    )
         seen = []
         for route in self.routes:
             if size := len(own := rows[route.name].lines):
-                columns, plain = {}, dict[str, Any]()
+                columns, native = {}, dict[str, Any]()
                 for name, values in zip(route.columns, zip(*rows[route.name].cells, strict=True), strict=True):
                     if any(value is not _ABSENT for value in values):
                         seen.append((route.name, name))
@@ -207,16 +218,16 @@ class JsonReader:
                         [None if v is _ABSENT else v for v in values], route.item.columns[name]
                     )
                     if flags is not None:
-                        plain[name] = flags
-                batch = Batch(columns, np.full(size, piece.file.number, np.int32), np.array(own), plain)
+                        native[name] = flags
+                batch = Batch(columns, np.full(size, chunk.file.number, np.int32), np.array(own), native)
                 parsed.batches.append((route.name, batch))
-        piece.file.findings.note_keys(seen, others)
+        chunk.file.metadata.note_keys(seen, others)
 
     def _place(
         self,
         record: dict[str, Any],
         line: int,
-        piece: JsonPiece,
+        chunk: JsonChunk,
         rows: dict[str, _Rows],
         others: dict[str, None],
         parsed: Parsed,
@@ -228,16 +239,16 @@ class JsonReader:
         for route in trailing:
             count = None if route.count is None else _cell(values, route.count)
             sums = {name: _cell(values, slot) for name, slot in route.sums.items()}
-            piece.file.findings.trailers.append(Trailer(route.name, line, count, sums))
+            chunk.file.metadata.trailers.append(Trailer(route.name, line, count, sums))
         if trailing:
-            piece.file.findings.put_aside(line, [])
-            piece.file.findings.fully_read = False
+            chunk.file.metadata.put_aside(line, [])
+            chunk.file.metadata.fully_read = False
             return
         routes = [route for route in self.routes if _is_marked(route.mark, values)]
         if not routes:
             raise ValueError("no item's match fits this record")
         if unwanted:
-            piece.file.findings.fully_read = False
+            chunk.file.metadata.fully_read = False
         for route in routes:
             own = rows[route.name]
             if route.array is None:
@@ -246,7 +257,7 @@ class JsonReader:
                 own.cells.append([values[slot] for _, slot in route.columns.values()])
                 continue
             array = values[route.array]
-            if array is _ABSENT and piece.lines.sole:
+            if array is _ABSENT and chunk.lines.sole:
                 raise ValueError(f"it has no {quoted(route.item.path)}, which is the path of {route.name}")
             if array is _ABSENT:
                 route.refuse_a_renaming(record, unwanted, line)
@@ -254,10 +265,10 @@ class JsonReader:
                 continue
             children = array if isinstance(array, list) else [array]
             for number, child in enumerate(children, 1):
-                at = number if piece.lines.sole else line
+                at = number if chunk.lines.sole else line
                 if child is None or isinstance(child, list):
                     cause = f"this element of {route.item.path} is not a JSON object"
-                    parsed.faults.append(Fault(piece.file.number, at, route.name, cause, written(child)))
+                    parsed.malformed.append(MalformedRecord(chunk.file.number, at, route.name, cause, written(child)))
                     continue
                 inner = [_ABSENT] * route.inner.slots
                 route.inner.take(

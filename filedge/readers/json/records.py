@@ -62,8 +62,8 @@ def _lines(blocks: Blocks) -> Iterator[Lines]:
 def quotes_of(data: bytes) -> Ints:
     """Where strings start and end."""
     # With escaped backslashes and quotes out of the way, every quote that is left counts.
-    plain = data.replace(b"\\\\", b"  ").replace(b'\\"', b"  ") if b"\\" in data else data
-    return np.flatnonzero(np.frombuffer(plain, np.uint8) == ord('"'))
+    native = data.replace(b"\\\\", b"  ").replace(b'\\"', b"  ") if b"\\" in data else data
+    return np.flatnonzero(np.frombuffer(native, np.uint8) == ord('"'))
 
 
 def nesting(data: bytes) -> tuple[Ints, Ints, Ints]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from filedge.errors import DataError
-from filedge.readers.protocol import Sketch
+from filedge.readers.protocol import SniffedStructure
 from filedge.readers.sniff.table import RECORD_NAMES
 from filedge.readers.tabular.non_data_lines import looks_like_totals
 
@@ -69,7 +69,7 @@ def _columns(lines: Sequence[str], header: str | None, since: int = 0) -> dict[s
     return columns
 
 
-def sketch_lines(top: Sequence[str]) -> Sketch:
+def sniff_lines(top: Sequence[str]) -> SniffedStructure:
     numbered = [(at, line) for at, line in enumerate(top) if line.strip() and not _RULE.fullmatch(line)]
     numbered = numbered[: LOOKED_AT - 20] + numbered[LOOKED_AT - 20 :][-20:]
     if not numbered:
@@ -85,7 +85,7 @@ def sketch_lines(top: Sequence[str]) -> Sketch:
             }
             for code in codes
         }
-        return Sketch(items, {}, [f"The first character marks {len(items)} record types.", note])
+        return SniffedStructure(items, {}, [f"The first character marks {len(items)} record types.", note])
 
     def gaps(line: str) -> int:
         return len(re.findall(r"\S\s{2,}\S", line))
@@ -102,4 +102,4 @@ def sketch_lines(top: Sequence[str]) -> Sketch:
         else None
     )
     source = {"skip_lines": numbered[first][0]} if first and not header and first < len(lines) else {}
-    return Sketch({"": {"columns": _columns(body, header)}}, source, [note])
+    return SniffedStructure({"": {"columns": _columns(body, header)}}, source, [note])

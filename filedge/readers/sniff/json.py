@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from filedge.readers.json.values import Number, leaves
-from filedge.readers.protocol import Sketch
+from filedge.readers.protocol import SniffedStructure
 
 Records = Sequence[dict[str, Any]]
 MOST_KEYS = 100  # an object with more different keys than this is a lookup, not a record
@@ -57,7 +57,7 @@ def _discriminator(records: Records) -> str | None:
     return None
 
 
-def sketch_records(records: Records, sole: bool) -> Sketch:
+def sniff_records(records: Records, sole: bool) -> SniffedStructure:
     if key := _discriminator(records):
         items: dict[str, Any] = {}
         for kind in dict.fromkeys(record[key] for record in records):
@@ -66,7 +66,7 @@ def sketch_records(records: Records, sole: bool) -> Sketch:
                 "match": {"source": key, "equals": kind},
                 "columns": _columns(_values(own), len(own)) or {key: {}},
             }
-        return Sketch(items, {}, [f"The key {key} marks {len(items)} record types: {', '.join(items)}."])
+        return SniffedStructure(items, {}, [f"The key {key} marks {len(items)} record types: {', '.join(items)}."])
     values = _values(records)
     arrays = {path: own for path, own in values.items() if _holds_records(own)}
     scalars = {path: own for path, own in values.items() if path not in arrays}
@@ -96,4 +96,4 @@ def sketch_records(records: Records, sole: bool) -> Sketch:
             }
         if columns:
             items["" if wrapper and len(arrays) == 1 else path] = {"path": path, "columns": columns}
-    return Sketch(items)
+    return SniffedStructure(items)

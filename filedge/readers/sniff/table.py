@@ -8,9 +8,9 @@ from typing import Any
 
 from filedge.errors import DataError
 from filedge.readers.limits import check_cells
-from filedge.readers.protocol import Sketch
+from filedge.readers.protocol import SniffedStructure
 from filedge.readers.tabular.header import folded
-from filedge.readers.tabular.non_data_lines import Record, is_remark, is_value, kind_of, may_lead
+from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, is_value, kind_of, may_lead
 from filedge.readers.tabular.quoting import records
 
 
@@ -123,7 +123,7 @@ def _by_position(first: int, last: int) -> dict[str, Any]:
     return {f"column {at}": {"position": at} for at in range(first, last + 1)}
 
 
-def sketch_table(top: Sequence[Record], has_header: bool | None) -> Sketch:
+def sniff_table(top: Sequence[Record], has_header: bool | None) -> SniffedStructure:
     """`top` is the first records. `has_header` is the user's word, if they gave one."""
     rows = [record for record in top if record.filled]
     if not rows:
@@ -139,19 +139,21 @@ def sketch_table(top: Sequence[Record], has_header: bool | None) -> Sketch:
             }
             for code, cells in types.items()
         }
-        return Sketch(
+        return SniffedStructure(
             items, {"header": False}, [f"The first cell marks {len(types)} record types: {', '.join(types)}."]
         )
     units = {row.line for above, row in pairwise(rows) if may_lead(row) and len(above.filled) >= len(row.filled)}
     rows = [row for row in rows if row.line not in units]
     header, proven = _header_of(rows, width) if has_header is not False else (None, False)
     if has_header and header is None:
-        header = next((row for row in rows if not is_remark(row, width, apart=True)), rows[0])
+        header = next((row for row in rows if not is_title_or_footer(row, width, apart=True)), rows[0])
     body = [row for row in rows if (header is None or row.line > header.line) and len(row.cells) == width]
     filled = {at for row in body for at, cell in enumerate(row.cells) if cell.strip()}
     if header is None:
         note = "No row looks like a header, so columns are taken by position. Give them names."
-        return Sketch({"": {"columns": _by_position(1, max(filled, default=0) + 1)}}, {"header": False}, [note])
+        return SniffedStructure(
+            {"": {"columns": _by_position(1, max(filled, default=0) + 1)}}, {"header": False}, [note]
+        )
     columns: dict[str, Any] = {}
     times = Counter(cell.strip() for cell in header.cells)
     for at, cell in enumerate(header.cells):
@@ -165,4 +167,4 @@ def sketch_table(top: Sequence[Record], has_header: bool | None) -> Sketch:
     notes = (
         [] if proven or has_header else [f"Line {header.line} is taken as the header. No number or date confirms it."]
     )
-    return Sketch({"": {"columns": columns}}, {}, notes)
+    return SniffedStructure({"": {"columns": columns}}, {}, notes)

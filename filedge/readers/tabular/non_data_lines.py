@@ -109,7 +109,7 @@ def leading(first: Sequence[Record]) -> Sequence[Record]:
     return list(takewhile(stands_out, first[:count]))
 
 
-def is_remark(record: Record, width: int, apart: bool, *, balances: bool = True) -> bool:
+def is_title_or_footer(record: Record, width: int, apart: bool, *, balances: bool = True) -> bool:
     """Whether a line at the edge of a table `width` cells wide is prose. `apart`: a gap parts it from the rows."""
     filled, misfit = record.filled, len(record.cells) != width
     if _is_balance(filled):
@@ -135,13 +135,13 @@ def footer_of(
         tail.append(record)
         if record.filled:
             looked += 1
-            rows += bool(rows) or not (is_totals(record) or is_remark(record, width, True, balances=balances))
+            rows += bool(rows) or not (is_totals(record) or is_title_or_footer(record, width, True, balances=balances))
         if rows == 2 or looked > MOST_FOOTER_LINES:
             break
     tail.reverse()
     start, apart = 0, False
     for at, record in enumerate(tail):
-        if not record.filled or is_totals(record) or is_remark(record, width, apart, balances=balances):
+        if not record.filled or is_totals(record) or is_title_or_footer(record, width, apart, balances=balances):
             apart = True
         else:
             start, apart = at + 1, False

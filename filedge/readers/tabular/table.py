@@ -16,7 +16,7 @@ from filedge.definition.yaml.document import Flaw
 from filedge.errors import counted, quoted
 from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.readers.limits import MAX_TITLE_LINES
-from filedge.readers.protocol import Fault, Format, Parsed, SourceFile, Trailer, cells_of
+from filedge.readers.protocol import Format, MalformedRecord, Parsed, SourceFile, Trailer, cells_of
 from filedge.readers.tabular.header import Mark, Route, TotalsRow, folded
 from filedge.readers.tabular.non_data_lines import (
     LABEL_ENDS,
@@ -56,7 +56,7 @@ class Grid(Struct, frozen=True):
     cells: Sequence[Array]
     files: Ints
     lines: Ints
-    plain: Mapping[int, Mask] = {}
+    native: Mapping[int, Mask] = {}
 
     def records(self, rows: Ints) -> list[Record]:
         cells = zip(*(column.take(rows).fill_null("").to_pylist() for column in self.cells), strict=True)
@@ -105,7 +105,7 @@ class Table(Struct, frozen=True, dict=True):
     def _is_totals(self, record: Record) -> bool:
         return bool(self._totals_routes(record)) or (self.detect_totals and looks_like_totals(record.filled))
 
-    def peel(self, backwards: Iterable[Record], file: SourceFile) -> tuple[list[Record], list[Fault]]:
+    def peel(self, backwards: Iterable[Record], file: SourceFile) -> tuple[list[Record], list[MalformedRecord]]:
         """Account for what follows a file's last row. Returns those records, and the faults among them."""
         rows, footer = footer_of(backwards, self.width, self._is_totals, balances=self.detect_totals)
         marked = [
@@ -117,15 +117,15 @@ class Table(Struct, frozen=True, dict=True):
         unlabelled = [route for route in self.routes if route.totals and route.totals.label == ""]
         for record in footer:
             if self._is_totals(record):
-                self.judge(record, file, parsed)
+                self.is_row(record, file, parsed)
             elif record.filled:
-                file.findings.put_aside(record.line, record.cells)
+                file.metadata.put_aside(record.line, record.cells)
         if unlabelled and rows:
             self._keep_trailers(unlabelled, rows[-1], file)
             footer.insert(0, rows[-1])
         elif self.detect_totals and len(rows) > 1 and is_bare(rows[-1], rows[-2]):
-            file.findings.bare_last_lines.update({route.item: rows[-1].line for route in self.routes})
-        return footer, parsed.faults
+            file.metadata.bare_last_lines.update({route.item: rows[-1].line for route in self.routes})
+        return footer, parsed.malformed
 
     def _keep_trailers(self, routes: Sequence[Route], record: Record, file: SourceFile) -> None:
         def cell(totals: TotalsRow, place: int | None) -> str:
@@ -136,11 +136,11 @@ class Table(Struct, frozen=True, dict=True):
             assert route.totals
             count = None if route.totals.count is None else cell(route.totals, route.totals.count)
             sums = {name: cell(route.totals, place) for name, place in route.totals.sums.items()}
-            file.findings.trailers.append(Trailer(route.item, record.line, count, sums))
+            file.metadata.trailers.append(Trailer(route.item, record.line, count, sums))
         figures = {at for route in routes if route.totals for at in (route.totals.count, *route.totals.sums.values())}
-        file.findings.put_aside(record.line, (text for at, text in enumerate(record.cells) if at not in figures))
+        file.metadata.put_aside(record.line, (text for at, text in enumerate(record.cells) if at not in figures))
 
-    def judge(self, record: Record, file: SourceFile, parsed: Parsed, cause: str | None = None) -> bool:
+    def is_row(self, record: Record, file: SourceFile, parsed: Parsed, cause: str | None = None) -> bool:
         """Look at one record by itself. Returns whether it is a row; if not, it has been accounted for."""
         filled, cells = record.filled, record.cells
         routes = [route for route in self.routes if not route.mark or route.mark.on(cells)]
@@ -152,7 +152,7 @@ class Table(Struct, frozen=True, dict=True):
             self._keep_trailers(claimed, record, file)
             return False
         if len(filled) > 1 and [folded(cell) for cell in filled] == self.folded_header:
-            file.findings.set_aside.append(record.line)
+            file.metadata.set_aside.append(record.line)
             return False
         if self.detect_totals and looks_like_totals(filled) and not any(route.mark for route in routes):
             places = (routes or self.routes)[0].places.items()
@@ -168,7 +168,9 @@ class Table(Struct, frozen=True, dict=True):
             if len(cells) == width and not any(map(str.strip, cells[named:])):
                 return True
             cause = _misfit(len(cells), named if len(cells) == width else width)
-        parsed.faults.append(Fault(file.number, record.line, item, cause, record.text or "\t".join(cells), totals))
+        parsed.malformed.append(
+            MalformedRecord(file.number, record.line, item, cause, record.text or "\t".join(cells), totals)
+        )
         return False
 
     def select(self, grid: Grid, files: Mapping[int, SourceFile], parsed: Parsed) -> None:
@@ -198,7 +200,7 @@ class Table(Struct, frozen=True, dict=True):
                 doubt |= marked(route.totals.mark)
         if len(rows := np.flatnonzero(doubt & keep)):
             for row, record in zip(rows.tolist(), grid.records(rows), strict=True):
-                keep[row] = self.judge(record, files[int(grid.files[row])], parsed)
+                keep[row] = self.is_row(record, files[int(grid.files[row])], parsed)
         for route in fitting:
             self._add(route, grid, keep & chosen[route.item], files, parsed)
 
@@ -234,14 +236,14 @@ class Table(Struct, frozen=True, dict=True):
         columns = {
             name: grid.cells[places[name]] if name in places else pa.nulls(size, pa.string()) for name in route.places
         }
-        plain = {name: grid.plain[at] for name, at in places.items() if at in grid.plain}
-        batch = Batch(columns, grid.files, grid.lines, plain)
+        native = {name: grid.native[at] for name, at in places.items() if at in grid.native}
+        batch = Batch(columns, grid.files, grid.lines, native)
         parsed.batches.append((route.item, batch if rows.all() else batch.take(np.flatnonzero(rows))))
         for at in set(range(width)) - (route.used if route.mark and not self.header else self._used):
             if not (self.header and at < len(self.header) and self.header[at].strip()):
                 filled = rows & present(grid.cells[at]) & ~mask(pc.utf8_is_space(grid.cells[at]))
                 for number in np.unique(grid.files[filled]).tolist():
-                    files[number].findings.new_columns[f"column {at + 1}"] = None
+                    files[number].metadata.new_columns[f"column {at + 1}"] = None
 
 
 @lru_cache

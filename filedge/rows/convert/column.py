@@ -45,27 +45,27 @@ class Converted(Struct, frozen=True):
     currencies: Mapping[int, set[str]] = {}
 
 
-def convert(cells: Array, column: Column, files: Ints, hints: Hints, plain: Mask | None = None) -> Converted:
-    """`files` has each row's file. `plain` marks the cells that the file's format had typed."""
+def convert(cells: Array, column: Column, files: Ints, hints: Hints, native: Mask | None = None) -> Converted:
+    """`files` has each row's file. `native` marks the cells that the file's format had typed."""
     if not is_text(cells):
         if (checked := _checked(cells, column)) is not None:
             return Converted(checked)
-        cells, plain = _plain_text(cells), np.ones(len(cells), bool)
+        cells, native = _plain_text(cells), np.ones(len(cells), bool)
     if column.type == "string":
         return Converted(cells)
     if cells.null_count == len(cells):
         return Converted(pa.nulls(len(cells), arrow_type(column)))
     if column.type in ("boolean", "json"):
         return _by_distinct_value(cells, column)
-    if plain is None or not plain.any():
+    if native is None or not native.any():
         return _spelled(cells, column, files, hints)
     bare = column.model_copy(update={"format": None, "decimal_mark": None})
-    typed = _spelled(without(cells, ~plain), bare, files, Hints(settled=ISO if column.type in TIMES else "."))
+    typed = _spelled(without(cells, ~native), bare, files, Hints(settled=ISO if column.type in TIMES else "."))
     if typed.invalid and column.format:
         # A number such as 20310305 is a date to a column with that format.
-        plain = plain & present(typed.values)
+        native = native & present(typed.values)
         typed = Converted(typed.values)
-    rest = convert(without(cells, plain), column, files, hints)
+    rest = convert(without(cells, native), column, files, hints)
     invalid = _merged([typed.invalid, rest.invalid])
     return Converted(pc.coalesce(typed.values, rest.values), invalid, rest.evidence, rest.as_declared, rest.currencies)
 

@@ -14,7 +14,7 @@ from textual.widgets import Static
 from filedge.authoring.draft import Draft
 from filedge.authoring.edits import column_edits, drift, graph_edits
 from filedge.authoring.edits.forms import refusing_new_flaws
-from filedge.authoring.infer.items import Place
+from filedge.authoring.infer.items import ColumnKey
 from filedge.authoring.profile import Profile
 from filedge.definition.forms import FormField, fields_of
 from filedge.definition.items import NUMBERS, OPTION_TYPES, Cell, Column, Type
@@ -67,12 +67,12 @@ class ColumnsPane(Pane):
                 yield Grid(id="values", widest=24)
 
     @property
-    def places(self) -> list[Place]:
+    def places(self) -> list[ColumnKey]:
         declared = [(item, name) for item in self.draft.section("items") for name in self.draft.columns_of(item)]
         return list(dict.fromkeys([*declared, *self.draft.drift]))
 
     @property
-    def place(self) -> Place:
+    def place(self) -> ColumnKey:
         places = self.places or [("", "")]
         return places[min(self.query_one("#column-list", Grid).cursor, len(places) - 1)]
 
@@ -86,7 +86,7 @@ class ColumnsPane(Pane):
             action == "options" and place in self.draft.questions
         )
 
-    def _row(self, place: Place, several: bool) -> list[grid.Cell]:
+    def _row(self, place: ColumnKey, several: bool) -> list[grid.Cell]:
         draft = self.draft
         waiting, guess = draft.drift.get(place), draft.guesses.get(place)
         options = dict(waiting.options) if waiting and waiting.kind == "new" else draft.column(place)
@@ -117,17 +117,17 @@ class ColumnsPane(Pane):
     @on(Grid.Moved, "#column-list")
     def moved(self) -> None:
         self.refresh_bindings()
-        self._describe(self.place, self.look.profiled(self.place))
-        if self.profile is None and self.look.results:
+        self._describe(self.place, self.preview.profiled(self.place))
+        if self.profile is None and self.preview.results:
             self._measure(self.place)
 
     @work(thread=True, exclusive=True, group="profile")
-    def _measure(self, place: Place) -> None:
-        look = self.look
-        if look.profile(place):
-            self.app.call_from_thread(lambda: self.moved() if look is self.look else None)
+    def _measure(self, place: ColumnKey) -> None:
+        preview = self.preview
+        if preview.profile(place):
+            self.app.call_from_thread(lambda: self.moved() if preview is self.preview else None)
 
-    def _describe(self, place: Place, profile: Profile | None) -> None:
+    def _describe(self, place: ColumnKey, profile: Profile | None) -> None:
         self.profile = profile
         about, values = self.query_one("#about", Static), self.query_one("#values", Grid)
         source = self.draft.column(place).get("source")
@@ -160,7 +160,7 @@ class ColumnsPane(Pane):
             ]
             values.show(["line", "in the file", "delivered"], rows, right=[0])
 
-    def _about(self, place: Place, profile: Profile | None) -> Iterator[grid.Cell]:
+    def _about(self, place: ColumnKey, profile: Profile | None) -> Iterator[grid.Cell]:
         guess, waiting = self.draft.guesses.get(place), self.draft.drift.get(place)
         if waiting:
             yield from ((f"{_sentence(waiting.why)} ", "warn"), ("Press a.", "strong"))
@@ -174,7 +174,7 @@ class ColumnsPane(Pane):
             type = profile.suggestion.options.get("type", "string")
             yield f"The sample suggests {type}: {profile.suggestion.evidence}."
         if profile is None:
-            yield (f"\n{self.look.trouble}" if self.look.trouble else "", "dim")
+            yield (f"\n{self.preview.trouble}" if self.preview.trouble else "", "dim")
             return
         yield (f"\n\n{counted(profile.rows, 'row')} · {profile.nulls:,} null · {profile.distinct:,} distinct", "dim")
         if profile.span and not profile.doubt:

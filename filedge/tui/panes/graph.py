@@ -34,7 +34,7 @@ class GraphPane(Pane):
         Binding("f", "removed", "Removed"),
         Binding("o", "aspects", "Observe the step with an aspect", show=False),
         Binding("d,delete", "remove", "Remove the step", show=False),
-        Binding("r", "rehearse", "Run scripts"),
+        Binding("r", "run_scripts", "Run scripts"),
         Binding("slash", "explore", "Explore steps by metadata", show=False),
     ]
     removed = False
@@ -56,18 +56,18 @@ class GraphPane(Pane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "explore":
             return self.draft.definition is not None
-        if action == "rehearse":
-            return bool(self.look.held_back)
+        if action == "run_scripts":
+            return bool(self.preview.held_back)
         return bool(self.selected) and (action == "add" or not self.selected.startswith(" "))
 
     def show(self) -> None:
-        draft, look, graph = self.draft, self.look, graph_edits.graph_of(self.draft)
+        draft, preview, graph = self.draft, self.preview, graph_edits.graph_of(self.draft)
         wrong = {flaw.key[1] for flaw in draft.flaws if flaw.key[:1] == ("steps",) and len(flaw.key) > 1}
         self.chains = chains(draft.definition) if draft.definition else {}
         requires, nodes = dict(graph.requires), {}
         for id in graph.order:
-            flow = look.flows.get(id)
-            counts = [(f"{flow.left:,}", "dim")] if flow else [("not run" if look.held_back else "…", "dim")]
+            flow = preview.flows.get(id)
+            counts = [(f"{flow.left:,}", "dim")] if flow else [("not run" if preview.held_back else "…", "dim")]
             if flow and flow.rejected:
                 counts.append((f" ✗{flow.rejected:,}", "bad"))
             if flow and flow.dropped:
@@ -81,12 +81,12 @@ class GraphPane(Pane):
             own = [id for id in graph.order if draft.item_of("steps", id) == item]
             requires |= {id: (READ + item,) for id in own if not requires[id]}
             requires |= {READ + item: (), DELIVER + item: graph.last(own) or (READ + item,)}
-            known = item in look.results
+            known = item in preview.results
             kinds = [
                 id.partition(".")[0] for id in draft.section("exporters") if draft.item_of("exporters", id) == item
             ]
-            nodes[READ + item] = Node(item, [(counted(look.read(item), "row") if known else "…", "dim")], "accent")
-            delivered = counted(len(look.results[item].delivered), "row") if known and not look.held_back else "…"
+            nodes[READ + item] = Node(item, [(counted(preview.read(item), "row") if known else "…", "dim")], "accent")
+            delivered = counted(len(preview.results[item].delivered), "row") if known and not preview.held_back else "…"
             nodes[DELIVER + item] = Node(
                 " + ".join(kinds) or "no exporter", [(delivered, "dim")], "good" if kinds else "bad"
             )
@@ -121,26 +121,26 @@ class GraphPane(Pane):
 
     @on(Diagram.Moved)
     def moved(self) -> None:
-        id, item, look, rows = self.selected, self.item, self.look, self.query_one("#step-rows", Grid)
+        id, item, preview, rows = self.selected, self.item, self.preview, self.query_one("#step-rows", Grid)
         self.refresh_bindings()
-        flow = look.flows.get(id)
-        if item not in look.results or not (
-            flow or id.startswith(READ) or (id.startswith(DELIVER) and not look.held_back)
+        flow = preview.flows.get(id)
+        if item not in preview.results or not (
+            flow or id.startswith(READ) or (id.startswith(DELIVER) and not preview.held_back)
         ):
             rows.titled("Rows")
-            text = look.trouble or ("Press r to run the scripts." if look.held_back else "…")
+            text = preview.trouble or ("Press r to run the scripts." if preview.held_back else "…")
             rows.show((), [[(line, "dim")] for line in textwrap.wrap(text, 32)])
         elif flow is None:
             rows.titled("As read" if id.startswith(READ) else "As delivered")
-            rows.show_listing(look.parsed(item) if id.startswith(READ) else look.delivered(item))
+            rows.show_listing(preview.parsed(item) if id.startswith(READ) else preview.delivered(item))
         elif self.removed:
             rows.titled(f"Removed by {id}", "f its output")
-            rows.show_listing(look.removed(item, id))
+            rows.show_listing(preview.removed(item, id))
         else:
             rows.titled(
                 f"After {id}", f"f {flow.rejected + flow.dropped:,} removed" if flow.rejected + flow.dropped else ""
             )
-            rows.show_listing(look.output(item, id))
+            rows.show_listing(preview.output(item, id))
 
     def action_explore(self) -> None:
         assert self.draft.definition
@@ -191,8 +191,8 @@ class GraphPane(Pane):
     def action_remove(self) -> None:
         self.editor.edit(lambda draft: graph_edits.remove_step(draft, self.selected))
 
-    def action_rehearse(self) -> None:
-        text = f"{', '.join(self.look.held_back)} would run code on this machine, with your rights."
+    def action_run_scripts(self) -> None:
+        text = f"{', '.join(self.preview.held_back)} would run code on this machine, with your rights."
         self.ask(
             Pick("Run the scripts?", {False: ("No", ""), True: ("Yes", "until the steps change")}, text=text),
             self.editor.allow_scripts,

@@ -10,7 +10,7 @@ from textual.containers import Container
 
 from filedge.authoring.draft import Draft
 from filedge.authoring.edits.forms import refusing_new_flaws
-from filedge.authoring.preview import Look
+from filedge.authoring.preview import Preview
 from filedge.definition.forms import fields_of
 from filedge.definition.yaml.document import Key
 from filedge.tui.dialogs import Dialog
@@ -32,8 +32,8 @@ class Pane(Container):
         return self.editor.history.draft
 
     @property
-    def look(self) -> Look:
-        return self.editor.look
+    def preview(self) -> Preview:
+        return self.editor.preview
 
     def show(self) -> None:
         """Bring the widgets up to date with the draft and the look."""

@@ -65,7 +65,7 @@ class SamplePane(Pane):
         """Those that apply to this format, each with its value."""
         source, items = self.draft.section("source"), list(self.draft.section("items"))
         model = KINDS.sources.get(self.draft.format)
-        known = {**(self.look.sample.findings.dialect if self.look.sample else {}), **source}
+        known = {**(self.preview.sample.metadata.dialect if self.preview.sample else {}), **source}
         separator = str(known.get("separator", "?"))
         typed = [name for name in items if self.draft.get("items", name, "match")]
         values = {
@@ -77,7 +77,7 @@ class SamplePane(Pane):
         values = {
             name: value for name, value in values.items() if name == "format" or (model and name in model.model_fields)
         }
-        if self.look.excerpt.sheets:
+        if self.preview.excerpt.sheets:
             values["sheet"] = str(known.get("sheets", "sheet"))
         if model and "match" in getattr(model, "understands", ()):
             values["types"] = counted(len(typed) or 1, "record type")
@@ -87,10 +87,10 @@ class SamplePane(Pane):
         return action != "change" or parameters[0] in self._settings()
 
     def show(self) -> None:
-        draft, look, items = self.draft, self.look, list(self.draft.section("items"))
+        draft, preview, items = self.draft, self.preview, list(self.draft.section("items"))
         if self.item not in items or not self.item_chosen:
             self.item = max(
-                items, key=lambda item: look.read(item) if item in look.results else item == self.item, default=""
+                items, key=lambda item: preview.read(item) if item in preview.results else item == self.item, default=""
             )
         settings = self._settings()
         for button, (key, name) in zip(self.query(Button), SETTINGS.items(), strict=True):
@@ -99,26 +99,26 @@ class SamplePane(Pane):
         self._show_file(settings)
         self._show_parsed()
         notes = self.query_one("#notes", Static)
-        notes.update(toned((look.trouble, "bad") if look.trouble else ("\n".join(draft.notes), "dim")))
-        notes.display = bool(look.trouble or draft.notes)
+        notes.update(toned((preview.trouble, "bad") if preview.trouble else ("\n".join(draft.notes), "dim")))
+        notes.display = bool(preview.trouble or draft.notes)
         self.refresh_bindings()
 
     def _marks(self, *, with_header: bool) -> dict[int, Cell]:
         """What the lines that are no rows were taken for."""
-        if not (sample := self.look.sample):
+        if not (sample := self.preview.sample):
             return {}
         lines = [int(batch.lines[0]) for batch in sample.batches.values() if len(batch)]
-        first = min([*lines, *(fault.line for fault in sample.faults)], default=1 << 60)
+        first = min([*lines, *(fault.line for fault in sample.malformed)], default=1 << 60)
         marks: dict[int, Cell] = {}
-        for line, text in self.look.excerpt.lines:
+        for line, text in self.preview.excerpt.lines:
             if with_header and 0 < line < first and text.strip(',;|\t │"'):
                 marks[line] = "header", "accent"
-        marks |= {line: ("title" if line < first else "footer", "warn") for line in sample.findings.set_aside}
-        marks |= {each.line: ("totals", "good") for each in sample.findings.trailers}
-        return marks | {fault.line: ("fault", "bad") for fault in sample.faults}
+        marks |= {line: ("title" if line < first else "footer", "warn") for line in sample.metadata.set_aside}
+        marks |= {each.line: ("totals", "good") for each in sample.metadata.trailers}
+        return marks | {fault.line: ("fault", "bad") for fault in sample.malformed}
 
     def _show_file(self, settings: Mapping[str, str]) -> None:
-        draft, look, marks = self.draft, self.look, self._marks(with_header="header" in settings)
+        draft, preview, marks = self.draft, self.preview, self._marks(with_header="header" in settings)
         raw, ruler = self.query_one("#raw", Grid), self.query_one(Ruler)
         fixed, focused = (
             settings["format"] == "fixed_width" and bool(draft.section("items")),
@@ -131,25 +131,28 @@ class SamplePane(Pane):
         name = draft.sample.name if draft.sample else "No sample"
         if fixed:
             ruler.titled(name, "←→ move · space cut or join")
-            others = (batch for item, batch in look.sample.batches.items() if item != self.item) if look.sample else ()
+            others = (
+                (batch for item, batch in preview.sample.batches.items() if item != self.item) if preview.sample else ()
+            )
             aside = {*marks, *(line for batch in others for line in batch.lines[:1000].tolist())}
-            ruler.show(look.excerpt.lines, source_edits.spans_of(draft, self.item), aside)
+            ruler.show(preview.excerpt.lines, source_edits.spans_of(draft, self.item), aside)
         else:
             rows = []
-            for number, text in look.excerpt.lines:
+            for number, text in preview.excerpt.lines:
                 mark, text = marks.get(number, ""), text.replace("\t", "⇥")
                 rows.append([(str(number or ""), "dim"), mark, (text, "dim") if mark and mark[1] == "warn" else text])
             raw.titled(name)
             raw.show((), rows, right=[0])
 
     def _show_parsed(self) -> None:
-        look, parsed = self.look, self.query_one("#parsed", Grid)
-        if self.item in look.results:
+        preview, parsed = self.preview, self.query_one("#parsed", Grid)
+        if self.item in preview.results:
             parsed.titled(
                 self.item,
-                counted(look.read(self.item), "row") + ("" if look.sample and look.sample.complete else " read"),
+                counted(preview.read(self.item), "row")
+                + ("" if preview.sample and preview.sample.complete else " read"),
             )
-            parsed.show_listing(look.parsed(self.item))
+            parsed.show_listing(preview.parsed(self.item))
         else:
             parsed.titled("Parsed")
             parsed.show((), [])
@@ -179,7 +182,7 @@ class SamplePane(Pane):
             )
         elif name == "sheet":
             choices = {FOUND: ("every table", "an item for each")} | {
-                each: (each, "") for each in self.look.excerpt.sheets
+                each: (each, "") for each in self.preview.excerpt.sheets
             }
             self.ask(Pick("Sheet", choices, self.draft.get("items", self.item, "sheet")), self._sheet)
         elif name == "types":
@@ -205,7 +208,7 @@ class SamplePane(Pane):
         )
 
     def _types(self, column: str) -> None:
-        values = self.look.distinct((self.item, column))
+        values = self.preview.distinct((self.item, column))
         self.editor.slow_edit(
             "Reading the sample",
             source_edits.infer_again
