@@ -33,18 +33,24 @@ POINTS = (
     "filedge.exporters.nats.jetstream:Stream.put",
 )
 PASSED = "crash point: "
+_CODE = {id(pkgutil.resolve_name(name).__code__): name for name in POINTS}  # raises if one has been moved
+
+
+def point_at(frame, event):
+    """The crash point that a profiler's event enters, if any."""
+    return event == "call" and _CODE.get(id(frame.f_code))
+
 
 if __name__ == "__main__":
     calls, last = itertools.count(1), int(sys.argv.pop(1))
-    points = {id(pkgutil.resolve_name(name).__code__): name for name in POINTS}  # raises if one has been moved
 
     # Imports are slow while every call is watched.
     for module in ("filedge.engine.operations.reload", "pyarrow.compute", "pyarrow.parquet", "duckdb"):
         importlib.import_module(module)
 
     def watch(frame, event, argument):
-        if event == "call" and id(frame.f_code) in points:
-            os.write(2, f"{PASSED}{points[id(frame.f_code)]}\n".encode())
+        if point := point_at(frame, event):
+            os.write(2, f"{PASSED}{point}\n".encode())
             if next(calls) == last:
                 os.kill(os.getpid(), signal.SIGKILL)
 

@@ -9,7 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from tests.engine.crashing import is_point
+from tests.engine.crashing import point_at
 from tests.space import fresh_space
 
 KINDS = ("sqlite", "parquet")
@@ -43,7 +43,7 @@ class Pipeline(RuleBasedStateMachine):
 
         def watch(frame, event, argument):
             if (
-                is_point(frame, event)
+                point_at(frame, event)
                 and threading.current_thread() is threading.main_thread()
                 and next(count) == point
             ):

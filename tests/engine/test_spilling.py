@@ -72,7 +72,7 @@ def test_a_key_set_that_spills_is_a_dict(batches):
         for batch in batches:
             pairs = list(dict.fromkeys((top << 62 | bottom, low) for top, bottom, low in batch))
             digests = np.array(pairs, "<u8").reshape(-1, 2)
-            owners = found.owners(digests)
+            owners = found.load_ids(digests)
             assert owners.tolist() == [model.get(pair, -1) for pair in pairs]
             new = [model.setdefault(pair, len(model)) for pair in pairs]
             found.add(digests[owners < 0], np.array(new, np.int64)[owners < 0])
