@@ -1,14 +1,17 @@
 """The one error tree. Each branch is an exit code.
 
 FiledgeError
-├── DataError            1  a file is at fault
-├── UsageError           2  the command is at fault
-│   └── DefinitionError  2  a YAML file is at fault
-└── SurroundingsError    3  something is unreachable, locked or full
-    ├── OutOfOrder       3  as the system or a library has reported
-    └── TransientError   3  and it may pass, so `retry` tries again
+├── DataError            1    a file is at fault
+│   └── MissingColumns   1    its header is
+├── UsageError           2    the command is at fault
+│   └── DefinitionError  2    a YAML file is at fault
+├── SurroundingsError    3    the environment is: something is unreachable, locked or full
+│   ├── SystemFailure    3    as the system or a library has reported
+│   └── TransientError   3    and it may pass, so `retry` tries again
+└── Cancelled            130  the caller asked for a stop
 """
 
+import copy
 import difflib
 import importlib
 import json
@@ -16,34 +19,83 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 _CLIENTS = {"aiobotocore", "aiohttp", "azure", "botocore", "fsspec", "gcsfs", "google", "requests", "s3fs"}
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+class Place(Struct, frozen=True):
+    """Where something is wrong, as far as that is known."""
+
+    file: str | None = None
+    line: int | None = None
+    subject: str | None = None  # a step, an exporter, a destination or a path
+    column: str | None = None
+
+    def __str__(self) -> str:
+        file = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return ": ".join(filter(None, [file, self.subject, self.column]))
+
+
 class FiledgeError(Exception):
-    """Anything that Filedge can explain to its user."""
+    """Anything that Filedge can explain to its user. It reads `place: "value" cause. advice`."""
 
     exit_code = 1
+    usual_advice = ""
+
+    def __init__(
+        self,
+        cause: str,
+        line: int | None = None,
+        *,
+        advice: str = "",
+        subject: object = None,
+        column: str | None = None,
+        value: str | None = None,
+    ) -> None:
+        """`cause` is a clause, which goes on from `value` if there is one. `advice` is whole sentences."""
+        super().__init__(cause)
+        self.place = Place(None, line, None if subject is None else str(subject), column)
+        self.cause, self.value, self.advice = cause.removesuffix("."), value, advice.strip(" ") or self.usual_advice
 
     @property
-    def reason(self) -> str:
-        """As a clause, for a message that gives advice of its own."""
-        return str(self).rstrip(".")
+    def finding(self) -> str:
+        """The value and the cause, as a clause."""
+        return self.cause if self.value is None else f"{quoted(self.value)} {self.cause}"
+
+    @property
+    def summary(self) -> str:
+        """The same after the place, for a message that gives advice of its own."""
+        return f"{place}: {self.finding}" if (place := str(self.place)) else self.finding
+
+    def __str__(self) -> str:
+        stop = "" if self.cause.endswith((".", "?", "!")) or ("\n" in self.cause and not self.advice) else "."
+        gap = " " if self.advice and not self.advice.startswith("\n") else ""
+        return f"{self.summary}{stop}{gap}{self.advice}"
+
+    def at(self, *, file: str | None = None, subject: str | None = None) -> Self:
+        """The same error in a file, or inside a step or an aspect."""
+        error, subjects = copy.copy(self), ": ".join(filter(None, [subject, self.place.subject]))
+        error.place = replace(self.place, file=file or self.place.file, subject=subjects or None)
+        return error
+
+    def advising(self, advice: str) -> Self:
+        """The same error with other advice."""
+        error = copy.copy(self)
+        error.advice = advice.strip(" ")
+        return error
 
 
 class DataError(FiledgeError):
     """A file cannot be loaded as it is."""
 
-    def __init__(self, reason: str, line: int | None = None) -> None:
-        super().__init__(reason)
-        self.line = line
 
-    def about(self, file: str) -> str:
-        return f"{file}:{self.line}: {self}" if self.line else f"{file}: {self}"
+class MissingColumns(DataError):
+    """Its header lacks columns that are looked for."""
 
 
 class UsageError(FiledgeError):
@@ -69,29 +121,29 @@ class DefinitionError(UsageError):
         self.problems = tuple(sorted(set(problems)))
         super().__init__("\n".join(map(str, self.problems)))
 
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.problems,), self.__dict__
+
 
 class SurroundingsError(FiledgeError):
     exit_code = 3
 
 
-class OutOfOrder(SurroundingsError):
-    """With the advice that fits them all."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason.rstrip("."))
-
-    def __str__(self) -> str:
-        return f"{self.reason}. Put that right, then try again."
-
-    @property
-    def reason(self) -> str:
-        return str(self.args[0])
+class SystemFailure(SurroundingsError):
+    usual_advice = "Put that right, then try again."
 
 
 class TransientError(SurroundingsError):
-    def __init__(self, reason: str, wait: float = 0) -> None:
-        super().__init__(reason)
+    def __init__(self, cause: str, wait: float = 0) -> None:
+        super().__init__(cause)
         self.wait = wait  # the seconds that the other side asked for
+
+
+class Cancelled(FiledgeError):
+    exit_code = 130
 
 
 def extra(name: str, module: str, user: object) -> Any:
@@ -100,7 +152,7 @@ def extra(name: str, module: str, user: object) -> Any:
         return importlib.import_module(module)
     except ImportError:
         advice = f'In a clone of Filedge, run: python -m pip install ".[{name}]"'
-        raise UsageError(f"{user} needs the extra `{name}`, which is not installed. {advice}") from None
+        raise UsageError(f"{user} needs the extra `{name}`, which is not installed", advice=advice) from None
 
 
 @contextmanager
@@ -114,7 +166,7 @@ def environment_errors(what: object, *foreign: type[Exception]) -> Iterator[None
             raise
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
         reason = re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", reason)  # a URL's query can hold a signature
-        raise OutOfOrder(f"{what}: {reason}") from error
+        raise SystemFailure(reason, subject=what) from error
 
 
 def storable(text: str) -> str:

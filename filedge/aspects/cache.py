@@ -75,7 +75,7 @@ class Memo(Observer):
         found = [self._served(path, rows, own) for path, own in zip(paths, stretches, strict=True)]
         if missing := [at for at, verdict in enumerate(found) if verdict is None]:
             if self.policy == "require":
-                raise DataError(f"{self.setting.id} has no entry for these rows. Run once with policy prefer.")
+                raise DataError(f"{self.setting.id} has no entry for these rows", advice="Run once with policy prefer.")
             places = np.concatenate([np.arange(stretches[at].start, stretches[at].stop) for at in missing])
             fresh = self._run(
                 step, rows if len(places) == len(rows) else rows.take(places), [paths[at] for at in missing], run

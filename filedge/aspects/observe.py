@@ -49,8 +49,10 @@ class Sender(Observer):
             while start < len(rows):
                 end = int(np.searchsorted(ends, int(ends[start]) + room, "right")) - 1
                 if end <= start:
-                    message = f"this row is larger than max_message_bytes, {self.most:,}"
-                    raise DataError(message, rows[wire_format.LINE][start].as_py())
+                    raise DataError(
+                        f"this row is larger than max_message_bytes, {self.most:,}",
+                        rows[wire_format.LINE][start].as_py(),
+                    )
                 encoded = data[ends[start] : ends[end]].tobytes()
                 # The same rows at the same place have the same key, in any run.
                 place = json.dumps(

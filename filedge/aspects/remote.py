@@ -66,11 +66,11 @@ class Caller:
         self.headers = {**headers, **{name: required(each, root) for name, each in options.headers.items()}}
         self.transient = options.transient
         if not _URL.fullmatch(self.url):
-            raise UsageError(f"{service} must be an http:// or https:// URL. Send a password with headers.")
+            raise UsageError(f"{service} must be an http:// or https:// URL", advice="Send a password with headers.")
         if not _has_host(self.url):
-            raise UsageError(f"{service} has no valid host and port.")
+            raise UsageError(f"{service} has no valid host and port")
         if not all(value.isascii() and value.isprintable() for value in self.headers.values()):
-            raise UsageError(f"a header for {service} is not one line of ASCII. Correct its value.")
+            raise UsageError(f"a header for {service} is not one line of ASCII", advice="Correct its value.")
         self.roots = _GRPC_ROOTS if grpc and os.environ.get(_GRPC_ROOTS) else "SSL_CERT_FILE"
         self.channel = self._channel() if grpc else None
 
@@ -82,7 +82,9 @@ class Caller:
             with environment_errors(self.roots):  # gRPC does not look at SSL_CERT_FILE by itself
                 roots = Path(path).read_bytes() if (path := os.environ.get(self.roots)) else None
             if roots is not None and b"CERTIFICATE-" not in roots:
-                raise UsageError(f"{self.roots} names a file with no certificate. Give it the path of a PEM file.")
+                raise UsageError(
+                    f"{self.roots} names a file with no certificate", advice="Give it the path of a PEM file."
+                )
             return self.grpc.secure_channel(parts.netloc, self.grpc.ssl_channel_credentials(roots), options)
         return self.grpc.insecure_channel(parts.netloc, options)
 
@@ -134,15 +136,18 @@ class Caller:
 
     def _untrusted(self) -> FiledgeError:
         return SurroundingsError(
-            f"{self.where} has a certificate that is not trusted. It must be in date and for that host, "
-            f"and a private CA must be in the PEM file that {self.roots} names"
+            f"{self.where} has a certificate that is not trusted",
+            advice="It must be in date and for that host, and a private CA must be in the PEM file that "
+            f"{self.roots} names.",
         )
 
     def _error(self, status: int, said: str, path: str, wait: int = 0) -> FiledgeError:
         if status in (404, 405, 501):
             return SurroundingsError(f"{self.where} has no service {path} ({said})")
         if status == 413:
-            return SurroundingsError(f"{self.where} takes no message that large ({said}). Lower max_message_bytes")
+            return SurroundingsError(
+                f"{self.where} takes no message that large ({said})", advice="Lower max_message_bytes."
+            )
         if status in self.transient:
             return TransientError(f"{self.where} is unavailable or too slow ({said})", wait)
         if status == 422:

@@ -94,10 +94,14 @@ def the_one(audit: Audit, name: str) -> StoredLoad:
     found = [each for each in found if each.state != "superseded"] or found[-1:]
     if not found:
         failed = " It failed, as `filedge history` shows." if ever_named(audit, name) else ""
-        raise UsageError(f"no file {quoted(name)} has been loaded.{failed or suggestion(name, recent_names(audit))}")
+        raise UsageError(
+            f"no file {quoted(name)} has been loaded", advice=failed or suggestion(name, recent_names(audit))
+        )
     if len(found) > 1:
         choices = ", ".join(f"{each.load.file_hash[:12]} ({each.state}, {each.at[:19]})" for each in found[-8:])
-        raise UsageError(f"{len(found)} files have been called {quoted(name)}. Give the hash of one: {choices}.")
+        raise UsageError(
+            f"{len(found)} files have been called {quoted(name)}", advice=f"Give the hash of one: {choices}."
+        )
     return found[0]
 
 

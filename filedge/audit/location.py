@@ -41,7 +41,9 @@ class AuditLocation:
     def check_folder(self) -> None:
         # A missing folder may be a missing mount, so it is not created.
         if self.path and not self.notice and not self.path.parent.is_dir():
-            raise SurroundingsError(f"{self.where}: its folder does not exist. Create it, or correct the URL.")
+            raise SurroundingsError(
+                "its folder does not exist", subject=self.where, advice="Create it, or correct the URL."
+            )
 
     @contextmanager
     def reading(self) -> Iterator[Audit | None]:

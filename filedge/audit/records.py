@@ -30,7 +30,7 @@ def who() -> str:
 def decision(why: str) -> dict[str, str]:
     """What the audit keeps of a person's say."""
     if not why.strip():
-        raise UsageError("--reason must say why, for the audit.")
+        raise UsageError("--reason must say why, for the audit")
     return {"who": who(), "why": why}
 
 

@@ -35,7 +35,7 @@ class Spool:
                 expected -= len(rows)
                 yield source, rows
         if expected:
-            raise SurroundingsError(f"the spool of {self.audit.where} is cut short, and an unfinished commit needs it.")
+            raise SurroundingsError(f"the spool of {self.audit.where} is cut short, and an unfinished commit needs it")
 
     def _add(self, content: pa.Buffer) -> None:
         self.audit.query("INSERT INTO spool VALUES (?, ?, ?)", self.name, self.parts, bytes(content))

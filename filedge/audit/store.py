@@ -41,12 +41,16 @@ class Audit:
                 if not self.database.tables():
                     self._create(pipeline)
         if "stamp" not in self.database.tables():
-            raise UsageError(f"{self.where} is some other database, not an Audit DB. Give the pipeline an empty one.")
+            raise UsageError(
+                f"{self.where} is some other database, not an Audit DB", advice="Give the pipeline an empty one."
+            )
         version, id, owner = self.query("SELECT version, audit_id, pipeline FROM stamp")[0]
         if version > schema.VERSION:
-            raise UsageError(f"{self.where} was written by a later release of Filedge. Upgrade this one.")
+            raise UsageError(f"{self.where} was written by a later release of Filedge", advice="Upgrade this one.")
         if owner != pipeline:
-            raise UsageError(f"{self.where} belongs to the pipeline {quoted(owner)}. Give {pipeline} one of its own.")
+            raise UsageError(
+                f"{self.where} belongs to the pipeline {quoted(owner)}", advice=f"Give {pipeline} one of its own."
+            )
         return str(id)
 
     def _create(self, pipeline: str) -> None:

@@ -128,7 +128,7 @@ class Draft(Struct, frozen=True, dict=True):
         )
         options = {key: value for key, value in self.column(place).items() if key not in before.options}
         draft = self.put(("items", place[0], "columns", place[1]), {**options, **after.options})
-        return replace(draft, guesses={**self.guesses, place: after})
+        return replace(draft, guesses={**self.guesses, place: replace(after, chosen=True)})
 
     def answer_all(self, order: str | None, mark: str | None) -> Draft:
         draft = self
@@ -160,7 +160,7 @@ class Draft(Struct, frozen=True, dict=True):
     def usual_exporter(self, kind: str, item: str) -> dict[str, Any]:
         """Options that put it under warehouse/, or else name a variable for its server."""
         if kind not in KINDS.exporters:
-            raise UsageError(f"there is no exporter {quoted(kind)}.{suggestion(kind, KINDS.exporters)}")
+            raise UsageError(f"there is no exporter {quoted(kind)}", advice=suggestion(kind, KINDS.exporters))
         fields, place = KINDS.exporters[kind].model_fields, f"./warehouse/{self.entry.id}"
         folder = place if kind == "parquet" else f"{place}-{kind}"
         folder = folder if len(self.get("items", default={})) == 1 else f"{folder}/{slug(item)}"

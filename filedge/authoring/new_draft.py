@@ -35,7 +35,7 @@ def blank_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draf
     """All that does not depend on the sample's content."""
     name = author_options.out or author_options.dest_table or name_from_file(sample.name)
     if not slug(name):
-        raise UsageError(f"{quoted(name)} has no letter or digit to make a pipeline id from. Pass --out NAME.")
+        raise UsageError(f"{quoted(name)} has no letter or digit to make a pipeline id from", advice="Pass --out NAME.")
     entry = Entry.usual(slug(name))
     entry = entry.model_copy(update={"watched_directory": author_options.watch}) if author_options.watch else entry
     source = {
@@ -51,7 +51,7 @@ def new_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draft:
     try:
         found = infer(sample, draft.get("source"), item)
     except DataError as error:
-        raise DataError(error.about(sample.name)) from error
+        raise error.at(file=sample.name) from error
     draft = draft.with_inference(found, list(author_options.exporters or ["duckdb"]))
     if author_options.dest_table not in (None, item) and item in found.items:
         draft = draft.put(("items", item), {"dest_table": author_options.dest_table, **found.items[item]})

@@ -169,7 +169,7 @@ class Previewer:
             self._excerpt = excerpt_of(draft.sample, source, next((item.sheet for item in items.values()), None))
             self._sample = read_sample(draft.sample, source, items) if items else None
         except FiledgeError as error:
-            self._trouble = error.about(draft.sample.name) if isinstance(error, DataError) else str(error)
+            self._trouble = str(error.at(file=draft.sample.name) if isinstance(error, DataError) else error)
 
 
 def _lenient(item: Item) -> Item:

@@ -10,6 +10,7 @@ from filedge.authoring.infer.column import Guess, guess
 from filedge.definition.items import NUMBERS, TIMES, Column
 from filedge.engine.checks.formats import unsettled
 from filedge.engine.graph.join import BatchState
+from filedge.errors import DataError
 from filedge.libraries import Array, np, pa, pc
 from filedge.rows.arrays import as_text, present
 from filedge.rows.convert.column import Converted, Hints, convert, formats_in
@@ -32,7 +33,7 @@ class Profile(Struct, frozen=True):
     span: tuple[str, str] | None
     commonest: Sequence[tuple[str, int]]  # of other types
     spellings: Mapping[str, str]  # those that it could be in, each with an example
-    doubt: str | None  # why a run would not know which of them to take
+    doubt: DataError | None  # why a run would not know which of them to take
     suggestion: Guess
 
 
@@ -100,8 +101,8 @@ def _spellings(raw: Array, column: Column) -> dict[str, str]:
     return found
 
 
-def _doubt(state: BatchState, name: str, column: Column, found: Converted, raw: Array) -> str | None:
+def _doubt(state: BatchState, name: str, column: Column, found: Converted, raw: Array) -> DataError | None:
     if evidence := found.evidence.get(0):
         options = evidence.options(state.hints(state.item, name).declared(column, 0))
-        return None if len(options) == 1 else str(unsettled(name, column, options, raw)).partition(": ")[2]
+        return None if len(options) == 1 else unsettled(name, column, options, raw)
     return None

@@ -44,20 +44,20 @@ def text_on_disk(path: Path) -> str | None:
 def changes(draft: Draft) -> list[Change]:
     """Raises where the draft cannot be saved."""
     for (item, column), question in draft.questions.items():
-        raise UsageError(f"{item}.{column} has an open question. {question}")
+        raise UsageError(item, advice=f"{column} has an open question. {question}")
     config = draft.entry.config(draft.root)
     if draft.saved is None:
         if config.parent.exists() and not _is_abandoned(config.parent, draft.root):
             raise UsageError(
-                f"{shown(config.parent)} exists already. Reopen it with --pipeline {draft.entry.id}, "
-                "or choose another name with --out."
+                f"{shown(config.parent)} exists already",
+                advice=f"Reopen it with --pipeline {draft.entry.id}, or choose another name with --out.",
             )
         before, text = None, written(draft.data)
     else:
         before, text = draft.saved.text, edited(draft.saved, draft.data)
         if text_on_disk(config) != before:
             raise UsageError(
-                f"{shown(config)} has changed on disk, and was not overwritten. Reopen it, and edit again."
+                f"{shown(config)} has changed on disk, and was not overwritten", advice="Reopen it, and edit again."
             )
     definition = load_definition(parse_document(text, shown(config)), KINDS, draft.root)
     notes = text_on_disk(config.with_name(RUNBOOK)) if draft.saved else None
@@ -99,12 +99,14 @@ def _registry_change(draft: Draft) -> Change:
             (at for at, each in registry.entries.items() if each.id == (draft.saved_entry or draft.entry).id), None
         )
         if draft.saved_entry is None and at is not None:
-            raise UsageError(f"there is already a pipeline {quoted(draft.entry.id)}. Choose another name with --out.")
+            raise UsageError(
+                f"there is already a pipeline {quoted(draft.entry.id)}", advice="Choose another name with --out."
+            )
         if draft.saved_entry is None:
             entries.append(entry)
         elif draft.entry != draft.saved_entry:
             if at is None or registry.entries[at] != draft.saved_entry:
-                raise UsageError(f"{shown(path)} has changed on disk since it was opened, and was not overwritten.")
+                raise UsageError(f"{shown(path)} has changed on disk since it was opened, and was not overwritten")
             entries[at] = {**entries[at], **entry}
         text = edited(document, {**document.data, "pipelines": entries})
     if document is None or text != document.text:

@@ -82,7 +82,7 @@ def author(
     author_options = AuthorOptions(out, dest_table, exporters, watch, given, date_order, mark)
     if not yes:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
-            raise UsageError("there is no terminal to show the screens on. Pass --yes to write without them.")
+            raise UsageError("there is no terminal to show the screens on", advice="Pass --yes to write without them.")
         from filedge.tui.app import Author
 
         gc.freeze()
@@ -92,13 +92,13 @@ def author(
             _report(replace(saved[0], guesses={}, notes=()), saved[1], as_json)
         sys.exit(app.return_code)
     if id and sample:
-        raise UsageError("a new sample's differences are accepted one by one, on the screen. Leave out --yes.")
+        raise UsageError("a new sample's differences are accepted one by one, on the screen", advice="Leave out --yes.")
     if id:
         draft = open_draft(root, id)
     elif sample:
         draft = new_draft(root, sample, author_options)
     else:
-        raise UsageError("--yes needs a sample file, or --pipeline ID to bring a runbook up to date.")
+        raise UsageError("--yes needs a sample file, or --pipeline ID to bring a runbook up to date")
     _refuse_questions(draft)
     _report(draft, save(draft), as_json)
 

@@ -83,7 +83,7 @@ def show(choice: options.Choice, id: str, audit_db_url: str | None, as_json: boo
     if observation := next((each for each in missed if each.id == id), None):
         emit(observation.as_json()) if as_json else say(_told(observation))
     elif not found:
-        raise UsageError(f"there is no open dead letter {quoted(id)}. `filedge dead-letters` lists them.")
+        raise UsageError(f"there is no open dead letter {quoted(id)}", advice="`filedge dead-letters` lists them.")
     for each in found:
         if as_json:
             emit(each.as_json())
@@ -116,9 +116,9 @@ def export(choice: options.Choice, file: str | None, out: Path, audit_db_url: st
     with options.audit_of(pipeline, audit_db_url) as audit:
         rows = list(_open(audit, file)[0])
     if out.suffix.lower() not in (".csv", ".txt"):
-        raise UsageError(f"{out}: the export is CSV, so its name should end in .csv.")
+        raise UsageError("the export is CSV, so its name should end in .csv", subject=out)
     if out.exists():
-        raise UsageError(f"{out} is there already, and may hold your corrections. Give another name.")
+        raise UsageError(f"{out} is there already, and may hold your corrections", advice="Give another name.")
     with environment_errors(out), open(out, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as sheet:
         sheet.write(sheet_of(pipeline.definition, rows))
     if as_json:
@@ -217,7 +217,7 @@ def dismiss(choice: options.Choice, aspect: str, reason: str, audit_db_url: str 
 
     with session_of(choice, audit_db_url, False) as session:
         if not (own := [each for each in missed_observations.missed(session.audit) if each.aspect == aspect]):
-            raise UsageError(f"{quoted(aspect)} has missed no observation.")
+            raise UsageError(f"{quoted(aspect)} has missed no observation")
         for each in own:
             missed_observations.close_missed(session.audit, each, "unobserved", decision(reason))
     say(f"Gave up {counted(len(own), 'observation')}.")

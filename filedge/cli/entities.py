@@ -27,10 +27,10 @@ def _store(choice: options.Choice) -> Iterator[Entities]:
     steps = [step for each in pipelines for step in each.definition.steps.values() if step.effect.asserts]
     placeholders = {getattr(step.options, "store", None) for step in steps} or {None}
     if len(placeholders) > 1:
-        raise UsageError("the pipelines use several entity stores. Say whose you mean, with --pipeline.")
+        raise UsageError("the pipelines use several entity stores", advice="Say whose you mean, with --pipeline.")
     root, store = choice.scope()[0], Store(placeholder=placeholders.pop())
     if not store.exists(root):
-        raise UsageError("there is no entity store yet. A run of a pipeline with an entities step creates it.")
+        raise UsageError("there is no entity store yet", advice="A run of a pipeline with an entities step creates it.")
     with closing(store.open(root, [])) as database:
         yield Entities(database)
 

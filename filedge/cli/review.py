@@ -42,7 +42,9 @@ def diff(
     root, only = choice.scope()
     found = [each for each in revised(root, revision, only) if each.changes]
     if sample and len(found) > 1:
-        raise UsageError(f"{len(found)} pipelines have changed. Say with --pipeline which one the sample is for.")
+        raise UsageError(
+            f"{len(found)} pipelines have changed", advice="Say with --pipeline which one the sample is for."
+        )
     outcomes = _outcomes(found[0], sample, run_scripts) if sample and found else None
     if as_json:
         pipelines = [{"pipeline": each.id, "changes": list(map(asdict, each.changes))} for each in found]
@@ -75,10 +77,10 @@ def _outcomes(revised: Revised, sample: str, run_scripts: bool) -> list[Differen
     from filedge.review.sample_diff import differences
 
     if not revised.old or not revised.new:
-        raise UsageError(f"{revised.id} does not have two definitions to run the sample under.")
+        raise UsageError(f"{revised.id} does not have two definitions to run the sample under")
     if (revised.old.runs_scripts or revised.new.runs_scripts) and not run_scripts:
         raise UsageError(
-            f"{revised.id} has scripts, which --sample would run here. Read them, then pass --run-scripts."
+            f"{revised.id} has scripts, which --sample would run here", advice="Read them, then pass --run-scripts."
         )
     return list(differences(revised.old, revised.new, sample))
 

@@ -117,7 +117,8 @@ def history(choice: options.Choice, file: str | None, limit: int, audit_db_url: 
         hashes = loads.ever_named(audit, file) if audit and file else None
         if file and not hashes:
             raise UsageError(
-                f"the audit has no file {quoted(file)}.{suggestion(file, loads.recent_names(audit) if audit else ())}"
+                f"the audit has no file {quoted(file)}",
+                advice=suggestion(file, loads.recent_names(audit) if audit else ()),
             )
         events = audit.latest_events(limit, hashes) if audit else []
         if as_json:
@@ -167,7 +168,7 @@ def lineage(
         raise click.UsageError("Name a file, or else pass --row COLUMN=VALUE.")
     with options.audit_of(pipeline := choice.load(bind=False), audit_db_url) as audit:
         if audit is None:
-            raise UsageError(f"{pipeline.id} has not run yet, so its audit is empty.")
+            raise UsageError(f"{pipeline.id} has not run yet, so its audit is empty")
         found: list[tuple[StoredLoad, int | None, list[str]]] = []
         if file:
             for each in loads.named(audit, file) or [loads.the_one(audit, file)]:
@@ -184,7 +185,7 @@ def lineage(
                 if r.file_hash in known
             ]
             if not found:
-                raise UsageError("no row that this pipeline delivered has those values.")
+                raise UsageError("no row that this pipeline delivered has those values")
         if as_json:
             emit({"lineage": [_traced(audit, *each) for each in found]})
         else:

@@ -34,7 +34,7 @@ def session_of(
     pipeline = choice.load()
     with pipeline.audit_location(url).reading() as audit:
         if audit is None and not may_be_new:
-            raise UsageError(f"{pipeline.id} has not run yet, so its audit is empty.")
+            raise UsageError(f"{pipeline.id} has not run yet, so its audit is empty")
     log = Log(pipeline)
     with log, Session(pipeline, log, dry_run=dry_run, audit_db_url=url) as session:
         session.report.committed.clear()  # what a crashed run left has been told of already
@@ -43,9 +43,9 @@ def session_of(
 
 def _confirm(question: str, yes: bool) -> None:
     if not yes and not sys.stdin.isatty():
-        raise UsageError("Nothing was changed. To go ahead, pass --yes.")
+        raise UsageError("Nothing was changed", advice="To go ahead, pass --yes.")
     if not yes and not click.confirm(question, err=True):
-        raise UsageError("Nothing was changed.")
+        raise UsageError("Nothing was changed")
 
 
 def _described(plan: Undoing) -> Iterator[str]:

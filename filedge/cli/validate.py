@@ -88,7 +88,7 @@ def preview(choice: options.Choice, file: str, most: int, item: str | None, as_j
 
     definition = choice.load().definition
     if item is not None and item not in definition.items:
-        raise UsageError(f"there is no item {quoted(item)}.{suggestion(item, definition.items)}")
+        raise UsageError(f"there is no item {quoted(item)}", advice=suggestion(item, definition.items))
     found = validate_file(definition, file, rows=most)
     if found.failure:
         raise DataError(found.failure)

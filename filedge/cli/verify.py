@@ -63,10 +63,10 @@ def export_audit(choice: options.Choice, out: str | None, audit_db_url: str | No
 
     pipeline = choice.load(bind=False)
     if out is None and pipeline.entry is None:
-        raise UsageError("no registry names a folder for this pipeline's audit export. Pass --out DIR.")
+        raise UsageError("no registry names a folder for this pipeline's audit export", advice="Pass --out DIR.")
     folder = resolve(pipeline.root, pipeline.entry.audit_export) if out is None and pipeline.entry else given(str(out))
     with options.audit_of(pipeline, audit_db_url) as audit:
         if audit is None:
-            raise UsageError(f"{pipeline.id} has not run yet, so there is no audit to export.")
+            raise UsageError(f"{pipeline.id} has not run yet, so there is no audit to export")
         page = write_site(pipeline.id, audit, folder)
     emit({"path": str(page)}) if as_json else say(f"Wrote {shown(page)}")

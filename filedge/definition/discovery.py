@@ -48,7 +48,7 @@ def choose(definition: Definition, targets: Sequence[str] = (), steps: Sequence[
     for what, names, valid in (("target", targets, [*definition.targets, *graph.order]), ("step", steps, graph.order)):
         for name in names:
             if name not in valid:
-                raise UsageError(f"there is no {what} {quoted(name)}.{suggestion(name, valid)}")
+                raise UsageError(f"there is no {what} {quoted(name)}", advice=suggestion(name, valid))
     if not targets and not steps:
         return dict.fromkeys(graph.order, Choice(True, "the whole graph runs"))
     for name in targets:
@@ -60,6 +60,6 @@ def choose(definition: Definition, targets: Sequence[str] = (), steps: Sequence[
         for need in graph.ancestors[id] - why.keys():
             if definition.steps[need].effect.adds:
                 raise UsageError(
-                    f"{id} cannot run without the columns that {need} adds. Name that too, or use --target."
+                    f"{id} cannot run without the columns that {need} adds", advice="Name that too, or use --target."
                 )
     return {id: Choice(id in why, why.get(id, "nothing that was asked for needs it")) for id in graph.order}

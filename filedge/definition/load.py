@@ -89,7 +89,7 @@ def _context(
 
     def load(path: str) -> Definition:
         if (own := os.path.normpath(root / path)) in inside or len(inside) >= MAX_NESTING:
-            raise UsageError(f"{path} runs itself, or pipelines are nested deeper than the limit of {MAX_NESTING}.")
+            raise UsageError(f"{path} runs itself, or pipelines are nested deeper than the limit of {MAX_NESTING}")
         return load_definition(
             parse_document(attach(path), path), kinds, root, bind=False, read=attach, inside=[*inside, own]
         )

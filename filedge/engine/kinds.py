@@ -28,7 +28,7 @@ class _Catalogue(Mapping[str, Any]):
         try:
             return getattr(importlib.import_module(module), model)
         except (ImportError, AttributeError) as error:
-            raise UsageError(f"the kind {name} cannot be loaded: {error}. Reinstall its package.") from error
+            raise UsageError(f"the kind {name} cannot be loaded: {error}", advice="Reinstall its package.") from error
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.places)

@@ -62,7 +62,9 @@ class Pipeline(Struct, frozen=True):
         if dir is not None:
             return given(dir)
         if self.entry is None:
-            raise UsageError(f"{shown(self.config)} is in no {REGISTRY}. Name the files to load, or pass --dir.")
+            raise UsageError(
+                f"{shown(self.config)} is in no {REGISTRY}", advice="Name the files to load, or pass --dir."
+            )
         return resolve(self.root, self.entry.watched_directory)
 
     def audit_location(self, url: str | None = None) -> AuditLocation:
@@ -104,7 +106,7 @@ def workspace_root(workspace: PathLike | None, start: Path | None = None) -> Pat
     if workspace is None:
         return find_root(start or Path.cwd())
     if not Path(workspace).is_dir():
-        raise UsageError(f"--workspace {os.fspath(workspace)}: there is no such folder.")
+        raise UsageError(f"--workspace {os.fspath(workspace)}: there is no such folder")
     return Path(workspace).resolve()
 
 
@@ -113,7 +115,7 @@ def load(
 ) -> Pipeline:
     """A pipeline by its config or by its id. With neither, the workspace's only pipeline."""
     if config is not None and pipeline is not None:
-        raise UsageError("Pass --config or --pipeline, not both.")
+        raise UsageError("Pass --config or --pipeline, not both")
     path = None
     if config is not None:
         path = Path(config) if workspace is None or Path(config).exists() else Path(workspace, config)
@@ -130,7 +132,7 @@ def load(
         entry = entries[0]
     elif path is None:
         known = f" This workspace has: {', '.join(each.id for each in entries)}." if entries else ""
-        raise UsageError(f"Say which pipeline, with --pipeline ID or --config PATH.{known}")
+        raise UsageError("Say which pipeline, with --pipeline ID or --config PATH", advice=known)
     if entry:
         path = entry.config(root)
     assert path
@@ -143,7 +145,9 @@ def load(
     name = inside.parent if path.name == CONFIG and path.parent != root else inside.with_suffix("")
     id = slug(name.as_posix().removeprefix("pipelines/")[-60:]) or "pipeline"
     if any(each.id == id for each in entries):
-        raise UsageError(f"{shown(path)} is not the registered pipeline {quoted(id)}, but has its name. Rename it.")
+        raise UsageError(
+            f"{shown(path)} is not the registered pipeline {quoted(id)}, but has its name", advice="Rename it."
+        )
     return Pipeline(id, root, path, None, definition)
 
 

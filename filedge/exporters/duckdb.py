@@ -49,7 +49,9 @@ class DuckDb(DatabaseFile):
                 connection = duckdb.connect(path, config=OFFLINE | _BULK)
             except duckdb.IOException as error:
                 if "lock" in str(error).lower():
-                    raise SurroundingsError(f"{shown(path)} is open in another program. Close it there.") from error
+                    raise SurroundingsError(
+                        f"{shown(path)} is open in another program", advice="Close it there."
+                    ) from error
                 raise
         return DuckDbFile(shown(path), tables, connection, duckdb.Error)
 

@@ -63,7 +63,7 @@ class Postgres(TableExporter):
 
     def open(self, root: Path, tables: Sequence[Table]) -> Server:
         if not is_postgres(url := required(self.url, root)):
-            raise UsageError(f"{self.url} must be a postgresql:// URL.")
+            raise UsageError(f"{self.url} must be a postgresql:// URL")
         return Server(url, self.url, tables)
 
 
@@ -82,7 +82,9 @@ class Server(Database):
         self.run(f"SET search_path = {identifier(found)}")
         if not self.run("SELECT current_schema()").fetchone()[0]:
             connection.close()
-            raise SurroundingsError(f"{where}: there is no schema {found} that this user may use. Create it.")
+            raise SurroundingsError(
+                f"there is no schema {found} that this user may use", subject=where, advice="Create it."
+            )
 
     def guard(self) -> AbstractContextManager[None]:
         return environment_errors(self.where, self.error, ValueError)
@@ -103,7 +105,9 @@ class Server(Database):
             rights = ("SELECT", "INSERT", "UPDATE", "DELETE") if more else ("SELECT", "INSERT")
             query = "SELECT has_table_privilege(quote_ident(?), ?)"
             if lacking := [right for right in rights if not self.run(query, name, right).fetchone()[0]]:
-                raise SurroundingsError(f"{self.where}: the user lacks {', '.join(lacking)} on {name}. Grant that.")
+                raise SurroundingsError(
+                    f"the user lacks {', '.join(lacking)} on {name}", subject=self.where, advice="Grant that."
+                )
 
     def is_watched(self, table: Table) -> bool:
         # A foreign key is a trigger too.
@@ -149,7 +153,9 @@ class Server(Database):
         for table in self.tables:
             self.run(f"LOCK TABLE {identifier(table.name)} IN ACCESS SHARE MODE")
             if self.columns(table) != {name: self.type_of(column) for name, column in table.columns.items()}:
-                raise SurroundingsError(f"{self.where}: {table.name} was altered during the run. Run again.")
+                raise SurroundingsError(
+                    f"{table.name} was altered during the run", subject=self.where, advice="Run again."
+                )
 
     @contextmanager
     def _copy(self, table: str, like: pa.Table) -> Iterator[Callable[[pa.Table], None]]:

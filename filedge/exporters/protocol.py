@@ -186,5 +186,5 @@ class Exporter(ExporterOptions):
 
 def readable(markers: list[Marker], where: str) -> list[Marker]:
     if any(marker.version > MARKER_VERSION for marker in markers):
-        raise SurroundingsError(f"{where} was loaded by a later release of Filedge. Upgrade this one.")
+        raise SurroundingsError(f"{where} was loaded by a later release of Filedge", advice="Upgrade this one.")
     return markers

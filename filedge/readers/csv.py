@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
 
-from filedge.errors import DataError, quoted
+from filedge.errors import DataError
 from filedge.libraries import Array, Ints, np, pa, pcsv
 from filedge.readers import limits
 from filedge.readers.protocol import Chunk, Items, MalformedRecord, Parsed, SniffedStructure, SourceFile
@@ -68,10 +68,10 @@ class _Top:
         if not end and data:
             end = re.match(rb"[^\r\n]*(\r\n?|\n)?", data).end()  # type: ignore[union-attr]
             if end > limits.MAX_RECORD_BYTES or (end == len(data) and not last):
-                raise DataError(f"its first line is longer than the limit of {limits.CHUNK_BYTES >> 20} MiB.", 1)
+                raise DataError(f"its first line is longer than the limit of {limits.CHUNK_BYTES >> 20} MiB", 1)
         self.text = decoded(data[:end], 1)
         if self.complete and not self.text.strip():
-            raise DataError("the file is empty.")
+            raise DataError("the file is empty")
         line = re.match(r'"?(?i:sep)=((?![\r\n"])[\0-\x7f])"?[,;\t]*(\r\n?|\n)', self.text)
         self.announced: str | None = line[1] if line else None
         skipped = [end.end() for end in islice(_LINE_END.finditer(self.text), max(options.skip_lines, bool(line)))]
@@ -231,9 +231,12 @@ def _fits(route: Route, record: Record) -> bool:
 
 def _unclosed(scan: Scan, at: int, first_line: int) -> DataError:
     opening = int(scan.flips[max(0, (int(np.searchsorted(scan.flips, at, "right")) - 1) & ~1)])
-    text = quoted(scan.data[opening : opening + 40].splitlines()[0].decode(errors="replace")[1:])
-    message = f"the quote before {text} is never closed. Close it, and double any quote inside the cell."
-    return DataError(message, first_line + int(scan.lines_before(opening)))
+    return DataError(
+        "follows a quote that is never closed",
+        first_line + int(scan.lines_before(opening)),
+        value=scan.data[opening : opening + 40].splitlines()[0].decode(errors="replace")[1:],
+        advice="Close it, and double any quote inside the cell.",
+    )
 
 
 def _record(scan: Scan, at: int, line: int) -> Record:

@@ -104,7 +104,7 @@ class FixedReader:
             if len(rest) > limits.MAX_RECORD_BYTES:
                 raise limits.too_long(line + count_lines(data))
             if last and line == 1 and not data.strip():
-                raise DataError("the file is empty.")
+                raise DataError("the file is empty")
             torn = bool(data) and not data.endswith(b"\n")
             data += b"\n" * torn
             if usual is None and data:

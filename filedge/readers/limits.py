@@ -15,14 +15,16 @@ RATIO_APPLIES_PAST = 64 << 20
 
 
 def too_long(line: int) -> DataError:
-    return DataError(f"this record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB.", line)
+    return DataError(f"this record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB", line)
 
 
 def check_cells(count: int, line: int | None) -> None:
     if count > MAX_CELLS:
-        raise DataError(f"{count:,} columns are more than the limit of {MAX_CELLS:,}.", line)
+        raise DataError(f"{count:,} columns are more than the limit of {MAX_CELLS:,}", line)
 
 
 def check_ratio(unpacked: int, packed: int) -> None:
     if unpacked > max(RATIO_APPLIES_PAST, MAX_RATIO * packed):
-        raise DataError(f"it unpacks to more than the limit of {MAX_RATIO} times its size. If it is sound, unpack it.")
+        raise DataError(
+            f"it unpacks to more than the limit of {MAX_RATIO} times its size", advice="If it is sound, unpack it."
+        )

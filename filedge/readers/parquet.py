@@ -53,7 +53,7 @@ def _reading() -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, ValueError) as error:
-        raise DataError(f"it cannot be read as Parquet ({str(error).splitlines()[0].rstrip('.')}).") from error
+        raise DataError(f"it cannot be read as Parquet ({str(error).splitlines()[0].rstrip('.')})") from error
 
 
 def _fields(
@@ -64,7 +64,7 @@ def _fields(
     for field in fields:
         name = ".".join((*path, field.name))
         if name in found:
-            raise DataError(f"it has more than one column {name}.")
+            raise DataError(f"it has more than one column {name}")
         if pa.types.is_struct(field.type) and folded(name) not in sought:
             found |= _fields(field.type, sought, (*path, field.name))
         else:
@@ -142,7 +142,7 @@ def _native(name: str, rows: Any, path: tuple[str, ...]) -> Array:
         if types.is_string(values.type.value_type) or types.is_binary(values.type.value_type):
             spelled_out = pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
             if spelled_out > MOST_BYTES_A_COLUMN:
-                raise DataError(f"{name} unpacks to more than the limit of {limits.MAX_RATIO} times its size.")
+                raise DataError(f"{name} unpacks to more than the limit of {limits.MAX_RATIO} times its size")
         values = values.dictionary_decode()
     kind = values.type
     if types.is_nested(kind) or kind == pa.uuid():
@@ -156,5 +156,7 @@ def _native(name: str, rows: Any, path: tuple[str, ...]) -> Array:
     ):
         return values
     if (text := try_cast(values, pa.string())) is None:
-        raise DataError(f"{name} holds {kind} values that are not text, and no type takes those. Leave the column out.")
+        raise DataError(
+            f"{name} holds {kind} values that are not text, and no type takes those", advice="Leave the column out."
+        )
     return without(text, np.diff(text_bytes(text)[1]) == 0)

@@ -86,12 +86,14 @@ def _encoding_of(head: bytes, complete: bool) -> str:
         head = head[: next((end for end in range(len(head) & ~1, 0, -2) if head[end - 1] < 0x80), 0)]
     found = UnicodeDammit(head, user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
     if found == "latin-1":
-        raise DataError("this is not UTF-8, UTF-16 or Windows-1252 text. If it is text, set source.encoding.")
+        raise DataError("this is not UTF-8, UTF-16 or Windows-1252 text", advice="If it is text, set source.encoding.")
     return found or "utf-8"
 
 
 def not_encoded(encoding: str, line: int) -> DataError:
-    return DataError(f"this is not {encoding} text. Set source.encoding to the file's encoding, such as cp1252.", line)
+    return DataError(
+        f"this is not {encoding} text", line, advice="Set source.encoding to the file's encoding, such as cp1252."
+    )
 
 
 def decoded(data: bytes, first_line: int) -> str:
@@ -117,7 +119,7 @@ def _unpacked(file: SourceFile) -> Iterator[tuple[bytes, bool]]:
     file.stream.seek(0)
     for start, what in _OTHER_FORMATS.items():
         if magic.startswith(start):
-            raise DataError(f"this is {what}, not text. Check source.format and source.pattern.")
+            raise DataError(f"this is {what}, not text", advice="Check source.format and source.pattern.")
     packed = magic.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PK\x05\x06"))
     blocks = _unpacking(file, magic) if packed else iter(lambda: file.stream.read(limits.CHUNK_BYTES), b"")
     held = next(blocks, b"")
@@ -141,9 +143,11 @@ def _unpacking(file: SourceFile, magic: bytes) -> Iterator[bytes]:
             archive = zipfile.ZipFile(file.stream)
             members = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX/)", name)]
             if "[Content_Types].xml" in members:
-                raise DataError("this is an Excel workbook, not text. Check source.format and source.pattern.")
+                raise DataError("this is an Excel workbook, not text", advice="Check source.format and source.pattern.")
             if len(members) != 1:
-                raise DataError(f"this zip holds {len(members)} files, not one. Unpack it, and load each by itself.")
+                raise DataError(
+                    f"this zip holds {len(members)} files, not one", advice="Unpack it, and load each by itself."
+                )
             stream = archive.open(members[0])
             file.metadata.context.append(members[0])
         elif magic.startswith(b"\x1f"):
@@ -161,4 +165,4 @@ def _unpacking(file: SourceFile, magic: bytes) -> Iterator[bytes]:
             limits.check_ratio(total, file.stream.tell())
             yield block
     except (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise DataError(f"it cannot be unpacked ({error}). Ask for it to be sent again.") from error
+        raise DataError(f"it cannot be unpacked ({error})", advice="Ask for it to be sent again.") from error

@@ -31,7 +31,7 @@ def _wanted(table: Table, name: str, text: str) -> pa.Scalar:
     column = table.columns[name].model_copy(update={"implied_decimals": False, "decimal_mark": None})
     values = convert(pa.array([text]), column, np.zeros(1, np.int32), Hints()).values
     if values.null_count:
-        raise UsageError(f"{quoted(text)} is no {column.described}, which {name} is.")
+        raise UsageError(f"{quoted(text)} is no {column.described}, which {name} is")
     return values[0]
 
 

@@ -34,7 +34,7 @@ def _git(root: Path, *arguments: str) -> str | None:
 
 def _text_at(root: Path, commit: str, path: str) -> str:
     if (text := _git(root, "show", f"{commit}:./{os.path.relpath(resolve(root, path), root)}")) is None:
-        raise UsageError(f"{path} is not in that revision.")
+        raise UsageError(f"{path} is not in that revision")
     return text
 
 
@@ -42,7 +42,8 @@ def revised(root: Path, revision: str, only: str | None = None) -> Iterator[Revi
     """Nothing here runs a script."""
     if not (commit := _git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")):
         raise UsageError(
-            f"git knows no revision {quoted(revision)} here. The workspace must be in a repository with a commit."
+            f"git knows no revision {quoted(revision)} here",
+            advice="The workspace must be in a repository with a commit.",
         )
     read = partial(_text_at, root, commit.strip())
     now = {entry.id: entry for entry in read_registry(root).required().entries.values()}

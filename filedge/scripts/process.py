@@ -54,7 +54,7 @@ class Ended(Struct, frozen=True):
 
 def interpreter(name: str) -> str:
     if not (path := shutil.which(name)):
-        raise SurroundingsError(f"{name} is not on the PATH, and a step needs it. Install it, then try again.")
+        raise SurroundingsError(f"{name} is not on the PATH, and a step needs it", advice="Install it, then try again.")
     return path
 
 

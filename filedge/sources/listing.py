@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from filedge.errors import OutOfOrder, SurroundingsError, UsageError, environment_errors, storable
+from filedge.errors import SurroundingsError, SystemFailure, UsageError, environment_errors, storable
 from filedge.readers.protocol import Format
 from filedge.workspace.buckets import is_remote, is_uri, located
 from filedge.workspace.files import given, shown
@@ -90,7 +90,7 @@ def _objects(folder: Path, wanted: Callable[[str], object]) -> Iterator[Director
         objects = store.ls(key, detail=True)
     except FileNotFoundError:
         if not store.exists(key.partition("/")[0]):
-            raise SurroundingsError(f"{top}: there is no such bucket.") from None
+            raise SurroundingsError("there is no such bucket", subject=top) from None
         objects = []  # a bucket has no empty folders
     for info in objects:
         if info["type"] == "file" and (name := info["name"][len(key) + 1 :]) and wanted(name):
@@ -99,7 +99,9 @@ def _objects(folder: Path, wanted: Callable[[str], object]) -> Iterator[Director
 
 def _files(folder: Path, wanted: Callable[[str], object], known: Container[int]) -> tuple[list[DirectoryEntry], int]:
     if not folder.is_dir():
-        raise SurroundingsError(f"the watched directory {shown(folder)} does not exist. Create it, or pass --dir.")
+        raise SurroundingsError(
+            f"the watched directory {shown(folder)} does not exist", advice="Create it, or pass --dir."
+        )
     # By its descriptor, so that the system does not walk the whole path for each file.
     top, descriptor = os.path.join(folder, ""), os.open(folder, os.O_RDONLY)
     found, passed = [], 0
@@ -115,7 +117,7 @@ def _files(folder: Path, wanted: Callable[[str], object], known: Container[int])
                 except OSError as error:
                     # Not if it was renamed since the folder was listed, or is a link that leads nowhere.
                     if error.errno not in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR) and wanted(entry.name):
-                        raise OutOfOrder(f"{shown(top + entry.name)}: {error.strerror}") from error
+                        raise SystemFailure(str(error.strerror), subject=shown(top + entry.name)) from error
     finally:
         os.close(descriptor)
     return found, passed
@@ -156,7 +158,7 @@ def named(path: str | os.PathLike[str]) -> DirectoryEntry:
             return entry_at(text)
         except FileNotFoundError:
             what = "this is not a file. For a folder, pass --dir" if os.path.exists(text) else "there is no such file"
-            raise UsageError(f"{path}: {what}.") from None
+            raise UsageError(what, subject=path) from None
 
 
 def at_rest(files: Sequence[DirectoryEntry]) -> tuple[list[DirectoryEntry], list[DirectoryEntry]]:

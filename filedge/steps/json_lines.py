@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from filedge.errors import DataError, quoted
+from filedge.errors import DataError
 from filedge.libraries import Array, np, pa, pc, pjson
 from filedge.rows.arrays import as_text, is_text, present, slices, text_bytes, whole, without
 from filedge.rows.write_json import joined, members
@@ -43,7 +43,7 @@ def _record(line: bytes) -> dict[str, object]:
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict):
-        raise DataError(f"the script wrote {quoted(line.decode(errors='replace'))}, which is not a JSON object.")
+        raise DataError("is what the script wrote, and is not a JSON object", value=line.decode(errors="replace"))
     return record
 
 
@@ -56,7 +56,7 @@ def from_json_lines(lines: Sequence[bytes]) -> dict[str, Array]:
     for name in dict.fromkeys(name for record in records for name in record):
         values = [record.get(name) for record in records]
         if any(isinstance(value, dict | list) for value in values):
-            raise DataError(f"the script returned a nested value in {name}. Return it as JSON text.")
+            raise DataError(f"the script returned a nested value in {name}", advice="Return it as JSON text.")
         text = (value if value is None or isinstance(value, str) else json.dumps(value) for value in values)
         columns[name] = pa.array([value.encode(errors="replace") if value else None for value in text], pa.string())
         columns[WAS_NUMBER + name] = pa.array([type(value) is _Number for value in values])

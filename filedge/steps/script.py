@@ -104,13 +104,17 @@ class Script(Scripted, Step):
         """The columns that the script may write, typed. Raises if it has touched any other."""
         columns, written = {**rows.columns, **self.adds}, {}
         for name in answer.keys() - columns.keys():
-            raise DataError(f"the script returned the column {quoted(name)}. Declare it under adds, or leave it out.")
+            raise DataError(
+                f"the script returned the column {quoted(name)}", advice="Declare it under adds, or leave it out."
+            )
         for name, column in columns.items():
             if name not in answer:
-                raise DataError(f"the script did not return the column {quoted(name)}.")
+                raise DataError(f"the script did not return the column {quoted(name)}")
             values, unfit = answer[name], list[Removal]()
             if pa.types.is_nested(values.type) or try_cast(values, pa.string()) is None:
-                raise DataError(f"the script returned {name} as {values.type}, which no type takes. Return it as text.")
+                raise DataError(
+                    f"the script returned {name} as {values.type}, which no type takes", advice="Return it as text."
+                )
             before = rows.cells(name).take(places) if name in rows.columns else None
             if before is not None and is_text(before) and column.type not in ("string", "json"):
                 values = as_text(values)  # before validate, a column is still text
@@ -123,8 +127,11 @@ class Script(Scripted, Step):
             elif not values.equals(before):
                 row = int((~mask(pc.equal(values, before)) & (present(values) | present(before))).argmax())
                 was, now = (quoted(each[row]) if each[row].is_valid else "null" for each in (before, answer[name]))
-                message = f"the script changed {name} from {was} to {now}. List it under changes, or leave it alone."
-                raise DataError(message, int(rows.lines[places[row]]))
+                raise DataError(
+                    f"the script changed {name} from {was} to {now}",
+                    int(rows.lines[places[row]]),
+                    advice="List it under changes, or leave it alone.",
+                )
         return written
 
 
@@ -133,12 +140,12 @@ def _places(answer: dict[str, Array], given: Ints) -> Ints:
     if ROW not in answer:
         count = len(next(iter(answer.values()), ()))
         if count not in (0, len(given)):
-            raise DataError(
-                f"the script returned {count:,} rows for {len(given):,}, without the {ROW} that says which."
-            )
+            raise DataError(f"the script returned {count:,} rows for {len(given):,}, without the {ROW} that says which")
         return given[:count]
     numbers = try_cast(answer.pop(ROW), pa.int64())
     places = None if numbers is None or numbers.null_count else numbers.to_numpy()
     if places is None or not np.isin(places, given).all() or (np.diff(places) <= 0).any():
-        raise DataError(f"the script added, repeated or reordered rows, or changed their {ROW}. It may only drop rows.")
+        raise DataError(
+            f"the script added, repeated or reordered rows, or changed their {ROW}", advice="It may only drop rows."
+        )
     return np.asarray(places)

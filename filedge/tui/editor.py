@@ -19,7 +19,7 @@ from filedge.authoring.history import History
 from filedge.authoring.preview import Preview, Previewer
 from filedge.authoring.saving import Change, changes, save
 from filedge.definition.yaml.document import Key
-from filedge.errors import DataError, FiledgeError, counted
+from filedge.errors import FiledgeError, counted
 from filedge.tui.dialogs import Pick
 from filedge.tui.grid import Cell, toned
 from filedge.tui.panes.columns import ColumnsPane
@@ -188,9 +188,7 @@ class Editor(Screen[Saved | None]):
 
     def _complain(self, error: FiledgeError) -> None:
         sample = self.history.draft.sample
-        self.complaint = (
-            error.about(sample.name) if isinstance(error, DataError) and error.line and sample else str(error)
-        )
+        self.complaint = str(error.at(file=sample.name) if error.place.line and sample else error)
         self._status()
 
     def _status(self) -> None:

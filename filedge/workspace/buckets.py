@@ -32,7 +32,7 @@ def bucket_path(uri: str) -> Path:
     """It has pathlib's methods, and fsspec's file system as `fs`."""
     scheme, _, rest = uri.partition("://")
     if uri_fault(uri):
-        raise UsageError(f"that URI {uri_fault('')}.")
+        raise UsageError(f"that URI {uri_fault('')}")
     name, module, options = _STORES[scheme.lower()]
     extra(name, module, uri)
     # A listing that is kept would hide what another process has written since.

@@ -103,10 +103,10 @@ def check_writable(path: Path) -> None:
         return
     nearest = next(each for each in (path, *path.parents) if each.exists())
     if nearest != path and not nearest.is_dir():
-        raise SurroundingsError(f"{shown(nearest)} is a file, where a folder is needed.")
+        raise SurroundingsError(f"{shown(nearest)} is a file, where a folder is needed")
     for each in {nearest, nearest if nearest.is_dir() else nearest.parent}:
         if not os.access(each, os.W_OK):
-            raise SurroundingsError(f"{shown(each)} cannot be written. Change its permissions.")
+            raise SurroundingsError(f"{shown(each)} cannot be written", advice="Change its permissions.")
 
 
 @contextmanager

@@ -48,13 +48,17 @@ def reveal(placeholder: str, root: Path) -> str | None:
             value = resolve(root, name).read_text("utf-8-sig")
         except (OSError, UnicodeDecodeError) as error:
             reason = getattr(error, "strerror", "this is not text")
-            raise UsageError(f"{placeholder}: {reason}. Put the URL in that file, or change the placeholder.") from None
+            raise UsageError(
+                reason, subject=placeholder, advice="Put the URL in that file, or change the placeholder."
+            ) from None
     if value is not None and not value.strip():
-        raise UsageError(f"{placeholder} is empty. Give it a value{', or unset it' if kind == 'env' else ''}.")
+        raise UsageError(
+            f"{placeholder} is empty", advice=f"Give it a value{', or unset it' if kind == 'env' else ''}."
+        )
     return value and value.strip()
 
 
 def required(placeholder: str, root: Path) -> str:
     if (value := reveal(placeholder, root)) is None:
-        raise UsageError(f"{placeholder} is not set. Set that variable, then try again.")
+        raise UsageError(f"{placeholder} is not set", advice="Set that variable, then try again.")
     return value

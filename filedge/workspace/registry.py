@@ -80,7 +80,9 @@ class Registry(Struct, frozen=True):
 
     def required(self) -> "Registry":
         if self.document is None:
-            raise UsageError(f"{self.root} has no {REGISTRY}. Pass --workspace DIR, or start with `filedge author`.")
+            raise UsageError(
+                f"{self.root} has no {REGISTRY}", advice="Pass --workspace DIR, or start with `filedge author`."
+            )
         return self.checked()
 
     def entry(self, id: str) -> Entry:
@@ -88,7 +90,7 @@ class Registry(Struct, frozen=True):
         if id in by_id:
             return by_id[id]
         self.required()
-        raise UsageError(f"{shown(self.root / REGISTRY)} has no pipeline {quoted(id)}.{suggestion(id, by_id)}")
+        raise UsageError(f"{shown(self.root / REGISTRY)} has no pipeline {quoted(id)}", advice=suggestion(id, by_id))
 
 
 def find_root(start: Path) -> Path:

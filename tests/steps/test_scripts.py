@@ -81,7 +81,7 @@ def test_a_failure_shows_the_scripts_own_line_and_error(space, kind, place):
         ("""sed 's/,"k":"[a-z]*"//'""", 'did not return the column "k"'),
         ("sed p", "added, repeated or reordered rows"),
         ("sort -r", "added, repeated or reordered rows"),
-        ("echo hello", 'wrote "hello", which is not a JSON object'),
+        ("echo hello", '"hello" is what the script wrote, and is not a JSON object'),
         ("""sed 's/"n":1/"n":1.9/'""", 'n: "1.9" is not a whole number'),
     ],
 )

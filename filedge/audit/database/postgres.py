@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
 from filedge.audit.database.connection import Database
-from filedge.errors import OutOfOrder, SurroundingsError, UsageError, extra
+from filedge.errors import SurroundingsError, SystemFailure, UsageError, extra
 
 SCHEMA = "filedge_audit"
 # libpq quotes the URL, and takes part of a password with an odd character for the host. So only these are passed on.
@@ -27,7 +27,7 @@ def connect(url: str, where: str) -> tuple[Any, str | None]:
     logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of each cleanup that a lost connection spoils
     option = re.search(r"(?<=[?&])schema=([^&]*)&?", url)
     if option and not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", option[1]):
-        raise UsageError(f"{where}: the URL's schema must be lower-case letters, digits and underscores.")
+        raise UsageError("the URL's schema must be lower-case letters, digits and underscores", subject=where)
     url = url.replace(option[0], "").rstrip("?&") if option else url
     try:
         patience = {} if "connect_timeout=" in url else {"connect_timeout": 10}
@@ -36,7 +36,7 @@ def connect(url: str, where: str) -> tuple[Any, str | None]:
         connection.execute("SET tcp_keepalives_idle = 30; SET DateStyle = ISO; SET TimeZone = 'UTC'")
     except (psycopg.Error, UnicodeError) as error:
         cause = next((said for words, said in _CAUSES.items() if re.search(words, str(error))), "refuses that URL")
-        raise OutOfOrder(f"{where}: PostgreSQL {cause}") from None
+        raise SystemFailure(f"PostgreSQL {cause}", subject=where) from None
     return connection, option[1] if option else None
 
 

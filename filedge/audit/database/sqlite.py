@@ -18,7 +18,7 @@ def sqlite_path(url: str, root: Path, origin: str) -> Path:
     if not url.lower().startswith("sqlite:///") or url[10:] in ("", ":memory:") or "?" in url:
         raise UsageError(
             f"{origin} must be a postgresql:// URL, or a SQLite one with no options, such as "
-            "sqlite:////var/lib/filedge/orders.db."
+            "sqlite:////var/lib/filedge/orders.db"
         )
     return root / os.path.expanduser(url[10:])
 

@@ -27,7 +27,7 @@ def set_column(draft: Draft, place: ColumnKey, options: Mapping[str, Any]) -> Dr
     if guess and any(before.get(key) != options.get(key) for key in ("type", "format", "decimal_mark")):
         still_open = guess.question and guess.question.key not in options and options.get("type") == before.get("type")
         if not still_open:
-            return replace(draft, guesses={**draft.guesses, place: Guess({}, "high", "you chose it")})
+            return replace(draft, guesses={**draft.guesses, place: Guess({}, "high", "you chose it", chosen=True)})
     return draft
 
 
@@ -100,5 +100,5 @@ def rename_column(draft: Draft, place: ColumnKey, name: str) -> Draft:
 
 def remove_column(draft: Draft, place: ColumnKey) -> Draft:
     if len(draft.columns_of(place[0])) == 1:
-        raise UsageError("an item needs at least one column.")
+        raise UsageError("an item needs at least one column")
     return _follow(_pinned(draft, place[0]), place, None)

@@ -28,7 +28,7 @@ def value_of(field: FormField, text: str) -> Any:
     """None leaves the key out, so that it has its default."""
     if SECRET.search(text):
         raise UsageError(
-            f"{field.key} looks like a secret, and these files go into git. Use env:NAME or secrets:/path."
+            f"{field.key} looks like a secret, and these files go into git", advice="Use env:NAME or secrets:/path."
         )
     if not text.strip():
         return None
@@ -39,7 +39,7 @@ def value_of(field: FormField, text: str) -> Any:
             return parse_document(f"{{{text}}}" if ": " in text and text[0] not in "{[" else text, field.key).data
         except DefinitionError as error:
             raise UsageError(
-                f"{field.key}: {error.problems[0].message} Write it as name: value, name: value."
+                f"{error.problems[0].message} Write it as name: value, name: value", subject=field.key
             ) from None
     if field.kind == "number" and re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", text):
         return float(text) if "." in text else int(text)

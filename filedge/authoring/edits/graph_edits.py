@@ -36,7 +36,7 @@ def may_require(draft: Draft, id: str) -> list[str]:
 
 def set_requires(draft: Draft, id: str, needs: Sequence[str]) -> Draft:
     if barred := set(needs) - {*may_require(draft, id), *requires_of(draft, id)}:
-        raise UsageError(f"{id} cannot require {min(barred)}: that would make a cycle.")
+        raise UsageError(f"{id} cannot require {min(barred)}: that would make a cycle")
     return (
         draft
         if set(needs) == set(requires_of(draft, id))
@@ -68,7 +68,7 @@ def add_step(draft: Draft, kind: str, item: str, after: str | None) -> tuple[Dra
 def remove_step(draft: Draft, id: str) -> Draft:
     """The steps that required it now require what it did."""
     if id not in draft.section("steps"):
-        raise UsageError(f"the plan adds {id}, since every item needs a validate step.")
+        raise UsageError(f"the plan adds {id}, since every item needs a validate step")
     inherited = requires_of(draft, id)
     for other in draft.section("steps"):
         if id in (needs := requires_of(draft, other)):

@@ -25,7 +25,7 @@ MOST_RECORD_TYPES = 12
 def _sample(draft: Draft) -> Path:
     if draft.sample is None:
         raise UsageError(
-            f"this pipeline has no sample. Reopen it with `filedge author FILE --pipeline {draft.entry.id}`."
+            "this pipeline has no sample", advice=f"Reopen it with `filedge author FILE --pipeline {draft.entry.id}`."
         )
     return draft.sample
 
@@ -33,7 +33,9 @@ def _sample(draft: Draft) -> Path:
 def _inferred(draft: Draft, source: Mapping[str, Any], structure: SniffedStructure | None = None) -> Draft:
     """What the user did to columns, steps and exporters stays wherever it still applies."""
     if draft.saved and structure:
-        raise UsageError("this would replace the items of a pipeline that may have run. Edit its pipeline.yaml.")
+        raise UsageError(
+            "this would replace the items of a pipeline that may have run", advice="Edit its pipeline.yaml."
+        )
     items = list(draft.section("items"))
     own = items[0] if len(items) == 1 else safe_name(draft.entry.id, fallback="data")
     kinds = list(dict.fromkeys(id.partition(".")[0] for id in draft.section("exporters")))
@@ -53,7 +55,7 @@ def _inferred(draft: Draft, source: Mapping[str, Any], structure: SniffedStructu
 def _carried(before: Draft, place: ColumnKey, new: Draft, name: str) -> Draft:
     """With what the user made of a column: its name, its options, and its type if they chose that."""
     options, guess = before.column(place), before.guesses.get(place)
-    if guess and guess.evidence.startswith("you "):
+    if guess and guess.chosen:
         new = replace(new, guesses={**new.guesses, (place[0], name): guess})
     else:
         options = new.column((place[0], name)) | {
@@ -96,7 +98,7 @@ def split_by(draft: Draft, item: str, column: str, values: Sequence[str]) -> Dra
     """An item for each value of a column."""
     if not 1 < len(values) <= MOST_RECORD_TYPES:
         raise UsageError(
-            f"record types need a column with 2 to {MOST_RECORD_TYPES} values; {quoted(column)} has {len(values):,}."
+            f"record types need a column with 2 to {MOST_RECORD_TYPES} values; {quoted(column)} has {len(values):,}"
         )
     columns = {name: _address(draft, item, name) for name in draft.columns_of(item) if name != column}
     where = {key: draft.get("items", item, key) for key in ("sheet",) if draft.get("items", item, key)}
@@ -130,7 +132,7 @@ def toggle_cut(draft: Draft, item: str, at: int) -> Draft:
             each: columns.get(each, {}) for name in columns for each in ([name, added] if name == holder else [name])
         }
     else:
-        raise UsageError("a cut goes inside a column, or comes out from between two.")
+        raise UsageError("a cut goes inside a column, or comes out from between two")
     for name, (start, end) in changed.items():
         columns[name] = {**columns[name], "start": start + 1, "width": end - start}
     draft = draft.put(("items", item, "columns"), columns)

@@ -75,6 +75,7 @@ class Guess(Struct, frozen=True):
     evidence: str = ""
     question: Question | None = None
     proves: str | None = None  # the decimal mark or the date order that this column's values prove for the file
+    chosen: bool = False  # by the user, so that inferring again leaves it alone
 
     def answered(self, answer: str, why: str, tier: Tier) -> Guess:
         assert self.question

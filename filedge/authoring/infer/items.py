@@ -39,7 +39,7 @@ class Inference(Struct, frozen=True):
 
 def source_model(source: Mapping[str, Any]) -> Format:
     if (format := str(source.get("format")).lower()) not in KINDS.sources:
-        raise UsageError(f"there is no format {format}.{suggestion(format, KINDS.sources)}")
+        raise UsageError(f"there is no format {format}", advice=suggestion(format, KINDS.sources))
     flaws: list[Flaw] = []
     model = build(KINDS.sources[format], source, (), flaws)
     if flaws:
@@ -58,7 +58,7 @@ def infer(path: Path, source: Mapping[str, Any], own_name: str, structure: Sniff
     items: dict[str, dict[str, Any]] = {}
     for label, item in structure.items.items():
         if len(item["columns"]) > MAX_COLUMNS:
-            raise DataError(f"{len(item['columns']):,} columns are more than the limit of {MAX_COLUMNS:,} for an item.")
+            raise DataError(f"{len(item['columns']):,} columns are more than the limit of {MAX_COLUMNS:,} for an item")
         columns: dict[str, Any] = {}
         for text, options in item["columns"].items():
             name = safe_name(text, columns)

@@ -71,7 +71,7 @@ def read_text(path: Path, shown_as: str) -> str:
             # Line ends stay as they are, so that saving an edit changes no other byte.
             text = file.read(MAX_BYTES + 1).decode()
     except OSError as error:
-        raise UsageError(f"{shown_as}: {error.strerror}.") from error
+        raise UsageError(str(error.strerror), subject=shown_as) from error
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise DefinitionError([Problem(shown_as, line, 1, "this is not UTF-8 text. Save it as UTF-8.")]) from error

@@ -40,7 +40,7 @@ def edited(document: Document, data: Mapping[str, Any]) -> str:
             document = parse_document(text, document.path)
         except DefinitionError:
             expand = True
-    raise UsageError(f"{document.path}: this change cannot be made in place. Make it in the file itself.")
+    raise UsageError("this change cannot be made in place", subject=document.path, advice="Make it in the file itself.")
 
 
 class _Entry(Struct, frozen=True):

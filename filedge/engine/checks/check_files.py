@@ -126,7 +126,7 @@ class _Pass:
                 for where, reason in cast(Exporter, exporter.options).refusals(rows.columns):
                     files, firsts = np.unique(rows.files[where], return_index=True)
                     for file, line in zip(files.tolist(), rows.lines[where][firsts].tolist(), strict=True):
-                        state.refused.setdefault(file, DataError(f"{id}: {reason}.", line))
+                        state.refused.setdefault(file, DataError(reason, line, subject=id))
         return result
 
     def _close(self, number: int) -> None:

@@ -31,9 +31,11 @@ def check_totals(name: str, item: Item, metadata: ReadMetadata, rows: int, sums:
         return
     trailers = sorted((each for each in metadata.trailers if each.item == name), key=lambda each: each.line)
     if not trailers:
-        raise DataError(f"it has no totals row, which items.{name}.totals declares. The file may be cut short.")
+        raise DataError(
+            f"it has no totals row, which items.{name}.totals declares", advice="The file may be cut short."
+        )
     if len(trailers) > 1:
-        raise DataError(f"this is a second totals row; the first is on line {trailers[0].line}.", trailers[1].line)
+        raise DataError(f"this is a second totals row; the first is on line {trailers[0].line}", trailers[1].line)
     trailer, wrong = trailers[0], []
     if trailer.count is not None and not says(trailer.count, rows, Column(type="integer")):
         wrong.append(f"it counts {quoted(trailer.count.strip())} rows, and the file has {rows:,}")
@@ -47,7 +49,7 @@ def check_totals(name: str, item: Item, metadata: ReadMetadata, rows: int, sums:
         advice = "Ask for the file again."
         if len(set(metadata.set_aside)) > len(metadata.trailers):
             advice += " If it counts a balance, which is set aside, set source.detect_totals to false."
-        raise DataError(f"the totals row does not match: {'; '.join(wrong)}. {advice}", trailer.line)
+        raise DataError(f"the totals row does not match: {'; '.join(wrong)}", trailer.line, advice=advice)
 
 
 def check_bare_row(name: str, line: int, rows: int, sums: Mapping[str, int], last: Mapping[str, int]) -> None:
@@ -55,7 +57,8 @@ def check_bare_row(name: str, line: int, rows: int, sums: Mapping[str, int], las
     for column, units in last.items():
         if rows > 2 and units and sums[column] == 2 * units:
             raise DataError(
-                f"this looks like a totals row: its {column} is the sum of those above. Declare it under "
-                f'items.{name}.totals with label: "", or if it is data, set source.detect_totals to false.',
+                f"this looks like a totals row: its {column} is the sum of those above",
                 line,
+                advice=f'Declare it under items.{name}.totals with label: "", or if it is data, set '
+                "source.detect_totals to false.",
             )

@@ -122,13 +122,19 @@ class Spellings(Struct):
 
 def _mixed_currencies(name: str, signs: set[str]) -> DataError:
     both = " and ".join(sorted(signs)[:2])
-    return DataError(f"{name}: its values have two currency signs, {both}. A column of amounts has one currency.")
+    return DataError(
+        f"its values have two currency signs, {both}", column=name, advice="A column of amounts has one currency."
+    )
 
 
 def unsettled(name: str, column: Column, options: Sequence[str], cells: Array) -> DataError:
     if not options or not is_text(cells):
-        return DataError(f"{name}: some values have a decimal point and some a decimal comma. Set its decimal_mark.")
+        return DataError(
+            "some values have a decimal point and some a decimal comma", column=name, advice="Set its decimal_mark."
+        )
     value, meanings = clash_in(cells, column, options)
     key = "decimal_mark" if column.type in NUMBERS else "format"
     choices = " or ".join(quoted(option) for option in options[:2])
-    return DataError(f"{name}: {quoted(value)} can be {' or '.join(meanings)}. Set the column's {key} to {choices}.")
+    return DataError(
+        f"can be {' or '.join(meanings)}", column=name, value=value, advice=f"Set the column's {key} to {choices}."
+    )

@@ -71,7 +71,7 @@ class FileCounts(Struct):
         return "\n".join(self.faults or self.overrun) or None
 
     def fail(self, error: DataError) -> None:
-        if (text := error.about(self.arrival.name)) not in self.faults:
+        if (text := str(error.at(file=self.arrival.name))) not in self.faults:
             self.faults.append(text)
 
 
@@ -175,7 +175,9 @@ class GroupCounts:
         metadata, account.closed = account.file.metadata, complete
         if metadata.new_columns and self.definition.source.on_new_columns == "fail" and not account.faults:
             names = ", ".join(map(quoted, list(metadata.new_columns)[:10]))
-            account.fail(DataError(f"it has new columns: {names}. Declare them, or change source.on_new_columns."))
+            account.fail(
+                DataError(f"it has new columns: {names}", advice="Declare them, or change source.on_new_columns.")
+            )
         account.overrun = [line for step in sorted(account.rejected_by) for line in self._overrun(account, step)]
         if complete and not account.overrun and not account.arrival.corrects:
             for name in self.definition.items:
@@ -191,8 +193,8 @@ class GroupCounts:
             if (absent := self._absent(account, name)) and metadata.new_columns:
                 lacks, has = (", ".join(map(quoted, list(names)[:5])) for names in (absent, metadata.new_columns))
                 raise DataError(
-                    f"no record has {lacks}, and some have the undeclared {has}. If a key was renamed, correct "
-                    "the column's source. If not, set optional: true."
+                    f"no record has {lacks}, and some have the undeclared {has}",
+                    advice="If a key was renamed, correct the column's source. If not, set optional: true.",
                 )
             check_totals(name, item, metadata, tally.read, tally.read_sums)
             if tally.bare_row:
@@ -201,7 +203,7 @@ class GroupCounts:
             # A value that cannot be read is missing from the sum, and may be all that is wrong.
             for each in chain.from_iterable(account.first_rejections.values()):
                 if item.totals and each.column in item.totals.sums:
-                    account.fail(DataError(f"{each.text}, so the totals cannot be checked.", each.line))
+                    account.fail(DataError(f"{each.text}, so the totals cannot be checked", each.line))
             account.fail(error)
 
     def _objections(self, account: FileCounts) -> Iterator[str]:

@@ -57,7 +57,9 @@ def validate_file(definition: Definition, path: PathLike, *, rows: int = 0, ever
             arrival = hashed_file.hashed(seen)
         return validate_planned(definition, arrival, rows=rows, every_fault=every_fault)
     except hashed_file.Changed:
-        raise SurroundingsError(f"{seen.name} changed while it was being read. Try again when it is whole.") from None
+        raise SurroundingsError(
+            f"{seen.name} changed while it was being read", advice="Try again when it is whole."
+        ) from None
 
 
 def validate_planned(

@@ -32,16 +32,16 @@ class Cluster:
         """Refuses a pipeline that cannot run on any cluster."""
         self.session, self.address, root = session, address, session.pipeline.root
         if session.dry_run:
-            raise UsageError("a dry run happens on this machine. Leave out --scheduler.")
+            raise UsageError("a dry run happens on this machine", advice="Leave out --scheduler.")
         if (place := session.pipeline.audit_location(session.audit_db_url)).path:
             raise UsageError(
-                f"--scheduler needs PostgreSQL as the Audit DB. Set {place.origin} to a postgresql:// URL."
+                "--scheduler needs PostgreSQL as the Audit DB", advice=f"Set {place.origin} to a postgresql:// URL."
             )
         for each in session.places:
             if not each.options.is_shared(root):
                 raise UsageError(
-                    f"{', '.join(each.ids)} writes to {each.where}, which only one machine can open. "
-                    "With --scheduler, deliver to PostgreSQL, NATS, a bucket or a shared folder."
+                    f"{', '.join(each.ids)} writes to {each.where}, which only one machine can open",
+                    advice="With --scheduler, deliver to PostgreSQL, NATS, a bucket or a shared folder.",
                 )
         self.dask = extra("dask", "distributed", "--scheduler")
         self.lost = (OSError, CancelledError, self.dask.comm.CommClosedError, self.dask.client.ClosedClientError)
@@ -54,14 +54,14 @@ class Cluster:
             client = self.dask.Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError):
             raise SurroundingsError(
-                f"there is no Dask scheduler at {self.address}. Start it, or correct the address."
+                f"there is no Dask scheduler at {self.address}", advice="Start it, or correct the address."
             ) from None
         audit = self.session.audit
         try:
             self._load(client, files)
         except self.lost as error:
             raise SurroundingsError(
-                f"the Dask scheduler at {self.address} was lost. The next run goes on from here."
+                f"the Dask scheduler at {self.address} was lost", advice="The next run goes on from here."
             ) from error
         finally:
             # The tasks that are still at work find that the run has ended.
@@ -106,9 +106,9 @@ class Cluster:
             if isinstance(answer, Exception):
                 answer = f"it cannot run this Filedge ({type(answer).__name__}). Install {job.fingerprint} there."
             if answer:
-                raise UsageError(f"the worker {worker} cannot take part: {answer} Nothing was loaded.")
+                raise UsageError(f"the worker {worker} cannot take part: {answer} Nothing was loaded")
         if not answers:
-            raise SurroundingsError(f"the cluster at {self.address} has no worker. Start one, then try again.")
+            raise SurroundingsError(f"the cluster at {self.address} has no worker", advice="Start one, then try again.")
         return max(1, sum(client.nthreads().values()))
 
     def _load(self, client: Any, files: Sequence[DirectoryEntry]) -> None:
@@ -136,7 +136,7 @@ class Cluster:
                 except self.dask.KilledWorker:
                     if attempt == TRIES:
                         raise SurroundingsError(
-                            f"each worker that tried {own[0].name} died. Give them more memory."
+                            f"each worker that tried {own[0].name} died", advice="Give them more memory."
                         ) from None
                     future = submit(number, own)
         report.skipped += (
@@ -149,7 +149,9 @@ class Cluster:
             with suppress(TimeoutError):
                 return cast(Outcome, future.result(timeout=2))
             staffed = time.monotonic() if client.nthreads() else staffed
-        raise SurroundingsError(f"the cluster at {self.address} has no worker left. The next run goes on from here.")
+        raise SurroundingsError(
+            f"the cluster at {self.address} has no worker left", advice="The next run goes on from here."
+        )
 
     def _take(self, outcome: Outcome, files: Sequence[DirectoryEntry]) -> None:
         session, report, paths = self.session, self.session.report, {file.text for file in files}

@@ -67,7 +67,7 @@ class Job:
 
     def pipeline(self) -> Pipeline:
         if fingerprint() != self.fingerprint:
-            raise UsageError(f"it has {fingerprint()}, and this machine {self.fingerprint}. Install the same.")
+            raise UsageError(f"it has {fingerprint()}, and this machine {self.fingerprint}", advice="Install the same.")
         pipeline = Pipeline.of_text(self.id, self.root, self.config, self.entry, self.text, self.attachments)
         # A task has one of its worker's threads, and keeps to one core.
         return replace(pipeline, definition=replace(pipeline.definition, max_concurrency=1))
@@ -109,7 +109,7 @@ class _Task(Session):
         place = self.pipeline.audit_location(self.audit_db_url)
         database = None if place.path else self.stack.enter_context(closing(place.connect()))
         if database is None or "turn" not in database.tables():
-            raise UsageError(f"{place.origin} is not set there, or is another Audit DB than this machine's.")
+            raise UsageError(f"{place.origin} is not set there, or is another Audit DB than this machine's")
         return Audit(database, self.pipeline.id)
 
     def __exit__(self, *error: object) -> None:
@@ -120,7 +120,9 @@ class _Task(Session):
         destinations = self.stack.enter_context(opened(self.places, self.pipeline.root))
         for place, destination in destinations:
             if not all(map(destination.is_there, place.tables)):
-                raise UsageError(f"{place.where} is not the same there. Deliver to a place that all machines share.")
+                raise UsageError(
+                    f"{place.where} is not the same there", advice="Deliver to a place that all machines share."
+                )
         markers = DestinationMarkers(self.pipeline, self.audit, destinations)
         markers.theirs, markers.any_irreversible = dict(self.job.theirs), self.job.any_irreversible
         return markers

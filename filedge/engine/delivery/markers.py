@@ -105,15 +105,17 @@ def check_against_audit(
     way_out = f"If it is lost, rebuild it from the markers: filedge rebuild-audit {pipeline.naming} --reason TEXT"
     if others := [marker for marker in own if audit is None or marker.audit_id != audit.id]:
         raise UsageError(
-            f"{place.where} was loaded for {pipeline.id} under another Audit DB (id {others[0].audit_id}), so this "
-            f"run could load its files twice. Nothing was loaded. Point {placeholder} at that Audit DB, or restore "
-            f"state/{pipeline.id}/ if it was the embedded one. {way_out}"
+            f"{place.where} was loaded for {pipeline.id} under another Audit DB (id {others[0].audit_id}), so "
+            "this run could load its files twice",
+            advice=f"Nothing was loaded. Point {placeholder} at that Audit DB, or restore state/{pipeline.id}/ "
+            f"if it was the embedded one. {way_out}",
         )
     known = commits.states(audit) if audit and own else {}
     if unknown := {each.file_hash for each in own if each.commit_id not in known} | undone_unknown(audit, own):
         raise UsageError(
-            f"{place.where} holds {counted(len(unknown), 'file')} whose delivery or undoing the Audit DB lacks, "
-            f"so it may be an older copy. Nothing was loaded. Restore the latest Audit DB. {way_out}"
+            f"{place.where} holds {counted(len(unknown), 'file')} whose delivery or undoing the Audit DB "
+            "lacks, so it may be an older copy",
+            advice=f"Nothing was loaded. Restore the latest Audit DB. {way_out}",
         )
 
 

@@ -39,7 +39,7 @@ def _refuse_undone_rows(definition: Definition, arrival: Arrival) -> None:
     wanted = arrival.before or arrival.requeued or definition.source.on_resend == "supersede"
     if shared and shared[-1].state == "undone" and not wanted:
         raise DataError(
-            "it starts with a file that was undone, whose rows would come back. If they should, requeue it."
+            "it starts with a file that was undone, whose rows would come back", advice="If they should, requeue it."
         )
 
 
@@ -59,7 +59,7 @@ def _kept(
     before, start = stored.load, starts.get(hash)
     if hash == arrival.hash:
         if before.notes["rows_id"] != definition.rows_id:
-            raise DataError(f"{why}, so it cannot be loaded under other columns or steps.")
+            raise DataError(f"{why}, so it cannot be loaded under other columns or steps")
         return ResumePoint(ALL_LINES, before.counts, table.id)
     if start and start.by_rows:  # then each item may have lines of its own, as sheets do
         item = table.item if table.item in definition.items else definition.steps[table.item].item
@@ -76,7 +76,7 @@ def _kept(
         return None
     how = "cuts through a line of" if start else "is to replace"
     advice = "To merge all of it, requeue it" if start and merges else "To load all of it, rename it"
-    raise DataError(f"it {how} the file loaded under this name. {why}. {advice}.")
+    raise DataError(f"it {how} the file loaded under this name", advice=f"{why}. {advice}.")
 
 
 def _follows_a_stall(audit: Audit, arrival: Arrival) -> bool:
@@ -90,10 +90,11 @@ def _follows_a_stall(audit: Audit, arrival: Arrival) -> bool:
 def _refuse_disorder(audit: Audit, table: Table, own: Mapping[str, Marker], before: StoredLoad) -> None:
     if any(hash in own for (hash,) in audit.query("SELECT file_hash FROM loads WHERE place > ?", before.load.place)):
         raise DataError(
-            f"{table.id} has merged later files, whose changes it would overwrite. Set its sequence_by; or "
-            "drop that table, and fill it again with `filedge reload --missing`."
+            f"{table.id} has merged later files, whose changes it would overwrite",
+            advice="Set its sequence_by; or drop that table, and fill it again with `filedge reload --missing`.",
         )
     if is_overtaken(audit, [before]):
         raise DataError(
-            f"it grew after other files came, which its first lines would overwrite. Give {table.id} a sequence_by."
+            "it grew after other files came, which its first lines would overwrite",
+            advice=f"Give {table.id} a sequence_by.",
         )

@@ -42,6 +42,7 @@ def refuse_differences(pipeline: Pipeline, place: DestinationSpec, destination: 
         advice = "Filedge never drops or changes a column. Alter the destination yourself, or deliver to a new one."
         advice = advice if each.others else f"To add what it lacks: filedge migrate {pipeline.naming}"
         raise UsageError(
-            f"{place.where}: the columns of {each.table.name} differ from the pipeline's: {each}. "
-            f"Nothing was written. {advice}"
+            f"the columns of {each.table.name} differ from the pipeline's: {each}",
+            subject=place.where,
+            advice=f"Nothing was written. {advice}",
         )

@@ -22,7 +22,7 @@ from filedge.engine.graph.join import BatchState, Result
 from filedge.engine.graph.retry import retried
 from filedge.engine.graph.spans import added, spans_of
 from filedge.engine.pipeline import Pipeline
-from filedge.errors import DataError, FiledgeError, SurroundingsError, TransientError
+from filedge.errors import DataError, FiledgeError, SurroundingsError, SystemFailure, TransientError
 from filedge.libraries import pa
 from filedge.rows.batch import Rows
 from filedge.rows.ipc import packed, unpacked
@@ -68,12 +68,12 @@ class AspectRunner:
         try:
             retried(aspect.retry, call, cancelled)
         except FiledgeError as error:
-            reason = error.reason
+            reason = error.summary
             if not aspect.recover_on_failure:
-                told = f"{id}: {reason}. Put that right, or set recover_on_failure on {id}."
-                raise (
-                    DataError(told, error.line) if isinstance(error, DataError) else SurroundingsError(told)
-                ) from error
+                own = "" if isinstance(error, SystemFailure) else error.advice
+                raised = error if isinstance(error, DataError) else SurroundingsError(reason)
+                advice = f"{own} Put that right, or set recover_on_failure on {id}."
+                raise raised.at(subject=id).advising(advice) from error
             if isinstance(error, TransientError):
                 self.down[id] = time.monotonic() + REST_SECONDS, reason
             self._tell(id, reason)
@@ -134,7 +134,7 @@ class AspectRunner:
         except FiledgeError as error:
             if not self.aspects[id].recover_on_failure or None in made:  # the latter is the step's own failure
                 raise
-            self._tell(id, error.reason)
+            self._tell(id, error.summary)
             return run(rows)
 
     def count(self, result: Result) -> None:
@@ -167,7 +167,7 @@ class AspectRunner:
             try:
                 reason = self._tried(id, partial(self.observers[id].record, own))
             except DataError as error:  # no file is to blame for its spans
-                raise SurroundingsError(str(error)) from error
+                raise SurroundingsError(error.summary, advice=error.advice) from error
             if reason:
                 self.missed.append(
                     (MissedObservation(id, "", "", "", 0, reason), json.dumps([asdict(each) for each in own]).encode())

@@ -89,7 +89,9 @@ def from_name(name: str, column_name: str, column: Column) -> str | None:
         return found[1 if found.re.groups else 0] or None
     if column.optional:
         return None
-    raise DataError(f"its name does not match {quoted(column.regex)}, from which {column_name} is taken. Rename it.")
+    raise DataError(
+        f"its name does not match {quoted(column.regex)}, from which {column_name} is taken", advice="Rename it."
+    )
 
 
 def batch_of(name: str, item: Item, parsed: Sequence[Parsed], files: Sequence[SourceFile]) -> Batch:
@@ -101,7 +103,7 @@ def batch_of(name: str, item: Item, parsed: Sequence[Parsed], files: Sequence[So
     try:
         batch = concatenate(parts)
     except (pa.ArrowInvalid, pa.ArrowCapacityError) as error:
-        raise DataError("one column holds more than 2 GiB of text, the limit for a file that is ranked.") from error
+        raise DataError("one column holds more than 2 GiB of text, the limit for a file that is ranked") from error
     if len(parts) > 1:
         places = batch.files.astype(np.int64) << 48 | batch.lines
         if (places[1:] < places[:-1]).any():

@@ -19,7 +19,7 @@ def retried(retry: Retry, call: Callable[[], T], cancelled: threading.Event | No
             return call()
         except TransientError as error:
             if attempt == retry.attempts:
-                raise TransientError(f"{error}, after {attempt} tries" if attempt > 1 else str(error)) from error
+                raise TransientError(error.summary + (f", after {attempt} tries" if attempt > 1 else "")) from error
             wait = min(LONGEST_WAIT, max(error.wait, retry.backoff * 2 ** (attempt - 1)))
         if (cancelled or threading.Event()).wait(wait):
             raise CancelledError

@@ -100,13 +100,15 @@ class Scheduler:
         try:
             return self.aspects.call(self.outer or step.id, step, rows, run) if self.aspects else run(rows)
         except DataError as error:
-            raise DataError(f"{step.id}: {error}", error.line) from error
+            raise error.at(subject=step.id) from error
         except TransientError as error:
             if not options.recover_on_failure:
-                raise SurroundingsError(f"{step.id}: {error}. The next run tries the file again.") from error
+                raise SurroundingsError(
+                    error.summary, subject=step.id, advice="The next run tries the file again."
+                ) from error
             blank = {name: pa.nulls(len(rows), arrow_type(column)) for name, column in step.effect.adds.items()}
             kept = {name: rows.cells(name) for name in step.effect.writes}
-            return Verdict([Removal(np.arange(len(rows)), str(error))], kept | blank)
+            return Verdict([Removal(np.arange(len(rows)), error.summary)], kept | blank)
 
 
 def _half(step: Ordering, state: BatchState, rows: Rows) -> Verdict:

@@ -49,8 +49,9 @@ def load(session: Session, files: Sequence[Arrival], *, keep_failures: bool = Tr
     for file in files:
         if file.hash in holdings.theirs:
             raise UsageError(
-                f"{file.name} was already delivered to {holdings.theirs[file.hash]}, and would be there twice. "
-                f"If {session.pipeline.id} is that pipeline renamed, give it back its id; else give it another table."
+                f"{file.name} was already delivered to {holdings.theirs[file.hash]}, and would be there twice",
+                advice=f"If {session.pipeline.id} is that pipeline renamed, give it back its id; else give it "
+                "another table.",
             )
     held = holdings.tables if holdings.any_irreversible and any(file.displaces or file.starts for file in files) else []
     waiting = deque([[prepared(session.audit, session.definition, held, file) for file in files]])

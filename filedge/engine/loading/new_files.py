@@ -33,7 +33,9 @@ def folder_to_watch(pipeline: Pipeline, dir: PathLike | None) -> Path:
     folder = pipeline.watched_directory(dir)
     for id, exporter in pipeline.definition.exporters.items():
         if exporter.options.location(pipeline.root) == str(folder).rstrip("/"):
-            raise UsageError(f"{id} writes into the watched directory, and would be loaded again. Give it another.")
+            raise UsageError(
+                f"{id} writes into the watched directory, and would be loaded again", advice="Give it another."
+            )
     return folder
 
 

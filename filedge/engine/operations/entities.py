@@ -93,7 +93,7 @@ class Entities:
         what += ", _source_file_hash, _source_row, definition_id"
         rest = "WHERE entity_type = ? AND known_as = ? ORDER BY _ingested_at, file_name, _source_row, kind, name"
         if not (rows := self._select(what, rest, type, self.known_as(type, key))):
-            raise UsageError(f"there is no {type} {quoted(key)}. `filedge entities list` shows what there is.")
+            raise UsageError(f"there is no {type} {quoted(key)}", advice="`filedge entities list` shows what there is.")
         return [Assertion(*row) for row in rows]
 
     def merge(self, type: str, key: str, into: str, who: str, why: str) -> None:
@@ -101,7 +101,7 @@ class Entities:
             self.assertions(type, each)
         key, into = self.known_as(type, key), self.known_as(type, into)
         if key == into:
-            raise UsageError(f"those are one {type} already.")
+            raise UsageError(f"those are one {type} already")
         self._run(self.database.BEGIN)
         self._run("UPDATE merges SET into_key = ? WHERE entity_type = ? AND into_key = ?", into, type, key)
         self._run("INSERT INTO merges VALUES (?, ?, ?, ?, ?, ?)", type, key, into, who, why, now().isoformat())
@@ -113,9 +113,11 @@ class Entities:
         rest += " AND _source_row = coalesce(?, _source_row) GROUP BY 1"
         found = self._select("_source_file_hash, count(*)", rest, pipeline, file, line)
         if not found:
-            raise UsageError(f"{quoted(file)}{f', line {line},' if line else ''} has no assertions that still count.")
+            raise UsageError(f"{quoted(file)}{f', line {line},' if line else ''} has no assertions that still count")
         if len(found) > 1:
-            raise UsageError(f"{len(found)} files have been called {quoted(file)}. Give the hash of the one you mean.")
+            raise UsageError(
+                f"{len(found)} files have been called {quoted(file)}", advice="Give the hash of the one you mean."
+            )
         self._run(
             "INSERT INTO retractions VALUES (?, ?, ?, ?, ?, ?)",
             pipeline,

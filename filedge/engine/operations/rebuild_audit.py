@@ -65,12 +65,14 @@ def rebuild(session: Session, decision: Mapping[str, str]) -> Rebuilt:
     known, ids = commits.states(audit), {marker.audit_id for marker in found.markers}
     if len(ids | ({audit.id} if known else set())) > 1:
         raise UsageError(
-            f"the destinations and {audit.where} belong to different audits, which cannot be joined. "
-            "Give the pipeline an empty Audit DB, and only the destinations of one audit."
+            f"the destinations and {audit.where} belong to different audits, which cannot be joined",
+            advice="Give the pipeline an empty Audit DB, and only the destinations of one audit.",
         )
     new = {each.commit_id: each for each in sorted(found.markers, key=lambda m: m.age) if each.commit_id not in known}
     if not new and not undone_unknown(audit, found.markers):
-        raise UsageError(f"{audit.where} knows all that the destinations' markers say. There is nothing to rebuild.")
+        raise UsageError(
+            f"{audit.where} knows all that the destinations' markers say", advice="There is nothing to rebuild."
+        )
     restored = [load for load in found.files if found.latest[load.file_hash].commit_id in new]
     with audit.transaction():
         audit.id = ids.pop()

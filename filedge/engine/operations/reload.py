@@ -126,12 +126,12 @@ def reload(
         load, versions = file.load, loads.versions(session.audit, file.load)
         if load.corrects:
             raise UsageError(
-                f"{load.file_hash[:12]} is a correction that no longer counts. Replay its dead letters again."
+                f"{load.file_hash[:12]} is a correction that no longer counts", advice="Replay its dead letters again."
             )
         rival = next((each.load for each in versions if each.state == "committed" or each in files), None)
         if rival or (file.state == "superseded" and not versions):
             advice = f" Undo {rival.file_hash[:12]} first." if rival else ""
-            raise UsageError(f"another version of {load.name} counts, and rows would be there twice.{advice}")
+            raise UsageError(f"another version of {load.name} counts, and rows would be there twice", advice=advice)
     files, session.reloads = sorted(files, key=lambda each: each.load.place), True
     if any(table.options.needs_order for place in session.places for table in place.tables):
         originals.require(files, "must be read again")  # it could not be merged in later

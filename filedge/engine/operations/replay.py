@@ -88,10 +88,10 @@ def _refuse_what_would_be_wrong(session: Session, items: set[str]) -> None:
     advice = "Correct the file itself, and load that."
     for id, step in session.definition.steps.items():
         if step.item in items and step.effect.compares:
-            raise UsageError(f"{id} ranks each file's rows among themselves, so none can join later. {advice}")
+            raise UsageError(f"{id} ranks each file's rows among themselves, so none can join later", advice=advice)
     for table in (table for place in session.places for table in place.tables):
         if table.item in items and table.options.needs_order:
-            raise UsageError(f"{table.id} has no sequence_by, so an old row would overwrite newer ones. {advice}")
+            raise UsageError(f"{table.id} has no sequence_by, so an old row would overwrite newer ones", advice=advice)
 
 
 def replay_rows(

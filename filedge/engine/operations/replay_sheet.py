@@ -15,7 +15,7 @@ from filedge.definition.pipeline import Definition
 from filedge.engine.graph.batches import batch_of
 from filedge.engine.kinds import KINDS
 from filedge.engine.operations.replay import CorrectedRow
-from filedge.errors import DataError, UsageError, environment_errors
+from filedge.errors import DataError, MissingColumns, UsageError, environment_errors
 from filedge.libraries import pa
 from filedge.readers.protocol import Format, SourceFile, read_columns
 from filedge.rows import write_csv
@@ -56,19 +56,19 @@ def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
     assert isinstance(source, Format)
     reader, found = source.reader({"rows": item}), dict[str, Row]()
     if not path.is_file():
-        raise UsageError(f"{path}: there is no such file.")
+        raise UsageError("there is no such file", subject=path)
     try:
         with environment_errors(path), path.open("rb", buffering=0) as stream:
             file = SourceFile(0, path.name, path.stat().st_size, stream)
             parsed = [reader.parse([chunk]) for chunk in reader.split(file)]
         for fault in (fault for each in parsed for fault in each.malformed):
-            raise DataError(f"{fault.cause}.", fault.line)
+            raise DataError(fault.cause, fault.line)
         batch = batch_of("rows", item, parsed, [file])
         rows = pa.table({name: write_csv.unguarded(as_text(values)) for name, values in batch.columns.items()})
         for at, (line, row) in enumerate(zip(batch.lines.tolist(), rows.to_pylist(), strict=True)):
             if not (id := (row.pop(ID) or "").strip()) or id in found:
                 raise DataError(
-                    f"{ID} is empty, or the same as on an earlier line. A row corrects one dead letter.", line
+                    f"{ID} is empty, or the same as on an earlier line", line, advice="A row corrects one dead letter."
                 )
             # A number or a date of the spreadsheet's own is not in the partner's spelling.
             typed = [
@@ -77,10 +77,11 @@ def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
                 if not is_text(batch.columns[name]) or (name in batch.native and batch.native[name][at])
             ]
             found[id] = Row(row, typed)
+    except MissingColumns as error:
+        advice = "It needs the columns that `filedge dead-letters export` writes today."
+        raise error.at(file=path.name).advising(advice) from None
     except DataError as error:
-        said, lacks_one, _ = error.about(path.name).partition(" Correct the column")
-        advice = " It needs the columns that `filedge dead-letters export` writes today." if lacks_one else ""
-        raise DataError(said + advice) from None
+        raise error.at(file=path.name) from None
     return found
 
 

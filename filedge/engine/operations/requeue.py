@@ -20,7 +20,9 @@ def requeue(session: Session, names: Sequence[str], decision: Mapping[str, str],
         ]
         if not own:
             hint = " It is loaded; `filedge reload` loads it again." if loads.named(session.audit, name) else ""
-            raise UsageError(f"no file {quoted(name)} has failed.{hint or suggestion(name, (f.name for f in failed))}")
+            raise UsageError(
+                f"no file {quoted(name)} has failed", advice=hint or suggestion(name, (f.name for f in failed))
+            )
         chosen += own
     with session.audit.transaction():
         for failure in chosen:

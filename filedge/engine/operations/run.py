@@ -22,7 +22,7 @@ def execute(
     session: Session, files: Sequence[PathLike] = (), dir: PathLike | None = None, scheduler: str | None = None
 ) -> Report:
     if files and dir is not None:
-        raise UsageError("Name files or pass --dir, not both.")
+        raise UsageError("Name files or pass --dir, not both")
     named, folder = named_files(files, session.notice), None if files else folder_to_watch(session.pipeline, dir)
     cluster, session.needs_dead_letters = None, False
     if scheduler:

@@ -29,7 +29,7 @@ def plan_undo(session: Session, name: str, originals: OriginalFiles) -> Undoing:
     audit, file = session.audit, loads.the_one(session.audit, name)
     load = file.load
     if file.state != "committed":
-        raise UsageError(f"{load.name} is {file.state} already, so none of its rows are delivered.")
+        raise UsageError(f"{load.name} is {file.state} already, so none of its rows are delivered")
     corrections = loads.corrections_of(audit, [load.file_hash])
     hashes = [each.load.file_hash for each in (file, *corrections)]
     for table in (table for hash in hashes for table in irreversible_tables(session.markers.tables, hash)):
@@ -43,12 +43,12 @@ def plan_undo(session: Session, name: str, originals: OriginalFiles) -> Undoing:
                 if table.options.needs_order and is_overtaken(audit, others)
                 else way
             )
-        raise UsageError(f"{load.name} cannot be undone: {why_irreversible(table)}. {way}.")
+        raise UsageError(f"{load.name} cannot be undone: {why_irreversible(table)}", advice=f"{way}.")
     dependents, restored = loads.dependents(audit, hashes), to_restore(audit, session.definition, hashes)
     for each in dependents:
         for table in irreversible_tables(session.markers.tables, each.load.file_hash):
             raise UsageError(
-                f"{load.name} cannot be undone: {each.load.name} must get back rows, but {why_irreversible(table)}."
+                f"{load.name} cannot be undone: {each.load.name} must get back rows, but {why_irreversible(table)}"
             )
     originals.require(dependents, f"dropped rows as duplicates of {load.name}'s, must be read again to get them back")
     originals.require(restored, f"was replaced by {load.name}, must be read again to take its place")

@@ -161,10 +161,12 @@ class _Look(Session):
         place = self.pipeline.audit_location(self.audit_db_url)
         with place.reading() as existing:
             if existing is None:
-                raise UsageError(f"{place.where} is empty, so there is nothing to verify.")
+                raise UsageError(f"{place.where} is empty, so there is nothing to verify")
         audit = self.stack.enter_context(place.locked())
         if commits.unfinished(audit) or loads.pending(audit, "retraction"):
-            raise SurroundingsError(f"a run was cut short. Finish it with `filedge run {self.pipeline.naming}` first.")
+            raise SurroundingsError(
+                "a run was cut short", advice=f"Finish it with `filedge run {self.pipeline.naming}` first."
+            )
         return audit
 
 

@@ -166,8 +166,8 @@ class Folder(Destination):
                 return {}
         if (found["extension"], found["partition_by"]) != (layout["extension"], layout["partition_by"]):
             raise UsageError(
-                f"{self.where} holds {found['extension']} files, partitioned by {found['partition_by'] or 'nothing'}. "
-                "Deliver to a new folder, and fill it with `filedge reload --missing`."
+                f"{self.where} holds {found['extension']} files, partitioned by {found['partition_by'] or 'nothing'}",
+                advice="Deliver to a new folder, and fill it with `filedge reload --missing`.",
             )
         return dict(found["columns"])
 

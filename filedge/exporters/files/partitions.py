@@ -31,7 +31,7 @@ class Partitions:
         self.values.update(texts := values.dictionary.to_pylist())
         if len(self.values) > MOST_PARTITIONS:
             advice = "Partition by a coarser column."
-            raise UsageError(f"{self.where}: {name} has over {MOST_PARTITIONS:,} values. {advice}")
+            raise UsageError(f"{name} has over {MOST_PARTITIONS:,} values", subject=self.where, advice=advice)
         rows, start = rows.take(np.argsort(values.indices.to_numpy(), kind="stable")), 0
         for text, count in zip(texts, np.bincount(values.indices.to_numpy()).tolist(), strict=True):
             # The column stays in the files, and the folders take another name: readers would read `k=007` as 7.

@@ -176,12 +176,13 @@ class Subject(Destination):
             subjects, bodies = self.options.subjects(columns, len(part)), self.options.bodies(table, columns)
             if not all(map(self.stream.taken.fullmatch, subjects.unique().to_pylist())):
                 raise SurroundingsError(
-                    f"{self.where}: the stream does not take {self.stream.subjects}. Add that to it."
+                    f"the stream does not take {self.stream.subjects}", subject=self.where, advice="Add that to it."
                 )
             if pc.max(pc.binary_length(bodies)).as_py() + HEADER_BYTES > self.stream.largest:
                 raise SurroundingsError(
-                    f"{self.where}: a row is larger than the {self.stream.largest:,} bytes that the server takes. "
-                    "Raise its limit, or set max_message_bytes to it, so that only that file fails."
+                    f"a row is larger than the {self.stream.largest:,} bytes that the server takes",
+                    subject=self.where,
+                    advice="Raise its limit, or set max_message_bytes to it, so that only that file fails.",
                 )
             with environment_errors("the temporary folder"):
                 self.writer.write_table(pa.table({"subject": subjects, "body": bodies}), self.window)

@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filedge.errors import OutOfOrder, SurroundingsError, UsageError, environment_errors, extra
+from filedge.errors import SurroundingsError, SystemFailure, UsageError, environment_errors, extra
 
 T = TypeVar("T")
 BUCKET = "filedge_markers"
@@ -40,7 +40,9 @@ def read_credentials(path: Path, where: str) -> str:
     with environment_errors(f"the .creds file whose path is in {where}"):
         found = _CREDS.search(path.read_text("latin-1"))
     if not found:
-        raise UsageError(f"{where} names a file with no user's JWT and seed. Give it the path of a whole .creds file.")
+        raise UsageError(
+            f"{where} names a file with no user's JWT and seed", advice="Give it the path of a whole .creds file."
+        )
     return found[0]
 
 
@@ -68,7 +70,7 @@ class Stream:
             reason = getattr(error, "description", None) or str(error).removeprefix("nats: ") or "no answer came"
             if "permissions violation" in (denied := str(self.client.last_error)):  # which is otherwise a timeout
                 reason = denied.removeprefix("nats: ")
-            raise OutOfOrder(f"{self.where}: {reason}") from error
+            raise SystemFailure(reason, subject=self.where) from error
         finally:
             future.cancel()
 
@@ -78,15 +80,17 @@ class Stream:
         try:
             await self.client.connect(url.split(","), error_cb=_quietly, user_credentials=raw, **options)
         except ssl.SSLCertVerificationError:
-            raise OutOfOrder(
-                f"{self.where}: NATS has a certificate that is not trusted. It must be in date and for that host, "
-                "and a private CA must be in the PEM file that SSL_CERT_FILE names"
+            raise SystemFailure(
+                "NATS has a certificate that is not trusted",
+                subject=self.where,
+                advice="It must be in date and for that host, and a private CA must be in the PEM file that "
+                "SSL_CERT_FILE names.",
             ) from None
         except self.nats.errors.SecureConnWantedError:
-            raise OutOfOrder(f"{self.where}: the URL is tls://, and NATS offers no TLS there") from None
+            raise SystemFailure("the URL is tls://, and NATS offers no TLS there", subject=self.where) from None
         except (self.nats.errors.Error, OSError, ValueError, ImportError) as error:
             cause = "refuses the credentials" if "auth" in str(error).lower() else "cannot be reached at that URL"
-            raise OutOfOrder(f"{self.where}: NATS {cause}") from None
+            raise SystemFailure(f"NATS {cause}", subject=self.where) from None
         self.js = self.client.jetstream(timeout=SECONDS)
 
     async def _find(self, name: str | None) -> None:
@@ -96,10 +100,14 @@ class Stream:
         except errors.NotFoundError:
             if name is None:
                 advice = "Create one, or name one for Filedge to create with the exporter's `stream`."
-                raise SurroundingsError(f"{self.where}: no JetStream stream takes {self.subjects}. {advice}") from None
+                raise SurroundingsError(
+                    f"no JetStream stream takes {self.subjects}", subject=self.where, advice=advice
+                ) from None
             info = await self.js.add_stream(name=name, subjects=[self.subjects])
         except errors.ServiceUnavailableError:
-            raise SurroundingsError(f"{self.where}: the server has no JetStream. Start it with -js.") from None
+            raise SurroundingsError(
+                "the server has no JetStream", subject=self.where, advice="Start it with -js."
+            ) from None
         self.config = info.config
         self.largest = min(each for each in (self.client.max_payload, info.config.max_msg_size or -1) if each > 0)
         patterns = (re.escape(each).replace(r"\*", "[^.]+").replace(">", ".+") for each in info.config.subjects or ())

@@ -165,7 +165,7 @@ class Database(Destination, ABC):
         except SurroundingsError as error:
             if self.is_rows_fault(error.__cause__):
                 advice = "Fix the file, or the table and requeue it."
-                raise DataError(f"a row of it is refused by {error.reason}. {advice}") from error
+                raise DataError(f"a row of it is refused by {error.summary}", advice=advice) from error
             raise
 
     def write(self, table: Table, rows: pa.Table) -> None:

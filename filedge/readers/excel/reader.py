@@ -59,7 +59,7 @@ class Excel(TableFormat):
         wide = {name: top for name, top in tops.items() if sum(len(row.filled) > 1 for row in top) > 1}
         structures = {name: sniff_table(top, self.header_given) for name, top in (wide or tops).items() if top}
         if not structures:
-            raise DataError("the workbook is empty.")
+            raise DataError("the workbook is empty")
         source = max(structures.items(), key=lambda each: len(tops[each[0]]))[1].source
         structures = {name: sniff for name, sniff in structures.items() if sniff.source == source}
         items, notes = {}, [f"The sheet {quoted(name)} is left out." for name in book.names if name not in structures]
@@ -159,20 +159,21 @@ class ExcelReader:
                 e for e in book.names if folded(e) == folded(wanted)
             ]
             if not found:
-                raise DataError(f"it has no sheet {quoted(wanted)}.{suggestion(wanted, book.names)}")
+                raise DataError(f"it has no sheet {quoted(wanted)}", advice=suggestion(wanted, book.names))
             return found[0]
         sought = names_sought({name: self.items[name]}) if self.options.header else {}
         scores = {each: _header(book.cells(each), sought)[0] for each in book.visible}
         if len(fitting := [each for each, score in scores.items() if score[0]]) > 1:
             both = " and ".join(map(quoted, fitting[:2]))
             raise DataError(
-                f"the sheets {both} could both be {name}. Set items.{name}.sheet, with an item for each sheet."
+                f"the sheets {both} could both be {name}",
+                advice=f"Set items.{name}.sheet, with an item for each sheet.",
             )
         return max(scores, key=scores.__getitem__)
 
     def _split_sheet(self, file: SourceFile, cells: Cells, items: Items) -> Iterator[SheetChunk]:
         if (first := next(_records(cells), None)) is None:
-            raise DataError("the sheet is empty.")
+            raise DataError("the sheet is empty")
         width, header = len(first.cells), None
         if self.options.header:
             header = _header(cells, names_sought(items))[1] or first
@@ -181,7 +182,7 @@ class ExcelReader:
             start = next((row.line - 1 for row in _records(cells) if not is_title_or_footer(row, width, apart=True)), 0)
         routes = routes_of(items, header)
         if not header and any(max(route.used) >= width for route in routes):
-            raise DataError(f"the sheet has only {width} columns.")
+            raise DataError(f"the sheet has only {width} columns")
         titles = [row for row in _records(cells, range(start - bool(header))) if row.filled]
         if header:
             under = list(islice((row for row in _records(cells, range(start, len(cells))) if row.filled), 4))

@@ -31,7 +31,7 @@ class Workbook:
 
         self.content = file.stream.read()
         if not self.content:
-            raise DataError("the file is empty.")
+            raise DataError("the file is empty")
         self.sheets: dict[str, Cells] = {}
         self.unsaved: dict[str, str] = {}  # by sheet, the first formula that has no saved value
         self.parts: dict[str, str] = {}
@@ -50,7 +50,7 @@ class Workbook:
             sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible
         ] or self.names
         if not self.names:
-            raise DataError("the workbook has no sheet.")
+            raise DataError("the workbook has no sheet")
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -70,11 +70,13 @@ class Workbook:
             zlib.error,
             zipfile.BadZipFile,
         ) as error:
-            raise DataError(f"it cannot be read as an .xlsx or .xls workbook ({error}).") from error
+            raise DataError(f"it cannot be read as an .xlsx or .xls workbook ({error})") from error
         except BaseException as error:
             if type(error).__name__ != "PanicException":  # calamine's, which cannot be imported
                 raise
-            raise DataError(f"it holds a value that cannot be read ({error}). Ask for the file again.") from None
+            raise DataError(
+                f"it holds a value that cannot be read ({error})", advice="Ask for the file again."
+            ) from None
 
     def _parts(self) -> dict[str, str]:
         """The member of the archive that holds each sheet."""
@@ -110,11 +112,12 @@ class Workbook:
                     if b't="str"' not in opening and (place := re.search(rb'r="(\w+)"', opening)):
                         self.unsaved.setdefault(sheet, place[1].decode())
         if rows * columns > limits.MAX_SHEET_CELLS:
-            raise DataError(f"the sheet {quoted(sheet)} spans more than the limit of {limits.MAX_SHEET_CELLS:,} cells.")
+            raise DataError(f"the sheet {quoted(sheet)} spans more than the limit of {limits.MAX_SHEET_CELLS:,} cells")
 
     def refuse_unsaved_formulas(self, sheet: str) -> None:
         self.cells(sheet)
         if place := self.unsaved.get(sheet):
             raise DataError(
-                f"the formula in {place} of {quoted(sheet)} has no saved value. Open the workbook, and save it."
+                f"the formula in {place} of {quoted(sheet)} has no saved value",
+                advice="Open the workbook, and save it.",
             )

@@ -36,7 +36,7 @@ def _records(stream: bytes, at: int) -> Iterator[tuple[int, bytes]]:
         if kind == 0 and not any(stream[at : at + 16]):
             break
         yield kind, data
-    raise DataError("the workbook is damaged. Ask for the file again.")
+    raise DataError("the workbook is damaged", advice="Ask for the file again.")
 
 
 def _gives_nothing(formula: bytes) -> bool:

@@ -63,9 +63,9 @@ class Json(TextFormat):
                 try:
                     records.append(record_of(texts[at]))
                 except ValueError as error:
-                    causes.append(DataError(f"{error}.", lines.first + at))
+                    causes.append(DataError(str(error), lines.first + at))
         if not any(records):
-            raise causes[0] if causes else DataError("it has no record to take columns from.")
+            raise causes[0] if causes else DataError("it has no record to take columns from")
         return sniff_records(records, lines.sole)
 
 
@@ -119,9 +119,10 @@ class _Route:
                 self.inner.take(value[0], found, {})
                 if all(found[slot] is not _ABSENT for slot in needed):
                     raise DataError(
-                        f"this record has no {quoted(self.item.path)}, and its undeclared {quoted('.'.join(path))} has "
-                        f"the same keys. If that was renamed, correct items.{self.name}.path; else declare it too.",
+                        f"this record has no {quoted(self.item.path)}, and its undeclared "
+                        f"{quoted('.'.join(path))} has the same keys",
                         line,
+                        advice=f"If that was renamed, correct items.{self.name}.path; else declare it too.",
                     )
 
 
@@ -203,7 +204,7 @@ class JsonReader:
                     self._place(record_of(text), line, chunk, rows, others, parsed)
                 except ValueError as error:
                     if chunk.lines.sole:
-                        raise DataError(f"{error}.") from None
+                        raise DataError(str(error)) from None
                     parsed.malformed.append(
                         MalformedRecord(chunk.file.number, line, self.routes[0].name, str(error), text.strip())
                     )

@@ -26,12 +26,12 @@ def as_lines(blocks: Blocks, *, by_line: bool) -> Iterator[Lines]:
     head, last = next(blocks)
     start = head.lstrip()[:1]
     if not start and last:
-        raise DataError("the file is empty.")
+        raise DataError("the file is empty")
     blocks = chain([(head, last)], blocks)
     if start == b"[":
         return _split(chain([(head[head.index(b"[") + 1 :], last)], _after_first(blocks)), in_array=True)
     if not by_line and start not in (b"{", b""):
-        raise DataError("this is not JSON: it starts with neither [ nor {.", 1)
+        raise DataError("this is not JSON: it starts with neither [ nor {", 1)
     return _lines(blocks) if by_line else _split(blocks, in_array=False)
 
 
@@ -76,7 +76,7 @@ def nesting(data: bytes) -> tuple[Ints, Ints, Ints]:
 
 
 def too_deep(line: int) -> DataError:
-    return DataError(f"this record is nested deeper than the limit of {limits.MAX_JSON_DEPTH} levels.", line)
+    return DataError(f"this record is nested deeper than the limit of {limits.MAX_JSON_DEPTH} levels", line)
 
 
 def _split(blocks: Blocks, *, in_array: bool) -> Iterator[Lines]:
@@ -85,7 +85,7 @@ def _split(blocks: Blocks, *, in_array: bool) -> Iterator[Lines]:
     number, size, scanned, closed = 1, 0, 0, False
     for block, last in blocks:
         if closed and block.strip():
-            raise DataError("there is more text after the array's closing bracket.")
+            raise DataError("there is more text after the array's closing bracket")
         held.append(block)
         size += len(block)
         # A long record is scanned again only when it has doubled.
@@ -107,14 +107,16 @@ def _split(blocks: Blocks, *, in_array: bool) -> Iterator[Lines]:
         held, closed = [data[used:]], in_array and stop is not None
         size = scanned = len(held[0])
         if closed and held[0].strip():
-            raise DataError("there is more text after the array's closing bracket.")
+            raise DataError("there is more text after the array's closing bracket")
         if max(size, int(np.diff(ends, prepend=0).max(initial=0))) > limits.MAX_DOCUMENT_BYTES:
             limit = limits.MAX_DOCUMENT_BYTES >> 20
             raise DataError(
-                f"this record is larger than the limit of {limit} MiB. Ask for an array, or NDJSON.", number
+                f"this record is larger than the limit of {limit} MiB", number, advice="Ask for an array, or NDJSON."
             )
         if last and (not closed if in_array else bool(held[0].strip())):
-            raise DataError("the JSON is never closed. The file may be cut short, or lack a quote.", number + len(ends))
+            raise DataError(
+                "the JSON is never closed", number + len(ends), advice="The file may be cut short, or lack a quote."
+            )
         text = view[:used].copy()
         breaks = np.flatnonzero((text == 10) | (text == 13))
         # A line end inside a string is not JSON. As a control character it stays wrong, and splits no record.

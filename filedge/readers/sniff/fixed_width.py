@@ -73,7 +73,7 @@ def sniff_lines(top: Sequence[str]) -> SniffedStructure:
     numbered = [(at, line) for at, line in enumerate(top) if line.strip() and not _RULE.fullmatch(line)]
     numbered = numbered[: LOOKED_AT - 20] + numbered[LOOKED_AT - 20 :][-20:]
     if not numbered:
-        raise DataError("the file is empty.")
+        raise DataError("the file is empty")
     lines = [line for _, line in numbered]
     note = "Cells were found by the gaps between them. Check each start and width against the partner's layout."
     codes = dict.fromkeys(line[0] for line in lines)

@@ -127,7 +127,7 @@ def sniff_table(top: Sequence[Record], has_header: bool | None) -> SniffedStruct
     """`top` is the first records. `has_header` is the user's word, if they gave one."""
     rows = [record for record in top if record.filled]
     if not rows:
-        raise DataError("the file is empty.")
+        raise DataError("the file is empty")
     counts = Counter(len(row.cells) for row in rows if len(row.cells) > 1 and len(row.filled) > 1)
     width = max(counts, key=lambda each: (counts[each], each), default=len(rows[0].cells))
     check_cells(width, rows[0].line)

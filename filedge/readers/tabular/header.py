@@ -12,7 +12,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from filedge.definition.items import Cell, Column, Item, Match
-from filedge.errors import DataError, quoted
+from filedge.errors import DataError, MissingColumns, quoted
 from filedge.readers.limits import check_cells
 from filedge.readers.protocol import Items, cells_of, read_columns
 from filedge.readers.tabular.non_data_lines import NUMBER, Record, is_value
@@ -92,7 +92,7 @@ def routes_of(items: Items, header: Record | None) -> list[Route]:
             lacks.append(quoted(name) + (f" (it has {quoted(spare[nearest[0]])})" if nearest else ""))
         more = f" and {len(places.missing) - 10} more" if len(places.missing) > 10 else ""
         advice = "Correct the column's source, or set optional: true."
-        raise DataError(f"the header lacks {', '.join(lacks)}{more}. {advice}", header.line)
+        raise MissingColumns(f"the header lacks {', '.join(lacks)}{more}", header.line, advice=advice)
     return routes
 
 
@@ -112,8 +112,11 @@ class _Places:
         places = [at for at in places if self.header.cells[at].strip() == name.strip()] or places
         if len(places) > 1 and position not in places:
             where = " and ".join(str(at + 1) for at in places[:5])
-            message = f"the header has {quoted(name)} more than once, as columns {where}. Set the column's position."
-            raise DataError(message, self.header.line)
+            raise DataError(
+                f"the header has {quoted(name)} more than once, as columns {where}",
+                self.header.line,
+                advice="Set the column's position.",
+            )
         if not places and not (isinstance(cell, Column) and cell.optional):
             self.missing[name] = None
         return position if len(places) > 1 else next(iter(places), None)
@@ -152,13 +155,16 @@ def refuse_rows_above(titles: Sequence[Record], header: Record, first: Record | 
     ):
         rows = [title for title in titles if pattern(title) == like]
         if len(rows) > (0 if len(header.filled) > 2 and first else 5):
-            message = f"this looks like a row, but stands above the header on line {header.line}. Move the header up."
-            raise DataError(message, rows[0].line)
+            raise DataError(
+                f"this looks like a row, but stands above the header on line {header.line}",
+                rows[0].line,
+                advice="Move the header up.",
+            )
     for _, run in groupby(titles, lambda title: len(title.cells)):
         rows = [title for title in run if len(title.filled) > 2 and sum(map(is_value, title.filled)) > 1]
         if len(rows) > 2:
             raise DataError(
-                f"another table stands above the one on line {header.line}. Split the file or, if its rows are not "
-                f"wanted, set source.skip_lines to {header.line - 1}.",
+                f"another table stands above the one on line {header.line}",
                 rows[0].line,
+                advice=f"Split the file or, if its rows are not wanted, set source.skip_lines to {header.line - 1}.",
             )

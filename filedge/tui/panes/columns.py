@@ -167,7 +167,7 @@ class ColumnsPane(Pane):
         elif guess and guess.question:
             yield from ((str(guess.question), "warn"), (" Press enter.", "strong"))
         elif profile and profile.doubt:
-            yield from ((f"{profile.doubt.partition('. Set')[0]}. ", "warn"), ("Press s.", "strong"))
+            yield from ((f"{profile.doubt.finding}. ", "warn"), ("Press s.", "strong"))
         elif guess:
             yield _sentence(guess.evidence)
         elif profile:
