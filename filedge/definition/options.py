@@ -188,12 +188,16 @@ class ExporterOptions(Model):
     @property
     def retracts(self) -> bool:
         """Whether a file's rows can be taken out again, leaving no trace."""
-        return True
+        raise NotImplementedError
 
     @property
     def replaces(self) -> bool:
         """Whether it holds the latest file alone."""
-        return False
+        return str(self.mode) == "replace"
+
+    @property
+    def merges(self) -> bool:
+        return str(self.mode) == "merge"
 
     def flaws(self, table: str, columns: Columns) -> Iterator[Flaw]:
         yield from ()

@@ -34,28 +34,6 @@ _TYPES = {
 }
 
 
-class DuckDb(DatabaseFile):
-    """A table in a DuckDB file. While a run delivers, no other process can open that file."""
-
-    libraries: ClassVar = ("duckdb",)
-
-    def open(self, root: Path, tables: Sequence[Table]) -> DuckDbFile:
-        path = self.file(root)
-        make_data_folder(path.parent)
-        with environment_errors(shown(path), duckdb.Error):
-            try:
-                if not path.exists():
-                    _create(path)
-                connection = duckdb.connect(path, config=OFFLINE | _BULK)
-            except duckdb.IOException as error:
-                if "lock" in str(error).lower():
-                    raise SurroundingsError(
-                        f"{shown(path)} is open in another program", advice="Close it there."
-                    ) from error
-                raise
-        return DuckDbFile(shown(path), tables, connection, duckdb.Error)
-
-
 def _create(path: Path) -> None:
     """Under another name first: DuckDB cannot open a file whose creation was cut short."""
     scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
@@ -124,3 +102,26 @@ class DuckDbFile(Database):
         self.connection.execute("; ".join([*settings, f"INSERT INTO {identifier(table)} BY NAME FROM _filedge_rows"]))
         self.connection.unregister("_filedge_rows")
         stream.table = None  # the transaction keeps the stream until it ends, and would keep every row with it
+
+
+class DuckDb(DatabaseFile):
+    """A table in a DuckDB file. While a run delivers, no other process can open that file."""
+
+    destination: ClassVar = DuckDbFile
+    libraries: ClassVar = ("duckdb",)
+
+    def open(self, root: Path, tables: Sequence[Table]) -> DuckDbFile:
+        path = self.file(root)
+        make_data_folder(path.parent)
+        with environment_errors(shown(path), duckdb.Error):
+            try:
+                if not path.exists():
+                    _create(path)
+                connection = duckdb.connect(path, config=OFFLINE | _BULK)
+            except duckdb.IOException as error:
+                if "lock" in str(error).lower():
+                    raise SurroundingsError(
+                        f"{shown(path)} is open in another program", advice="Close it there."
+                    ) from error
+                raise
+        return DuckDbFile(shown(path), tables, connection, duckdb.Error)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import select
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import selectors
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,7 +13,7 @@ from filedge.audit.database.postgres import connect
 from filedge.definition.items import Column, Columns
 from filedge.definition.yaml.document import Flaw
 from filedge.errors import SurroundingsError, UsageError, environment_errors, extra, quoted
-from filedge.exporters.protocol import Commit, Marker, Table
+from filedge.exporters.protocol import Commit, Marker, MarkerState, Table
 from filedge.exporters.sql.base import MARKERS, Database, fetched
 from filedge.exporters.sql.modes import TableExporter
 from filedge.libraries import Array, Mask, pa, pc
@@ -30,41 +30,6 @@ _TYPES = {
     "datetime": "timestamp without time zone",
     "timestamp": "timestamp with time zone",
 }
-
-
-class Postgres(TableExporter):
-    """A table in PostgreSQL, in the URL's `?schema=` or else the user's current one. Needs the extra `postgres`."""
-
-    libraries: ClassVar = ("psycopg",)
-
-    url: Placeholder
-    """Where the `postgresql://` URL comes from."""
-
-    def location(self, root: Path) -> str:
-        return self.url
-
-    def flaws(self, table: str, columns: Columns) -> Iterator[Flaw]:
-        yield from super().flaws(table, columns)
-        for name in (table, *columns):
-            if len(name.encode()) > MOST_NAME_BYTES:
-                yield Flaw(
-                    (), f"PostgreSQL would cut {quoted(name)} to {MOST_NAME_BYTES} bytes. Give it a shorter name."
-                )
-        for name in {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"} & columns.keys():
-            yield Flaw((), f"PostgreSQL keeps the name {name} for itself. Give the column another.")
-        if len(columns) > MOST_COLUMNS:
-            yield Flaw((), f"PostgreSQL has room for {MOST_COLUMNS:,} columns, not {len(columns):,}.")
-
-    def refusals(self, columns: Mapping[str, Array]) -> Iterator[tuple[Mask, str]]:
-        yield from super().refusals(columns)
-        for name, values in columns.items():
-            if is_text(values) and text_bytes(values)[0].min(initial=1) == 0:
-                yield mask(pc.match_substring(values, "\0")), f"{name} has a NUL character. Take it out with clean"
-
-    def open(self, root: Path, tables: Sequence[Table]) -> Server:
-        if not is_postgres(url := required(self.url, root)):
-            raise UsageError(f"{self.url} must be a postgresql:// URL")
-        return Server(url, self.url, tables)
 
 
 class Server(Database):
@@ -188,7 +153,7 @@ class Server(Database):
         self.sending.clear()
         self.copying.close()
 
-    def retract(self, table: Table, states: Mapping[str, str]) -> None:
+    def retract(self, table: Table, states: Mapping[str, MarkerState]) -> None:
         super().flush()
         super().retract(table, states)
 
@@ -207,11 +172,11 @@ class Server(Database):
             self.copying.__exit__(InterruptedError, InterruptedError(), None)
         super().abort()
 
-    def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
+    def stage(self, markers: Sequence[Marker]) -> None:
         # Two pipelines that merge into one table would not see each other's rows.
         for name in sorted(table.name for table in self.tables if table.options.mode != "append"):
             self._lock(f"table {name}")
-        super().stage(markers, current)
+        super().stage(markers)
         with self._taking_rows():
             self.run("SET CONSTRAINTS ALL IMMEDIATE")
         self._lock(f"commit {self.pipeline}")
@@ -225,12 +190,49 @@ class Server(Database):
 
 def _put(connection: Any, data: bytes) -> None:
     """psycopg would read nothing meanwhile, and wait for ever on a server that waits to send a trigger's notices."""
-    sent, socket = False, select.poll()
-    socket.register(connection.socket, select.POLLIN | select.POLLOUT)
-    while not (sent := sent or connection.put_copy_data(data)) or connection.flush():
-        socket.poll()
-        connection.consume_input()
+    sent = False
+    with selectors.DefaultSelector() as socket:
+        socket.register(connection.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
+        while not (sent := sent or connection.put_copy_data(data)) or connection.flush():
+            socket.select()
+            connection.consume_input()
 
 
 def _plain(type: pa.DataType) -> pa.DataType:
     return type.value_type if pa.types.is_dictionary(type) else type
+
+
+class Postgres(TableExporter):
+    """A table in PostgreSQL, in the URL's `?schema=` or else the user's current one. Needs the extra `postgres`."""
+
+    destination: ClassVar = Server
+    libraries: ClassVar = ("psycopg",)
+
+    url: Placeholder
+    """Where the `postgresql://` URL comes from."""
+
+    def location(self, root: Path) -> str:
+        return self.url
+
+    def flaws(self, table: str, columns: Columns) -> Iterator[Flaw]:
+        yield from super().flaws(table, columns)
+        for name in (table, *columns):
+            if len(name.encode()) > MOST_NAME_BYTES:
+                yield Flaw(
+                    (), f"PostgreSQL would cut {quoted(name)} to {MOST_NAME_BYTES} bytes. Give it a shorter name."
+                )
+        for name in {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"} & columns.keys():
+            yield Flaw((), f"PostgreSQL keeps the name {name} for itself. Give the column another.")
+        if len(columns) > MOST_COLUMNS:
+            yield Flaw((), f"PostgreSQL has room for {MOST_COLUMNS:,} columns, not {len(columns):,}.")
+
+    def refusals(self, columns: Mapping[str, Array]) -> Iterator[tuple[Mask, str]]:
+        yield from super().refusals(columns)
+        for name, values in columns.items():
+            if is_text(values) and text_bytes(values)[0].min(initial=1) == 0:
+                yield mask(pc.match_substring(values, "\0")), f"{name} has a NUL character. Take it out with clean"
+
+    def open(self, root: Path, tables: Sequence[Table]) -> Server:
+        if not is_postgres(url := required(self.url, root)):
+            raise UsageError(f"{self.url} must be a postgresql:// URL")
+        return Server(url, self.url, tables)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import datetime as dt
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -36,6 +38,14 @@ class Table(Struct, frozen=True):
     options: Exporter
 
 
+class MarkerState(StrEnum):
+    DELIVERED = "delivered"
+    # Its rows have been taken out:
+    SUPERSEDED = "superseded"
+    UNDONE = "undone"
+    RELOADED = "reloaded"  # no marker stays in this state, since the file's new one takes its place
+
+
 class Marker(Struct, frozen=True, dict=True):
     """The proof, kept at a destination, that one item of one file was committed there."""
 
@@ -51,7 +61,7 @@ class Marker(Struct, frozen=True, dict=True):
     row_count: int
     loaded_at: str
     mode: str
-    state: str  # delivered; or superseded or undone, once its rows have been taken out
+    state: str  # a MarkerState, as plain text since destinations store it and give it back
     detail: str = ""  # JSON: the audit's record of the file, from which a lost Audit DB is rebuilt
 
     @cached_property
@@ -70,92 +80,129 @@ class Commit(Struct, frozen=True):
     at: dt.datetime
 
 
-class Destination:
-    """One database, folder or stream, with the tables that a pipeline delivers to it.
+class Destination(ABC):
+    """One database, folder or stream, with the tables that a pipeline delivers to it. Six methods are required.
 
-    A commit is `begin`, any number of `retract`s and `write`s, `flush`, `stage`, and then `commit` or `abort`. Nothing
-    is visible before `commit`, which is durable. On a cluster several are under way at once as far as `flush`, each
-    on a destination of its own. One destination's calls come one at a time, though not all from one thread.
+    A commit is `begin`, any number of `write`s, `flush`, `stage`, and then `commit` or `abort`. Nothing is visible
+    before `commit`, which is durable. On a cluster several are under way at once as far as `flush`, each on a
+    destination of its own. One destination's calls come one at a time, though not all from one thread.
+
+    Its errors are SurroundingsErrors. `Readable`, `Retractable`, `Replaceable` and `Migratable` add abilities.
     """
 
-    def recover(self, pipeline: str, commit: str | None = None) -> None:
+    @abstractmethod
+    def markers(self, *, detailed: bool = False) -> list[Marker]:
+        """All that are committed, whichever pipeline wrote them. Unless `detailed`, `detail` may be left out."""
+
+    @abstractmethod
+    def begin(self, commit: Commit) -> None: ...
+
+    @abstractmethod
+    def write(self, table: Table, rows: pa.Table) -> None:
+        """`rows` has the table's columns in order. `_source_file_hash` is dictionary-encoded."""
+
+    @abstractmethod
+    def stage(self, markers: Sequence[Marker]) -> None:
+        """Finish all that can fail. The markers are to be committed with the rows."""
+
+    @abstractmethod
+    def commit(self) -> None: ...
+
+    @abstractmethod
+    def abort(self) -> None:
+        """Forget what is not committed. This is called after `commit` too, and if `begin` has failed."""
+
+    # The rest need no overriding where there is nothing to do.
+
+    def recover(self, pipeline: str, commit: str | None = None) -> None:  # noqa: B027
         """Finish or clear away what a killed run of this pipeline left half done, or one commit of it."""
 
-    def markers(self, *, detailed: bool = False) -> list[Marker]:
-        """Those of its tables, whichever pipeline wrote them."""
-        raise NotImplementedError
-
-    def type_of(self, column: Column) -> str:
-        """In the destination's own words."""
-        return column.described
-
-    def columns(self, table: Table) -> Mapping[str, str]:
-        """The columns that are there, with their types. None at all if there is no such table yet."""
-        return {}
-
-    def check_rights(self, table: Table, *, to_retract: bool) -> None:
+    def check_rights(self, table: Table, *, to_retract: bool) -> None:  # noqa: B027
         """Raise if it can be told that a commit would be refused."""
 
-    def is_there(self, table: Table) -> bool:
-        return bool(self.columns(table))
+    def flush(self) -> None:  # noqa: B027
+        """Finish the work that does not depend on earlier commits."""
 
-    def add_columns(self, table: Table, names: Sequence[str]) -> None:
-        """They are null in the rows that are there."""
-        raise NotImplementedError
+    def interrupt(self) -> None:  # noqa: B027
+        """Have the call that is under way, on another thread, give up soon. `abort` follows."""
 
+    def close(self) -> None: ...  # noqa: B027
+
+
+class Readable(Destination):
+    """Its rows can be read back. `verify` then counts and sums them, and `lineage --row` finds them."""
+
+    @abstractmethod
     def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
         """These columns of all its rows, typed or as plain text."""
-        raise NotImplementedError
 
     def search(self, table: Table, names: Sequence[str], values: Mapping[str, str | int]) -> Iterator[pa.Table]:
         """Like `read`, but it may leave out rows that do not have these values."""
         return self.read(table, names)
 
-    def begin(self, commit: Commit) -> None:
-        raise NotImplementedError
 
-    def retract(self, table: Table, states: Mapping[str, str]) -> None:
-        """Take out these files' rows, and give their markers these states. The marker of one that is `reloaded` goes.
+class Retractable(Destination):
+    """A file's rows can be taken out again. `undo`, `reload` and `on_resend: supersede` need this."""
 
-        It comes before any `write` of the same files.
+    @abstractmethod
+    def retract(self, table: Table, states: Mapping[str, MarkerState]) -> None:
+        """As part of a commit, take out the rows of these hashes, and give this pipeline's markers of them these
+        states. The marker of a file that is RELOADED is deleted. This comes before any `write` of the same files.
         """
-        raise NotImplementedError
 
+
+class Replaceable(Retractable):
+    """It can hold the latest file alone, as `mode: replace` needs. Both methods are part of a commit."""
+
+    @abstractmethod
     def empty(self, table: Table) -> None:
-        """Of a table that `replaces`, before any `write`: `stage` will keep none of the rows that are there."""
+        """Before any `write`, if none of the rows that are there will stay."""
 
-    def write(self, table: Table, rows: pa.Table) -> None:
-        """`rows` has the table's columns in order. `_source_file_hash` is dictionary-encoded."""
-        raise NotImplementedError
+    @abstractmethod
+    def keep_only(self, table: Table, hashes: Collection[str]) -> None:
+        """Just before `stage`: the rows of all other files are to go. Their markers stay."""
 
-    def flush(self) -> None:
-        """Finish the work that does not depend on earlier commits."""
 
-    def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
-        """Finish all that can fail. A table that `replaces` keeps the rows of the `current` files alone."""
-        raise NotImplementedError
+class Migratable(Destination):
+    """Its tables have fixed columns. A run stops if they differ from the pipeline's, and `migrate` adds to them."""
 
-    def commit(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def columns(self, table: Table) -> Mapping[str, str]:
+        """The columns that are there, with their types. None at all if there is no such table yet."""
 
-    def interrupt(self) -> None:
-        """Have the call that is under way, on another thread, give up soon. `abort` follows."""
+    @abstractmethod
+    def add_columns(self, table: Table, names: Sequence[str]) -> None:
+        """They are null in the rows that are there."""
 
-    def abort(self) -> None:
-        raise NotImplementedError
+    def type_of(self, column: Column) -> str:
+        """In the words that `columns` uses."""
+        return column.described
 
-    def close(self) -> None: ...
+    def has(self, table: Table) -> bool:
+        """Whether a commit has created it."""
+        return bool(self.columns(table))
+
+
+def has_table(destination: Destination, table: Table) -> bool:
+    return not isinstance(destination, Migratable) or destination.has(table)
+
+
+def columns_at(destination: Destination, table: Table) -> Collection[str]:
+    """The names that can be read there."""
+    return destination.columns(table).keys() if isinstance(destination, Migratable) else table.columns.keys()
 
 
 class Exporter(ExporterOptions):
+    """A kind's options. What it can do follows from its `destination` class, and how it writes from its `mode`."""
+
+    destination: ClassVar[type[Destination]]
     # If not, rows appear one by one during `commit`. A commit that is intended is then always finished: it is
     # repeated under its id, and must leave out what is there already.
     atomic: ClassVar[bool] = True
-    readable: ClassVar[bool] = True
     libraries: ClassVar[Sequence[str]] = ()  # modules that a run imports while it hashes the files
 
     def open(self, root: Path, tables: Sequence[Table]) -> Destination:
-        """Creates the destination if it is not there. Its errors, and its methods', are SurroundingsErrors."""
+        """A `destination`, which is created if it is not there."""
         raise NotImplementedError
 
     def file(self, root: Path) -> Path | None:
@@ -167,12 +214,19 @@ class Exporter(ExporterOptions):
         return True
 
     def exists(self, root: Path) -> bool:
-        """Whether it is there to be opened, so that a look need not create it."""
+        """Whether it is there to be opened, so that a command which only reads need not create it."""
         return (path := self.file(root)) is None or path.exists()
 
     def refusals(self, columns: Mapping[str, Array]) -> Iterator[tuple[Mask, str]]:
-        """The rows that it cannot take, and why. Each fails its file."""
+        """The rows that it cannot store, and why. Each fails its file."""
         yield from ()
+
+    def can(self, ability: type) -> bool:
+        return issubclass(self.destination, ability)
+
+    @property
+    def retracts(self) -> bool:
+        return self.can(Retractable) and not self.merges  # what a merge has overwritten is gone
 
     @property
     def needs_order(self) -> bool:
@@ -184,7 +238,7 @@ class Exporter(ExporterOptions):
         return False
 
 
-def readable(markers: list[Marker], where: str) -> list[Marker]:
+def of_known_version(markers: list[Marker], where: str) -> list[Marker]:
     if any(marker.version > MARKER_VERSION for marker in markers):
         raise SurroundingsError(f"{where} was loaded by a later release of Filedge", advice="Upgrade this one.")
     return markers

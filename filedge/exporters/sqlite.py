@@ -20,20 +20,6 @@ ROWS_A_STATEMENT = 100
 MOST_VARIABLES = 32_766
 
 
-class Sqlite(DatabaseFile):
-    """A table in a SQLite file. Decimals are stored as text, since SQLite would round them; times as ISO 8601."""
-
-    def open(self, root: Path, tables: Sequence[Table]) -> SqliteFile:
-        path = self.file(root)
-        make_data_folder(path.parent)
-        with environment_errors(shown(path), sqlite3.Error):
-            connection = sqlite3.connect(path, timeout=5, isolation_level=None, check_same_thread=False)
-            connection.execute("PRAGMA page_size = 16384")  # counts for a new file only
-            # The default leaves the journal's deletion unsynced, and a power cut could then undo a commit.
-            connection.execute("PRAGMA synchronous = EXTRA")
-        return SqliteFile(shown(path), tables, connection, sqlite3.Error)
-
-
 class SqliteFile(Database):
     BEGIN: ClassVar = "BEGIN IMMEDIATE"
 
@@ -93,3 +79,19 @@ def _values(column: Array) -> Ints:
     if column.null_count:
         values[column.is_null().to_numpy(zero_copy_only=False)] = None
     return values
+
+
+class Sqlite(DatabaseFile):
+    """A table in a SQLite file. Decimals are stored as text, since SQLite would round them; times as ISO 8601."""
+
+    destination: ClassVar = SqliteFile
+
+    def open(self, root: Path, tables: Sequence[Table]) -> SqliteFile:
+        path = self.file(root)
+        make_data_folder(path.parent)
+        with environment_errors(shown(path), sqlite3.Error):
+            connection = sqlite3.connect(path, timeout=5, isolation_level=None, check_same_thread=False)
+            connection.execute("PRAGMA page_size = 16384")  # counts for a new file only
+            # The default leaves the journal's deletion unsynced, and a power cut could then undo a commit.
+            connection.execute("PRAGMA synchronous = EXTRA")
+        return SqliteFile(shown(path), tables, connection, sqlite3.Error)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 from pydantic import BaseModel
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from filedge.definition.items import Column, Columns
 from filedge.definition.pipeline import Definition, Step
 from filedge.definition.yaml.writing import flow
+from filedge.exporters.protocol import Exporter, Migratable
 from filedge.workspace.registry import Entry
 
 # Options whose change makes other rows or other values come out, with nothing to show for it.
@@ -181,7 +182,7 @@ def _exporters(old: Definition, new: Definition, root: Path) -> Iterator[Change]
         )
         if tables[0] != tables[1] and after.options.holds_many:
             yield Change(f"exporter {id}: the table was {tables[0]}, and is now {tables[1]}", moved)
-        elif shapes[0] != shapes[1] and stays and getattr(after.options, "readable", True):
+        elif shapes[0] != shapes[1] and stays and cast(Exporter, after.options).can(Migratable):
             cure = (
                 "`filedge migrate` adds the columns"
                 if shapes[0].items() <= shapes[1].items()

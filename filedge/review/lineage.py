@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 from msgspec import Struct
 
@@ -12,7 +13,12 @@ from filedge.audit.store import Audit
 from filedge.engine.delivery.destinations import destination_specs, opened
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, quoted, suggestion
-from filedge.exporters.protocol import HASH, Table
+from filedge.exporters.protocol import (
+    HASH,
+    Readable,
+    Table,
+    columns_at,
+)
 from filedge.libraries import np, pa, pc
 from filedge.rows.arrays import arrow_type, as_text, mask, try_cast, whole
 from filedge.rows.convert.column import Hints, convert
@@ -54,7 +60,9 @@ def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
     found: dict[tuple[str, int, str], Origin] = {}
     for place, table in sorted(tables, key=lambda each: each[1].options.mode != "append"):
         usable = (
-            table.options.readable and values.keys() <= table.columns.keys() and place.options.exists(pipeline.root)
+            table.options.can(Readable)
+            and values.keys() <= table.columns.keys()
+            and place.options.exists(pipeline.root)
         )
         if not usable:
             continue
@@ -62,9 +70,11 @@ def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
         # Every destination compares these two types as Arrow does.
         plain = {name: each.as_py() for name, each in wanted.items() if table.columns[name].type in _PLAIN}
         with opened([place], pipeline.root) as [(_, destination)]:
-            if not values.keys() <= destination.columns(table).keys():
+            if not values.keys() <= set(columns_at(destination, table)):
                 continue
-            for rows in destination.search(table, list(dict.fromkeys([*values, HASH, "_source_row"])), plain):
+            for rows in cast(Readable, destination).search(
+                table, list(dict.fromkeys([*values, HASH, "_source_row"])), plain
+            ):
                 same = np.ones(len(rows), bool)
                 for name, value in wanted.items():
                     typed = try_cast(whole(rows[name]), arrow_type(table.columns[name]))

@@ -85,7 +85,7 @@ def test_a_grown_file_publishes_its_new_lines_alone_and_is_not_undone(space):
     for text in ("k\n1\n", "k\n1\n2", "k\n1\n2\r\n3\n"):
         space.run(space.land("a.csv", text))
     assert (space.keys("nats", "parquet"), space.json("verify")["ok"]) == ([1, 2, 3], True)
-    assert "cannot be taken back" in space.filedge("undo", "a.csv", "--reason", "x", "--yes", expect=2).output
+    assert "cannot take rows back" in space.filedge("undo", "a.csv", "--reason", "x", "--yes", expect=2).output
     space.define({"k": "integer"}, {"sql.t": {"where": "k > 1"}}, to=["nats", "parquet"])
     assert "under other columns or steps" in space.filedge("reload", "a.csv", "--reason", "x", expect=1).output
 

@@ -20,6 +20,9 @@ from filedge.engine.loading.groups import slices
 from filedge.engine.loading.load_files import make_ready
 from filedge.engine.loading.session import Session
 from filedge.errors import SurroundingsError, UsageError, extra
+from filedge.exporters.protocol import (
+    has_table,
+)
 from filedge.sources.listing import DirectoryEntry
 
 CONNECT_SECONDS = 10
@@ -77,10 +80,12 @@ class Cluster:
         session, pipeline = self.session, self.session.pipeline
         make_ready(session)
         for place, destination in session.markers.destinations:
-            if not all(map(destination.is_there, place.tables)):  # so that the tasks need not race to create them
+            if not all(
+                has_table(destination, table) for table in place.tables
+            ):  # so that the tasks need not race to create them
                 with changing(destination, new_commit(pipeline.id)):
                     destination.flush()
-                    destination.stage([], None)
+                    destination.stage([])
         run, definition = session.aspects.run if session.aspects else os.urandom(16).hex(), pipeline.definition
         session.audit.insert("turn", [(run, 0)])
         own = (

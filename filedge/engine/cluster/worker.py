@@ -32,6 +32,9 @@ from filedge.engine.loading.new_files import NewFiles
 from filedge.engine.loading.session import Session
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import FiledgeError, SurroundingsError, UsageError
+from filedge.exporters.protocol import (
+    has_table,
+)
 from filedge.sources import listing
 from filedge.sources.listing import DirectoryEntry
 from filedge.workspace.registry import Entry
@@ -119,7 +122,7 @@ class _Task(Session):
     def markers(self) -> DestinationMarkers:
         destinations = self.stack.enter_context(opened(self.places, self.pipeline.root))
         for place, destination in destinations:
-            if not all(map(destination.is_there, place.tables)):
+            if not all(has_table(destination, table) for table in place.tables):
                 raise UsageError(
                     f"{place.where} is not the same there", advice="Deliver to a place that all machines share."
                 )

@@ -12,7 +12,13 @@ from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition, Step
 from filedge.engine.delivery.markers import TableMarkers
 from filedge.errors import environment_errors
-from filedge.exporters.protocol import HASH, Destination, Table
+from filedge.exporters.protocol import (
+    HASH,
+    Destination,
+    Readable,
+    Table,
+    columns_at,
+)
 from filedge.libraries import Array, np, pa, pc
 from filedge.rows.arrays import arrow_type, as_text, mask, whole
 from filedge.rows.batch import Rows
@@ -53,20 +59,22 @@ def backfill_keys(
 
 def _source(
     definition: Definition, step: Step, holdings: Collection[tuple[Destination, TableMarkers]], hashes: Collection[str]
-) -> tuple[Destination, Table] | None:
+) -> tuple[Readable, Table] | None:
     """A table with all those files' rows, in which the key's columns are as the step would see them."""
     key, earlier = set(step.effect.key), definition.graph.ancestors[step.id]
     later = (each for id, each in definition.steps.items() if each.item == step.item and id not in earlier)
     if not key or any(key & {*each.effect.writes, *each.effect.drops} for each in later):
         return None
     for destination, table, own in ((each, *pair) for each, held in holdings for pair in held):
-        keeps_all = table.item == step.item and table.options.readable and table.options.mode == "append"
-        if keeps_all and all(hash in own for hash in hashes) and key <= destination.columns(table).keys():
+        keeps_all = table.item == step.item and table.options.retracts and not table.options.replaces
+        if not (keeps_all and isinstance(destination, Readable)):
+            continue
+        if all(hash in own for hash in hashes) and key.issubset(columns_at(destination, table)):
             return destination, table
     return None
 
 
-def _add_keys(audit: Audit, step: Step, destination: Destination, table: Table, load_ids: Mapping[str, int]) -> int:
+def _add_keys(audit: Audit, step: Step, destination: Readable, table: Table, load_ids: Mapping[str, int]) -> int:
     writer, count, hashes, numbers = (
         KeyWriter(audit, ""),
         0,

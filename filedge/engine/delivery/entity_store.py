@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from filedge.audit.database.connection import is_postgres
 from filedge.audit.database.sqlite import sqlite_path
@@ -21,6 +22,8 @@ _PREFIX = "assertions_"
 
 
 class Store(Exporter):
+    destination: ClassVar = Database
+
     placeholder: str | None = None
 
     def _url(self, root: Path) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import cast
 
 from filedge.audit import commits, loads
 from filedge.audit.store import Audit
@@ -11,7 +12,12 @@ from filedge.engine.delivery.destinations import Destinations, DestinationSpec, 
 from filedge.engine.delivery.schema_check import refuse_differences
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, counted
-from filedge.exporters.protocol import Destination, Marker, Table
+from filedge.exporters.protocol import (
+    Destination,
+    Marker,
+    Retractable,
+    Table,
+)
 
 TableMarkers = Sequence[tuple[Table, Mapping[str, Marker]]]  # each table, with its markers by the hashes that it holds
 
@@ -77,9 +83,9 @@ class DestinationMarkers:
                 self.forget()
                 with changing(destination, new_commit(self.pipeline.id)):
                     for table, states in (each for each in stale if each[1]):
-                        destination.retract(table, states)
+                        cast(Retractable, destination).retract(table, states)
                     destination.flush()
-                    destination.stage([], None)
+                    destination.stage([])
         if pending := loads.pending(self.audit, "retraction"):
             with self.audit.transaction():
                 loads.clear_pending(self.audit, "retraction", (each.load.file_hash for each in pending))
@@ -132,6 +138,6 @@ def irreversible_tables(held: TableMarkers, hash: str) -> list[Table]:
 
 
 def why_irreversible(table: Table) -> str:
-    if table.options.readable:
+    if table.options.merges or table.options.retracts:  # the latter, if its mode has been changed since
         return f"{table.id} has merged it, and what that overwrote is gone"
-    return f"{table.id} has published it, and messages cannot be taken back"
+    return f"{table.id} has delivered it, and cannot take rows back"

@@ -52,7 +52,7 @@ def _kept(
     candidates = (*([arrival.hash] if arrival.before else []), *others, *reversed(starts))
     if (hash := next((each for each in candidates if irreversible_tables([(table, own)], each)), None)) is None:
         return None
-    merges = table.options.readable and not table.options.retracts
+    merges = table.options.merges
     if merges and _follows_a_stall(audit, arrival):
         return None  # merging all of it again puts right what the unfinished copy overwrote
     stored, why = loads.by_hash(audit, [hash])[hash], why_irreversible(table)

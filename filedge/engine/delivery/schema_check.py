@@ -9,7 +9,11 @@ from msgspec import Struct
 from filedge.engine.delivery.destinations import DestinationSpec
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError
-from filedge.exporters.protocol import Destination, Table
+from filedge.exporters.protocol import (
+    Destination,
+    Migratable,
+    Table,
+)
 
 
 class Difference(Struct, frozen=True):
@@ -24,6 +28,8 @@ class Difference(Struct, frozen=True):
 
 
 def differences(place: DestinationSpec, destination: Destination) -> Iterator[Difference]:
+    if not isinstance(destination, Migratable):
+        return
     for table in place.tables:
         found = destination.columns(table)
         expected = {name: destination.type_of(column) for name, column in table.columns.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 
@@ -13,7 +13,17 @@ from filedge.audit import loads
 from filedge.audit.records import ALL_LINES, Intent, Load
 from filedge.audit.store import Audit
 from filedge.engine.delivery.destinations import DestinationSpec
-from filedge.exporters.protocol import HASH, MARKER_VERSION, Commit, Destination, Marker, Table
+from filedge.exporters.protocol import (
+    HASH,
+    MARKER_VERSION,
+    Commit,
+    Destination,
+    Marker,
+    MarkerState,
+    Replaceable,
+    Retractable,
+    Table,
+)
 from filedge.libraries import np, pa
 from filedge.rows.arrays import counts_by_file, whole
 
@@ -71,8 +81,9 @@ class DestinationWriter:
         for table in reversed(self.place.tables):  # children before their parents
             states = {hash: state for number, hash, state in gone if not self.already[table.id][number]}
             # A merge that has a file for good is not asked. One that had it undone still has its marker.
-            if states and (table.options.retracts or (table.options.atomic and "reloaded" in states.values())):
-                self.destination.retract(table, states)
+            asked = table.options.retracts or "reloaded" in states.values()
+            if states and asked and isinstance(self.destination, Retractable):
+                self.destination.retract(table, {hash: MarkerState(state) for hash, state in states.items()})
 
     def _make_room(self, numbers: Iterable[int]) -> None:
         """Take out the rows that these files replace, whose keys may be in a unique index. The files must be sound."""
@@ -84,7 +95,7 @@ class DestinationWriter:
 
     def write(self, source: str, rows: pa.Table) -> None:
         while self.to_empty:
-            self.destination.empty(self.to_empty.pop())
+            cast(Replaceable, self.destination).empty(self.to_empty.pop())
         for table in self.place.tables:
             if table.item != source:
                 continue
@@ -107,7 +118,10 @@ class DestinationWriter:
             for load in intent.loads
             if self.already[table.id][load.number] != ALL_LINES
         ]
-        self.destination.stage(markers, marker_context.current)
+        for table in self.place.tables:
+            if table.options.replaces:
+                cast(Replaceable, self.destination).keep_only(table, marker_context.current)
+        self.destination.stage(markers)
 
     def _marker(self, table: Table, load: Load, intent: Intent, marker_context: MarkerContext) -> Marker:
         partly = self.already[table.id][load.number]

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 from filedge.engine.delivery.destinations import DestinationSpec
 from filedge.engine.delivery.schema_check import Difference, differences
 from filedge.engine.loading.session import Session
 from filedge.errors import UsageError
-from filedge.exporters.protocol import Destination
+from filedge.exporters.protocol import (
+    Destination,
+    Migratable,
+)
 
 Change = tuple[DestinationSpec, Destination, Difference]
 
@@ -30,7 +34,7 @@ def plan_migration(session: Session) -> list[Change]:
 
 def migrate(session: Session, changes: Sequence[Change], decision: Mapping[str, str]) -> None:
     for _, destination, each in changes:
-        destination.add_columns(each.table, list(each.lacks))
+        cast(Migratable, destination).add_columns(each.table, list(each.lacks))
         detail = {"exporter": each.table.id, "added": dict(each.lacks), "definition": session.definition.id, **decision}
         with session.audit.transaction():
             session.audit.record([("migrated", None, detail)])

@@ -34,7 +34,7 @@ def plan_undo(session: Session, name: str, originals: OriginalFiles) -> Undoing:
     hashes = [each.load.file_hash for each in (file, *corrections)]
     for table in (table for hash in hashes for table in irreversible_tables(session.markers.tables, hash)):
         way = "To undo it elsewhere, first take that exporter out of the pipeline"
-        if table.options.readable:
+        if table.options.merges or table.options.retracts:
             others = [each for each in loads.live(audit) if each.load.file_hash not in hashes]
             originals.require(others, f"would be needed to fill {table.id} again, which has merged {load.name}")
             way = "Drop that table, undo, and fill it again with `filedge reload --missing`"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from typing import cast
 
 from msgspec import Struct, field
 
@@ -17,7 +18,14 @@ from filedge.engine.loading.report import Listener
 from filedge.engine.loading.session import Session
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import SurroundingsError, UsageError, counted
-from filedge.exporters.protocol import HASH, Destination, Marker, Table
+from filedge.exporters.protocol import (
+    HASH,
+    Destination,
+    Marker,
+    Readable,
+    Table,
+    columns_at,
+)
 from filedge.libraries import np, pa, pc
 from filedge.rows.arrays import as_text, from_units, mask, sums_by_file, try_cast, whole
 
@@ -45,9 +53,9 @@ class _Found(Struct):
 
 
 def _tallied(destination: Destination, table: Table) -> dict[str, _Found]:
-    there, found = destination.columns(table), defaultdict[str, _Found](_Found)
+    there, found = columns_at(destination, table), defaultdict[str, _Found](_Found)
     decimals = {name: column for name, column in table.columns.items() if column.type == "decimal" and name in there}
-    for rows in destination.read(table, [HASH, *decimals]) if there else ():
+    for rows in cast(Readable, destination).read(table, [HASH, *decimals]) if there else ():
         hashes = as_text(whole(rows[HASH])).fill_null("").dictionary_encode()
         names, order = hashes.dictionary.to_pylist(), np.argsort(hashes.indices.to_numpy(), kind="stable")
         files = hashes.indices.to_numpy()[order]
@@ -94,7 +102,7 @@ def _of_table(
     delivered = [each for each in place.own(table, markers) if each.state == "delivered"]
     own = {each.file_hash: each for each in delivered if each.pipeline == pipeline}
     theirs = {each.file_hash for each in delivered} - own.keys()
-    found = _tallied(destination, table) if table.options.readable else {}
+    found = _tallied(destination, table) if table.options.can(Readable) else {}
     # A merge or a replace takes rows from the files before it, so those can only have fewer.
     last = {mode: max((m.age for m in own.values() if m.mode == mode), default=-1) for mode in ("merge", "replace")}
     for hash, stored in files.items():
@@ -107,7 +115,7 @@ def _of_table(
                 yield hash, "it is not there" if not there.rows else "it has rows there, but no marker"
         elif marker.commit_id != stored.commit_id and marker.record["load"]["rows_id"] != stored.load.notes["rows_id"]:
             yield hash, "its rows there are those of earlier columns or steps"
-        elif table.options.readable:
+        elif table.options.can(Readable):
             held = hash in current if table.options.replaces else marker.age > last["replace"]
             if table.options.replaces and not held and there.rows and marker.age <= last["replace"]:
                 yield hash, f"it was replaced, and still has {counted(there.rows, 'row')} there"
@@ -191,7 +199,7 @@ def verify(pipeline: Pipeline, listener: Listener, audit_db_url: str | None) -> 
 
 
 def _how(table: Table) -> str:
-    if not table.options.readable:
+    if not table.options.can(Readable):
         return "its markers alone, since its messages are not read back"
     if not table.options.retracts:
         return "its markers, and no more rows than were delivered, since merged rows overwrite each other"

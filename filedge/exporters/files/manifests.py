@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from filedge.exporters.protocol import Marker
+from filedge.exporters.protocol import Marker, MarkerState
 from filedge.workspace.buckets import is_remote
 from filedge.workspace.files import files_under, write_atomically
 
@@ -48,13 +48,13 @@ class Manifests:
     def markers(self, *, detailed: bool = False) -> list[Marker]:
         manifests, states = self.all(), dict[tuple[str, str], str]()
         for commit, hash, state in (each for manifest in manifests.values() for each in manifest["retracted"]):
-            if states.get((commit, hash)) != "reloaded":
+            if states.get((commit, hash)) != MarkerState.RELOADED:
                 states[commit, hash] = state
         markers = [
             Marker(**marker, state=state)
             for commit, manifest in manifests.items()
             for marker in manifest["markers"]
-            if (state := states.get((commit, marker["file_hash"]), "delivered")) != "reloaded"
+            if (state := states.get((commit, marker["file_hash"]), MarkerState.DELIVERED)) != MarkerState.RELOADED
         ]
         if not detailed:
             return markers

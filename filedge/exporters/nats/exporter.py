@@ -8,7 +8,7 @@ import re
 import tempfile
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Annotated, Any, ClassVar
 
@@ -20,7 +20,7 @@ from filedge.definition.model import Name, Names
 from filedge.definition.options import unknown_columns
 from filedge.definition.yaml.document import Flaw
 from filedge.errors import SurroundingsError, environment_errors
-from filedge.exporters.protocol import Commit, Destination, Exporter, Marker, Table, provenance, readable
+from filedge.exporters.protocol import Commit, Destination, Exporter, Marker, Table, of_known_version, provenance
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.rows import write_json as as_json
 from filedge.rows.arrays import as_text, is_text, slices, text_bytes, whole
@@ -45,12 +45,98 @@ def _subject(text: str) -> str:
     return text
 
 
+def _tokens(values: Array) -> Array:
+    """A value is one word of a subject, whatever it holds. An empty one is an underscore."""
+    distinct = as_text(values).fill_null("").dictionary_encode()
+
+    def escaped(found: re.Match[str]) -> str:
+        return "".join(f"%{byte:02X}" for byte in found[0].encode())
+
+    return pa.array([_UNSAFE.sub(escaped, text) or "_" for text in distinct.dictionary.to_pylist()]).take(
+        distinct.indices
+    )
+
+
+class Subject(Destination):
+    """Messages wait in a temporary file until the commit, since none can be taken back."""
+
+    def __init__(self, options: Nats, root: Path, table: Table) -> None:
+        from filedge.exporters.nats.jetstream import WINDOW, Stream, read_credentials
+
+        self.options, self.where, self.window = options, options.location(root), WINDOW
+        url = required(options.url, root) if is_placeholder(options.url) else options.url
+        named = options.credentials
+        credentials = read_credentials(root / required(named, root), named) if named else None
+        self.stream = Stream(url, options.url, _COLUMN.sub("*", options.subject), options.stream, credentials)
+        own = json.dumps([self.stream.config.name, options.subject, options.name or table.name])
+        self.key = hashlib.sha256(own.encode()).hexdigest()[:16]
+        self.waiting: IO[bytes] | None = None
+
+    def markers(self, *, detailed: bool = False) -> list[Marker]:
+        # A commit's markers are cut into parts that fit a message, and count once all are there.
+        parts: dict[tuple[str, int], dict[int, bytes]] = defaultdict(dict)
+        for key, value in self.stream.values(f"markers.{self.key}.>").items():
+            commit, count, at = key.split(".")[2:]
+            parts[commit, int(count)][int(at)] = value
+        packed = (b"".join(own[at] for at in range(count)) for (_, count), own in parts.items() if len(own) == count)
+        found = [Marker(**each) for blob in packed for each in json.loads(zlib.decompress(blob))]
+        return of_known_version(found if detailed else [replace(each, detail="") for each in found], self.where)
+
+    def begin(self, commit: Commit) -> None:
+        with environment_errors("the temporary folder"):
+            self.id, self.waiting = commit.id, tempfile.TemporaryFile()  # noqa: SIM115 - abort closes it
+            self.writer: Any = pa.ipc.new_stream(self.waiting, pa.schema({"subject": pa.string(), "body": pa.string()}))
+
+    def write(self, table: Table, rows: pa.Table) -> None:
+        for part in slices(rows):
+            columns = {name: whole(part[name]) for name in part.column_names}
+            subjects, bodies = self.options.subjects(columns, len(part)), self.options.bodies(table, columns)
+            if not all(map(self.stream.taken.fullmatch, subjects.unique().to_pylist())):
+                raise SurroundingsError(
+                    f"the stream does not take {self.stream.subjects}", subject=self.where, advice="Add that to it."
+                )
+            if pc.max(pc.binary_length(bodies)).as_py() + HEADER_BYTES > self.stream.largest:
+                raise SurroundingsError(
+                    f"a row is larger than the {self.stream.largest:,} bytes that the server takes",
+                    subject=self.where,
+                    advice="Raise its limit, or set max_message_bytes to it, so that only that file fails.",
+                )
+            with environment_errors("the temporary folder"):
+                self.writer.write_table(pa.table({"subject": subjects, "body": bodies}), self.window)
+
+    def stage(self, markers: Sequence[Marker]) -> None:
+        self.staged = markers
+        with environment_errors("the temporary folder"):
+            self.writer.close()
+
+    def commit(self) -> None:
+        assert self.waiting
+        self.waiting.seek(0)
+        batches = pa.ipc.open_stream(self.waiting)
+        windows = ((each["subject"].to_pylist(), each["body"].view(pa.binary()).to_pylist()) for each in batches)
+        self.stream.publish(f"progress.{self.key}.{self.id}", f"{self.id}.{self.key}.", windows)
+        blob, size = (
+            zlib.compress(json.dumps([asdict(each) for each in self.staged]).encode()),
+            self.stream.client.max_payload // 2,
+        )
+        starts = range(0, len(blob), size)
+        for at, start in enumerate(starts):
+            self.stream.put(f"markers.{self.key}.{self.id}.{len(starts)}.{at}", blob[start : start + size])
+
+    def abort(self) -> None:
+        if self.waiting:
+            self.waiting.close()
+
+    def close(self) -> None:
+        self.stream.close()
+
+
 class Nats(Exporter):
     """A JetStream subject, with one JSON measurement a row: name, tags, fields and time. Needs the extra `nats`."""
 
+    destination: ClassVar = Subject
     holds_many: ClassVar = False
     atomic: ClassVar = False
-    readable: ClassVar = False
     libraries: ClassVar = ("nats",)
 
     url: Annotated[Name, AfterValidator(_server)]
@@ -71,10 +157,6 @@ class Nats(Exporter):
     """The column with the event's date or time. Default: `_ingested_at`."""
     max_message_bytes: Annotated[int, Field(ge=1024)] = 1 << 20
     """The server's `max_payload`. A larger row fails its file."""
-
-    @property
-    def retracts(self) -> bool:
-        return False
 
     def location(self, root: Path) -> str:
         return f"{self.subject} at {self.url}" + (f", as {self.name}" if self.name else "")
@@ -123,92 +205,3 @@ class Nats(Exporter):
 
     def open(self, root: Path, tables: Sequence[Table]) -> Subject:
         return Subject(self, root, tables[0])
-
-
-def _tokens(values: Array) -> Array:
-    """A value is one word of a subject, whatever it holds. An empty one is an underscore."""
-    distinct = as_text(values).fill_null("").dictionary_encode()
-
-    def escaped(found: re.Match[str]) -> str:
-        return "".join(f"%{byte:02X}" for byte in found[0].encode())
-
-    return pa.array([_UNSAFE.sub(escaped, text) or "_" for text in distinct.dictionary.to_pylist()]).take(
-        distinct.indices
-    )
-
-
-class Subject(Destination):
-    """Messages wait in a temporary file until the commit, since none can be taken back."""
-
-    def __init__(self, options: Nats, root: Path, table: Table) -> None:
-        from filedge.exporters.nats.jetstream import WINDOW, Stream, read_credentials
-
-        self.options, self.where, self.window = options, options.location(root), WINDOW
-        url = required(options.url, root) if is_placeholder(options.url) else options.url
-        named = options.credentials
-        credentials = read_credentials(root / required(named, root), named) if named else None
-        self.stream = Stream(url, options.url, _COLUMN.sub("*", options.subject), options.stream, credentials)
-        own = json.dumps([self.stream.config.name, options.subject, options.name or table.name])
-        self.key = hashlib.sha256(own.encode()).hexdigest()[:16]
-        self.waiting: IO[bytes] | None = None
-
-    def markers(self, *, detailed: bool = False) -> list[Marker]:
-        # A commit's markers are cut into parts that fit a message, and count once all are there.
-        parts: dict[tuple[str, int], dict[int, bytes]] = defaultdict(dict)
-        for key, value in self.stream.values(f"markers.{self.key}.>").items():
-            commit, count, at = key.split(".")[2:]
-            parts[commit, int(count)][int(at)] = value
-        packed = (b"".join(own[at] for at in range(count)) for (_, count), own in parts.items() if len(own) == count)
-        found = [Marker(**each) for blob in packed for each in json.loads(zlib.decompress(blob))]
-        return readable(found if detailed else [replace(each, detail="") for each in found], self.where)
-
-    def is_there(self, table: Table) -> bool:
-        return True
-
-    def begin(self, commit: Commit) -> None:
-        with environment_errors("the temporary folder"):
-            self.id, self.waiting = commit.id, tempfile.TemporaryFile()  # noqa: SIM115 - abort closes it
-            self.writer: Any = pa.ipc.new_stream(self.waiting, pa.schema({"subject": pa.string(), "body": pa.string()}))
-
-    def write(self, table: Table, rows: pa.Table) -> None:
-        for part in slices(rows):
-            columns = {name: whole(part[name]) for name in part.column_names}
-            subjects, bodies = self.options.subjects(columns, len(part)), self.options.bodies(table, columns)
-            if not all(map(self.stream.taken.fullmatch, subjects.unique().to_pylist())):
-                raise SurroundingsError(
-                    f"the stream does not take {self.stream.subjects}", subject=self.where, advice="Add that to it."
-                )
-            if pc.max(pc.binary_length(bodies)).as_py() + HEADER_BYTES > self.stream.largest:
-                raise SurroundingsError(
-                    f"a row is larger than the {self.stream.largest:,} bytes that the server takes",
-                    subject=self.where,
-                    advice="Raise its limit, or set max_message_bytes to it, so that only that file fails.",
-                )
-            with environment_errors("the temporary folder"):
-                self.writer.write_table(pa.table({"subject": subjects, "body": bodies}), self.window)
-
-    def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
-        self.staged = markers
-        with environment_errors("the temporary folder"):
-            self.writer.close()
-
-    def commit(self) -> None:
-        assert self.waiting
-        self.waiting.seek(0)
-        batches = pa.ipc.open_stream(self.waiting)
-        windows = ((each["subject"].to_pylist(), each["body"].view(pa.binary()).to_pylist()) for each in batches)
-        self.stream.publish(f"progress.{self.key}.{self.id}", f"{self.id}.{self.key}.", windows)
-        blob, size = (
-            zlib.compress(json.dumps([asdict(each) for each in self.staged]).encode()),
-            self.stream.client.max_payload // 2,
-        )
-        starts = range(0, len(blob), size)
-        for at, start in enumerate(starts):
-            self.stream.put(f"markers.{self.key}.{self.id}.{len(starts)}.{at}", blob[start : start + size])
-
-    def abort(self) -> None:
-        if self.waiting:
-            self.waiting.close()
-
-    def close(self) -> None:
-        self.stream.close()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -12,7 +12,17 @@ from msgspec.structs import fields
 
 from filedge.definition.items import Column, Columns
 from filedge.errors import DataError, SurroundingsError, environment_errors
-from filedge.exporters.protocol import HASH, Commit, Destination, Marker, Table, readable
+from filedge.exporters.protocol import (
+    HASH,
+    Commit,
+    Marker,
+    MarkerState,
+    Migratable,
+    Readable,
+    Replaceable,
+    Table,
+    of_known_version,
+)
 from filedge.exporters.sql.merge import Merge
 from filedge.exporters.sql.modes import TableExporter
 from filedge.libraries import pa
@@ -49,7 +59,7 @@ def fetched(cursor: Any, names: Sequence[str]) -> Iterator[pa.Table]:
         yield pa.table([pa.array(values) for values in zip(*rows, strict=True)], names)
 
 
-class Database(Destination, ABC):
+class Database(Readable, Replaceable, Migratable):
     """Subclasses supply a DB-API connection in autocommit mode, the type names, and fast ways in and out."""
 
     BEGIN: ClassVar = "BEGIN"
@@ -59,6 +69,7 @@ class Database(Destination, ABC):
     def __init__(self, where: str, tables: Sequence[Table], connection: Any, error: type[Exception]) -> None:
         self.where, self.tables, self.connection, self.error = where, tables, connection, error
         self.in_transaction, self.merges = False, dict[str, Merge]()
+        self.kept: dict[str, Collection[str]] = {}  # by table in `replace` mode, the hashes whose rows stay
 
     @abstractmethod
     def columns_of(self, table: str) -> dict[str, str]:
@@ -100,7 +111,9 @@ class Database(Destination, ABC):
             if not live or not self.columns_of(MARKERS):
                 return []
             rows = self.run(f"SELECT {', '.join(list(_FIELDS)[: None if detailed else -1])} FROM {MARKERS}").fetchall()
-        return readable([each for row in rows if self.folded((each := Marker(*row)).table_name) in live], self.where)
+        return of_known_version(
+            [each for row in rows if self.folded((each := Marker(*row)).table_name) in live], self.where
+        )
 
     def columns(self, table: Table) -> Mapping[str, str]:
         spelled = {self.folded(name): name for name in table.columns}
@@ -131,27 +144,32 @@ class Database(Destination, ABC):
         self._created(MARKERS, _FIELDS, ", PRIMARY KEY (table_name, file_hash, item, pipeline)")
 
     def begin(self, commit: Commit) -> None:
-        self.pipeline = commit.pipeline
+        self.pipeline, self.kept = commit.pipeline, {}
         self._begin()
         self._create_markers()
         for table in self.tables:
             if is_new := self._created(table.name, table.columns):
                 self.run(f"DELETE FROM {MARKERS} WHERE {self.OF_TABLE}", table.name)
-            if isinstance(table.options, TableExporter) and table.options.mode == "merge":
+            if isinstance(table.options, TableExporter) and table.options.merges:
                 merge = self.merges[table.name] = Merge(self, table, table.options)
                 if merge.sequence and not self._created(merge.tombstones, merge.columns) and is_new:
                     self.run(f"DELETE FROM {merge.tombstones}")
 
-    def retract(self, table: Table, states: Mapping[str, str]) -> None:
+    def retract(self, table: Table, states: Mapping[str, MarkerState]) -> None:
         self.run(f"DELETE FROM {identifier(table.name)} WHERE {HASH} IN ({_listed(states)})")
         for state in set(states.values()):
             hashes = _listed(hash for hash, each in states.items() if each == state)
-            change = f"DELETE FROM {MARKERS}" if state == "reloaded" else f"UPDATE {MARKERS} SET state = '{state}'"
+            change = (
+                f"DELETE FROM {MARKERS}" if state == MarkerState.RELOADED else f"UPDATE {MARKERS} SET state = '{state}'"
+            )
             own = f"{self.OF_TABLE} AND pipeline = ? AND file_hash IN ({hashes})"
             self.run(f"{change} WHERE {own}", table.name, self.pipeline)
 
     def empty(self, table: Table) -> None:
         self.run(f"DELETE FROM {identifier(table.name)}")
+
+    def keep_only(self, table: Table, hashes: Collection[str]) -> None:
+        self.kept[table.name] = hashes
 
     def is_rows_fault(self, error: BaseException | None) -> bool:
         return isinstance(error, self.connection.IntegrityError)
@@ -194,14 +212,14 @@ class Database(Destination, ABC):
         """Whether the user has triggers or foreign keys on it."""
         return False
 
-    def stage(self, markers: Sequence[Marker], current: Collection[str] | None) -> None:
+    def stage(self, markers: Sequence[Marker]) -> None:
         for merge in self.merges.values():
             with self._taking_rows():
                 merge.apply(indexes=self.INDEXES, in_place=self.is_watched(merge.table))
         for table in reversed(self.tables):
-            if table.options.replaces and current is not None:
+            if (kept := self.kept.get(table.name)) is not None:
                 self.run(
-                    f"DELETE FROM {identifier(table.name)} WHERE {HASH} IS NULL OR {HASH} NOT IN ({_listed(current)})"
+                    f"DELETE FROM {identifier(table.name)} WHERE {HASH} IS NULL OR {HASH} NOT IN ({_listed(kept)})"
                 )
         if markers:
             with self.guard():

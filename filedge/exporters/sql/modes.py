@@ -31,16 +31,8 @@ class TableExporter(Exporter):
     """With `replace`, let a file with no rows empty the table."""
 
     @property
-    def retracts(self) -> bool:
-        return self.mode != "merge"
-
-    @property
-    def replaces(self) -> bool:
-        return self.mode == "replace"
-
-    @property
     def needs_order(self) -> bool:
-        return self.mode == "merge" and not self.sequence_by
+        return self.merges and not self.sequence_by
 
     @property
     def refuses_empty(self) -> bool:
@@ -51,7 +43,7 @@ class TableExporter(Exporter):
         for key, mode in modes.items():
             if getattr(self, key) and self.mode != mode:
                 yield Flaw((key,), f"{key} has no effect without `mode: {mode}`.", at_name=True)
-        if self.mode == "merge" and not self.keys:
+        if self.merges and not self.keys:
             yield Flaw(("mode",), "merge needs keys, the columns that identify a row.")
         yield from unknown_columns(((("keys", at), name) for at, name in enumerate(self.keys)), columns)
         yield from unknown_columns([(("sequence_by",), self.sequence_by)] if self.sequence_by else [], columns)
