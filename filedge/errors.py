@@ -83,6 +83,10 @@ class FiledgeError(Exception):
         error.place = replace(self.place, file=file or self.place.file, subject=subjects or None)
         return error
 
+    def followed_by(self, lines: Iterable[str]) -> Self:
+        """The same error, with more lines of advice."""
+        return self.advising("\n".join([self.advice, *lines]))
+
     def advising(self, advice: str) -> Self:
         """The same error with other advice."""
         error = copy.copy(self)

@@ -1,54 +1,76 @@
-"""Checking the Audit DB against its own hash chain."""
+"""Checking the Audit DB against its own hash chain. Records are compared as they are stored, key by key."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import astuple
+from filedge.audit.loads import LATEST
+from filedge.audit.records import CommitState, StoredEvent
+from filedge.audit.store import Audit, definition_digest, digest_of
+from filedge.results.audit import EventKind
 
-from filedge.audit import loads
-from filedge.audit.store import Audit, digest_of, fingerprint
+_COUNTS = ("read", "delivered", "rejected", "dropped")
+_LOADS = f"""SELECT file_hash, loads.state, commits.state, id, definition_id, number, name, size, place, detail,
+    rows_read, delivered, rejected, dropped FROM loads JOIN commits ON id = commit_id WHERE {LATEST} ORDER BY place"""
 
 
-def faults(audit: Audit, digests: dict[int, str]) -> Iterator[str]:
-    """What has been changed behind Filedge's back. It fills `digests` with each event's, by number."""
-    previous, last = "", 0
-    files: dict[str, tuple[str, dict[str, Any]]] = {}  # what the events say: each hash's state and record
-    defined: dict[str, str] = {}
-    for event in audit.events():
-        digests[event.number] = event.digest
-        if event.number != last + 1:
-            yield f"events {last + 1} to {event.number - 1} are missing."
-        elif event.digest != digest_of(previous, event.number, event.at, event.kind, event.file_hash, event.text):
-            yield f"event {event.number} ({event.kind}) has been altered."
+class ChainCheck:
+    """`faults` says what has been changed behind Filedge's back."""
+
+    def __init__(self, audit: Audit) -> None:
+        self.audit = audit
+        self.digests: dict[int, str] = {}  # each event's, by number
+        # What the sound events say: each hash's state and record, and each definition's digest.
+        self._files: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._definitions: dict[str, str] = {}
+        self.faults = [*self._check_events(), *self._check_definitions(), *self._check_loads()]
+
+    def _check_events(self) -> Iterator[str]:
+        previous, last = "", 0
+        for event in self.audit.events():
+            self.digests[event.number] = event.digest
+            if event.number != last + 1:
+                yield f"events {last + 1} to {event.number - 1} are missing."
+                self._believe(event)
+            elif event.digest != digest_of(previous, event.number, event.at, event.kind, event.file_hash, event.text):
+                yield f"event {event.number} ({event.kind}) has been altered."
+            else:
+                self._believe(event)
             previous, last = event.digest, event.number
-            continue
-        previous, last, hash = event.digest, event.number, event.file_hash or ""
-        if event.kind in ("committed", "restored"):
-            files[hash] = (detail := event.detail).pop("state", "committed"), detail
-        elif event.kind in ("superseded", "undone") and hash in files:
-            files[hash] = event.kind, files[hash][1]
-        elif event.kind == "defined":
-            defined[event.detail["id"]] = event.detail["sha256"]
-    for id, text, attachments in audit.query("SELECT * FROM definitions"):
-        if defined.pop(id, None) != fingerprint(text, attachments):
-            yield f"the text of definition {id} is not the one that was recorded."
-    yield from (f"definition {id} has been deleted." for id in defined)
-    rejected = {
-        (id, n): count
-        for id, n, count in audit.query("SELECT commit_id, number, count(*) FROM dead_letters GROUP BY 1, 2")
-    }
-    counts = "SELECT commit_id, number, rows_read, delivered, rejected, dropped FROM loads"
-    figures = {(id, number): tuple(rest) for id, number, *rest in audit.query(counts)}
-    rebuilt = {id for (id,) in audit.query("SELECT id FROM commits WHERE state = 'rebuilt'")}
-    for stored in loads.every(audit):
-        load, key = stored.load, (stored.commit_id, stored.load.number)
-        state, told = files.pop(load.file_hash, ("", {}))
-        held = {"commit": stored.commit_id, "definition": stored.definition_id, **load.record}
-        moved = {"corrects": None}  # a correction follows its file as that grows
-        if (state, told | moved) != (stored.state, held | moved) or figures[key] != astuple(load.counts):
-            yield f"the account of {load.name} ({load.file_hash[:12]}) is not what its events say."
-        elif stored.commit_id not in rebuilt and rejected.get(key, 0) != load.counts.rejected:
-            yield f"{load.name} has {rejected.get(key, 0):,} dead letters, for {load.counts.rejected:,} rejected rows."
-    yield from (f"the account of {told['name']} ({hash[:12]}) has been deleted." for hash, (_, told) in files.items())
+
+    def _believe(self, event: StoredEvent) -> None:
+        hash = event.file_hash or ""
+        if event.kind in (EventKind.COMMITTED, EventKind.RESTORED):
+            self._files[hash] = (detail := event.detail).pop("state", "committed"), detail
+        elif event.kind in (EventKind.SUPERSEDED, EventKind.UNDONE) and hash in self._files:
+            self._files[hash] = event.kind, self._files[hash][1]
+        elif event.kind == EventKind.DEFINED:
+            self._definitions[event.detail["id"]] = event.detail["sha256"]
+
+    def _check_definitions(self) -> Iterator[str]:
+        for id, text, attachments in self.audit.query("SELECT * FROM definitions"):
+            if self._definitions.pop(id, None) != definition_digest(text, attachments):
+                yield f"the text of definition {id} is not the one that was recorded."
+        yield from (f"definition {id} has been deleted." for id in self._definitions)
+
+    def _check_loads(self) -> Iterator[str]:
+        rows = self.audit.query("SELECT commit_id, number, count(*) FROM dead_letters GROUP BY 1, 2")
+        dead_letters = {(commit, number): count for commit, number, count in rows}
+        for row in self.audit.query(_LOADS):
+            hash, state, commit_state, commit, definition, number, name, size, sequence, detail, *counts = row
+            own = {"commit": commit, "definition": definition, "name": name, "size": size, "place": sequence}
+            told_state, told = self._files.pop(hash, ("", {}))
+            told.pop("corrects", None)  # a correction follows its file as that grows
+            kept, rejected = dead_letters.get((commit, number), 0), counts[_COUNTS.index("rejected")]
+            if (told_state, told) != (state, own | json.loads(detail)) or counts != _totals(told):
+                yield f"the account of {name} ({hash[:12]}) is not what its events say."
+            elif commit_state != CommitState.REBUILT and kept != rejected:
+                yield f"{name} has {kept:,} dead letters, for {rejected:,} rejected rows."
+        for hash, (_, told) in self._files.items():
+            yield f"the account of {told['name']} ({hash[:12]}) has been deleted."
+
+
+def _totals(record: dict[str, Any]) -> list[int]:
+    return [sum(item[key] for item in record["items"].values()) for key in _COUNTS]

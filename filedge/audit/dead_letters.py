@@ -5,41 +5,67 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from filedge.audit import loads
-from filedge.audit.records import DeadLetter, Load, StoredLoad
+from filedge.audit.records import Load, RejectedRow, StoredLoad
 from filedge.audit.store import Audit
 
 
-def of(audit: Audit, commit_id: str, load: Load) -> Iterator[DeadLetter]:
+class NewDeadLetter(NamedTuple):
+    file: int  # its number in the commit
+    item: str
+    line: int
+    step: str
+    reason: str
+    original: str  # JSON: its cells, or the text of a malformed record
+    native: str  # JSON: the names of the cells that the file's format had typed
+
+
+class DroppedLines(NamedTuple):
+    file: int
+    item: str
+    step: str
+    reason: str
+    lines: str  # as 4,7-9
+
+
+def add(audit: Audit, commit_id: str, rows: Iterable[NewDeadLetter]) -> None:
+    audit.insert("dead_letters", ((commit_id, *each) for each in rows))
+
+
+def of(audit: Audit, commit_id: str, load: Load) -> Iterator[RejectedRow]:
     """All of one load's, corrected or not."""
     query = "SELECT item, line, step, reason, original, plain FROM dead_letters WHERE commit_id = ? AND number = ?"
-    turns: Counter[tuple[str, int]] = Counter()
+    ordinals: Counter[tuple[str, int]] = Counter()
     for item, line, step, reason, original, native in sorted(audit.query(query, commit_id, load.number)):
-        turns[item, line] += 1
-        cells, turn = json.loads(original), turns[item, line]
-        yield DeadLetter(load.file_hash, load.name, item, line, step, reason, cells, json.loads(native), turn)
+        ordinals[item, line] += 1
+        cells, ordinal = json.loads(original), ordinals[item, line]
+        yield RejectedRow(load.file_hash, load.name, item, line, step, reason, cells, json.loads(native), ordinal)
 
 
 def positions(correction: Load) -> set[tuple[str, str]]:
-    """The item and spot of each dead letter that a correction stands in for."""
-    return {(item, position) for item, listed in correction.notes["letters"].items() for position in listed}
+    """The item and position of each dead letter that a correction stands in for."""
+    return {(item, position) for item, listed in correction.plan.corrected_rows.items() for position in listed}
 
 
-def still_open(audit: Audit, files: Iterable[StoredLoad] | None = None) -> Iterator[DeadLetter]:
+def still_open(audit: Audit, files: Iterable[StoredLoad] | None = None) -> Iterator[RejectedRow]:
     """Those of these files, or of all that are delivered now, that no correction stands in for."""
     if files is None:
         files = loads.select(audit, "loads.state = 'committed' AND rejected > 0 ORDER BY place")
     for file in files:
-        if file.state == "committed":
+        if file.is_delivered:
             done = set().union(*(positions(each.load) for each in loads.corrections_of(audit, [file.load.file_hash])))
             yield from (each for each in of(audit, file.commit_id, file.load) if (each.item, each.position) not in done)
 
 
-def drops(audit: Audit, file: StoredLoad) -> list[tuple[str, str, str, str]]:
-    """The item, step, reason and lines of the rows that were dropped."""
-    query = "SELECT item, step, reason, lines FROM drops WHERE commit_id = ? AND number = ?"
-    return audit.query(query, file.commit_id, file.load.number)
+def add_drops(audit: Audit, commit_id: str, rows: Iterable[DroppedLines]) -> None:
+    audit.insert("drops", ((commit_id, *each) for each in rows))
+
+
+def drops(audit: Audit, file: StoredLoad) -> list[DroppedLines]:
+    query = "SELECT number, item, step, reason, lines FROM drops WHERE commit_id = ? AND number = ?"
+    return [DroppedLines(*row) for row in audit.query(query, file.commit_id, file.load.number)]
 
 
 def keep_correction(audit: Audit, hash: str, content: bytes) -> None:

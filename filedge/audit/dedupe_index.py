@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from msgspec import Struct, field
 
 from filedge.audit.store import Audit
 from filedge.libraries import Ints, np
+from filedge.results.files import LoadState
 from filedge.rows.keys import KeySet
 
 RUN = 1 << 20  # keys that are sorted together
@@ -30,7 +31,7 @@ N = TypeVar("N", int, Ints)
 
 
 def load_id(serial: int, number: N) -> N:
-    """A load as one number: its commit's serial number, and its place in the commit."""
+    """A load as one number: its commit's serial number, and its number in the commit."""
     return serial << FILE_BITS | number
 
 
@@ -44,7 +45,7 @@ def _pages_of(high: Ints, size: int) -> Ints:
 
 
 def _write_run(audit: Audit, commit_id: str, namespace: str, records: Ints) -> None:
-    """A record is a digest's two halves and its owner."""
+    """A record is a digest's two halves and its load id."""
     id, records = os.urandom(8).hex(), records.take(np.argsort(records[:, 0]), axis=0)
     ends = np.searchsorted(_pages_of(records[:, 0], len(records)), np.arange((1 << _bits(len(records))) + 1)).tolist()
     pages = enumerate(pairwise(ends))
@@ -73,6 +74,19 @@ class KeyWriter:
         while self.held:
             namespace, parts = self.held.popitem()
             _write_run(self.audit, self.commit_id, namespace, np.concatenate(parts))
+
+
+def mark_keyed(audit: Audit, pairs: Iterable[tuple[str, int]]) -> None:
+    """Each is a namespace, and the serial number of a commit whose keys it has."""
+    audit.insert("keyed", pairs)
+
+
+def unkeyed(audit: Audit, namespace: str) -> dict[str, int]:
+    """By hash, the load ids of the delivered files whose keys the namespace lacks."""
+    query = """SELECT file_hash, serial, number FROM commits JOIN loads ON id = commit_id
+        WHERE loads.state = 'committed' AND delivered > 0
+        AND serial IN (SELECT serial FROM commits EXCEPT SELECT serial FROM keyed WHERE space = ?)"""
+    return {hash: load_id(serial, number) for hash, serial, number in audit.query(query, namespace)}
 
 
 def compact(audit: Audit) -> None:
@@ -114,7 +128,7 @@ class DedupeIndex:
         self.audit, self.forget, self.pages = audit, forget, pages or Pages()
         self.runs: set[str] = set()
         self.gone: Ints | None = None
-        # By space, the keys that were asked about and were not there.
+        # By namespace, the keys that were asked about and were not there.
         self.asked = defaultdict[str, KeySet](KeySet) if keeps_questions else None
 
     def refresh(self) -> list[tuple[str, str, int]]:
@@ -141,7 +155,7 @@ class DedupeIndex:
             own = self.pages.namespaces[namespace]
             for records in self._unread(own, digests):
                 if self.gone is None:
-                    out = self._loads("loads.state", ("superseded", "undone", "reloaded"))
+                    out = self._loads("loads.state", (LoadState.SUPERSEDED, LoadState.UNDONE, LoadState.RELOADED))
                     self.gone = np.array([*out, *self._loads("file_hash", self.forget)], "<u8")
                 records = records[~np.isin(records[:, 2], self.gone)] if len(self.gone) else records
                 own.read.add(records[:, :2], records[:, 2].astype(np.int64))

@@ -2,32 +2,39 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import os
 from collections.abc import Mapping, Sequence
 
-from msgspec.structs import astuple
-
-from filedge.audit.records import Failure
+from filedge.audit.records import Decision, NewEvent
 from filedge.audit.store import Audit
+from filedge.results.audit import EventKind
+from filedge.results.files import FailedFile, FailureState
+from filedge.workspace.buckets import is_uri
 
 _ONE = "file_hash = ? AND name = ?"
 
 
-def every(audit: Audit) -> list[Failure]:
-    return sorted((Failure(*row) for row in audit.query("SELECT * FROM failures")), key=lambda f: (f.at, f.name))
+def every(audit: Audit) -> list[FailedFile]:
+    found = (
+        FailedFile(hash, name, path, definition_id, dt.datetime.fromisoformat(at), FailureState(state), reason)
+        for hash, name, path, definition_id, at, state, reason in audit.query("SELECT * FROM failures")
+    )
+    return sorted(found, key=lambda failure: (failure.at, failure.name))
 
 
-def unresolved(audit: Audit) -> list[Failure]:
-    return [failure for failure in every(audit) if failure.state != "dismissed"]
+def unresolved(audit: Audit) -> list[FailedFile]:
+    return [failure for failure in every(audit) if failure.state is not FailureState.DISMISSED]
 
 
-def add(audit: Audit, failures: Sequence[Failure]) -> None:
+def add(audit: Audit, failures: Sequence[FailedFile]) -> None:
     resolve(audit, {failure.path: failure.file_hash for failure in failures}, by_name_only=True)
     audit.many(f"DELETE FROM failures WHERE {_ONE}", [(failure.file_hash, failure.name) for failure in failures])
-    audit.insert("failures", (astuple(failure) for failure in failures))
+    rows = ((f.file_hash, f.name, f.path, f.definition_id, f.at.isoformat(), f.state, f.reason) for f in failures)
+    audit.insert("failures", rows)
     audit.record(
-        ("failed", each.file_hash, {"name": each.name, "definition": each.definition_id, "reason": each.reason})
-        for each in failures
+        NewEvent(EventKind.FAILED, f.file_hash, {"name": f.name, "definition": f.definition_id, "reason": f.reason})
+        for f in failures
     )
 
 
@@ -38,21 +45,21 @@ def resolve(audit: Audit, arrived: Mapping[str, str], *, by_name_only: bool = Fa
     if not arrived:
         return
     known = every(audit)
-    gone = {each for each in known if "://" not in each.path and not os.path.exists(each.path)}
+    gone = {each for each in known if not is_uri(each.path) and not os.path.exists(each.path)}
     # A file that failed again after it was renamed is put right under both names.
     successors = {each.file_hash: arrived[each.path] for each in known if each.path in arrived}
     for failure in known:
         new = arrived.get(failure.path)
-        if new is None and failure in gone:  # only then does a namesake in another folder take its place
+        if new is None and failure in gone:  # only then does a file of its name in another folder take its place
             new = by_name.get(failure.name) or successors.get(failure.file_hash)
-        replaced = new not in (None, failure.file_hash) and failure.state != "dismissed"
+        replaced = new not in (None, failure.file_hash) and failure.state is not FailureState.DISMISSED
         if replaced or failure.file_hash in hashes:
             audit.query(f"DELETE FROM failures WHERE {_ONE}", failure.file_hash, failure.name)
         if replaced:
-            audit.record([("replaced", failure.file_hash, {"name": failure.name, "by": new})])
+            audit.record([NewEvent(EventKind.REPLACED, failure.file_hash, {"name": failure.name, "by": new})])
 
 
-def decide(audit: Audit, failure: Failure, state: str, decision: Mapping[str, str]) -> None:
+def decide(audit: Audit, failure: FailedFile, state: FailureState, decision: Decision) -> None:
     """Requeue or dismiss a failure."""
     audit.query(f"UPDATE failures SET state = ? WHERE {_ONE}", state, failure.file_hash, failure.name)
-    audit.record([(state, failure.file_hash, {"name": failure.name, **decision})])
+    audit.record([NewEvent(EventKind(state), failure.file_hash, {"name": failure.name, **decision.detail})])

@@ -7,11 +7,13 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from filedge.audit import locks
+from filedge.audit.database import migrations
 from filedge.audit.database.connection import Database, is_postgres
 from filedge.audit.database.postgres import Postgres
 from filedge.audit.database.sqlite import Sqlite, sqlite_path
 from filedge.audit.store import Audit
-from filedge.errors import SurroundingsError
+from filedge.errors import SurroundingsError, UsageError
 from filedge.workspace.files import locked, make_data_folder
 
 LOCK_SECONDS = 0.2
@@ -47,13 +49,17 @@ class AuditLocation:
 
     @contextmanager
     def reading(self) -> Iterator[Audit | None]:
-        """The Audit DB, unless no run has created it yet."""
+        """The Audit DB, unless no run has created it yet. One of an earlier release is migrated first."""
         self.check_folder()
         if self.path and not self.path.exists():
             yield None
             return
         with closing(self.connect()) as database:
-            yield Audit(database, self.pipeline) if database.tables() else None
+            audit = Audit(database, self.pipeline) if database.tables() else None
+            if audit and audit.version < migrations.latest_version():
+                with self.locked():
+                    pass
+            yield audit
 
     @contextmanager
     def locked(self) -> Iterator[Audit]:
@@ -68,10 +74,30 @@ class AuditLocation:
             if isinstance(database, Postgres):
                 # The server takes a moment to notice that a killed run has gone.
                 stack.enter_context(database.locked("run", busy, 10 * LOCK_SECONDS))
-                # A worker of a killed run may be in the middle of a commit. After this it starts no other.
-                with database.locked("commit", busy, 0):
-                    audit = Audit(database, self.pipeline)
-                    audit.query("DELETE FROM turn")
-                yield audit
-            else:
-                yield Audit(database, self.pipeline)
+            audit = Audit(database, self.pipeline)
+            if isinstance(database, Postgres):
+                locks.end_turns(audit)  # those of a killed run's workers
+            if audit.version < migrations.latest_version():
+                migrations.migrate(database)
+            yield audit
+
+    @contextmanager
+    def joined(self) -> Iterator[Audit]:
+        """For a task on a cluster, whose client holds the lock."""
+        with ExitStack() as stack:
+            database = None if self.path else stack.enter_context(closing(self.connect()))
+            if database is None or "turn" not in database.tables():
+                raise UsageError(f"{self.origin} is not set there, or is another Audit DB than this machine's")
+            yield Audit(database, self.pipeline)
+
+    @contextmanager
+    def copied(self, *, with_dead_letters: bool) -> Iterator[Audit]:
+        """A temporary copy, for a dry run."""
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as folder, closing(Sqlite(Path(folder, "audit.db"), self.where)) as database:
+            copy = Audit(database, self.pipeline)
+            with self.reading() as original:
+                if original:
+                    copy.copy_state_from(original, with_dead_letters=with_dead_letters)
+            yield copy

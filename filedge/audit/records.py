@@ -1,4 +1,4 @@
-"""What the Audit DB records, as values."""
+"""What the Audit DB records, as values. A field's `name=` is its stored key, which the hash chain and markers hold."""
 
 from __future__ import annotations
 
@@ -6,14 +6,17 @@ import datetime as dt
 import getpass
 import json
 from collections.abc import Mapping, Sequence
+from enum import StrEnum
 from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec import Struct, ValidationError, convert, field, to_builtins
 
-from filedge.errors import UsageError
+from filedge.errors import SurroundingsError, UsageError
+from filedge.results.audit import EventKind
+from filedge.results.files import Counts, LoadState
+from filedge.rows.fingerprints import Fingerprint
 
-ALL_LINES = 1 << 52  # in a load's `already`, for a table that keeps all that it has of the file
+ALL_LINES = 1 << 52  # in a plan's `resume_after`, for a table that keeps all that it has of the file
 
 
 def now() -> dt.datetime:
@@ -23,50 +26,96 @@ def now() -> dt.datetime:
 def who() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container may run under an id that has no name
+    except (KeyError, OSError, ImportError):  # a container may run under an id that has no name
         return "unknown"
 
 
-def decision(why: str) -> dict[str, str]:
-    """What the audit keeps of a person's say."""
-    if not why.strip():
-        raise UsageError("--reason must say why, for the audit")
-    return {"who": who(), "why": why}
+class Decision(Struct, frozen=True, omit_defaults=True):
+    """Who asked for something, and why. Filedge's own decisions have no `who`."""
+
+    who: str | None = None
+    why: str | None = None
+
+    @classmethod
+    def by_user(cls, why: str) -> Decision:
+        if not why.strip():
+            raise UsageError("--reason must say why, for the audit")
+        return cls(who(), why)
+
+    @property
+    def detail(self) -> dict[str, Any]:
+        return dict(to_builtins(self))
 
 
-class Counts(Struct, frozen=True):
-    """read = delivered + rejected + dropped."""
+class CommitState(StrEnum):
+    INTENDED = "intended"
+    COMMITTED = "committed"
+    ABANDONED = "abandoned"
+    REBUILT = "rebuilt"  # from the markers
 
-    read: int = 0
-    delivered: int = 0
-    rejected: int = 0
-    dropped: int = 0
 
-    def __str__(self) -> str:
-        return (
-            f"{self.read:,} read = {self.delivered:,} delivered + {self.rejected:,} rejected + {self.dropped:,} dropped"
-        )
+class PendingWork(StrEnum):
+    RELOAD = "reload"
+    RETRACTION = "retraction"  # of its rows from the destinations
 
-    def __add__(self, other: Counts) -> Counts:
-        return Counts(
-            self.read + other.read,
-            self.delivered + other.delivered,
-            self.rejected + other.rejected,
-            self.dropped + other.dropped,
-        )
+
+class ReadFacts(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What reading a file has shown."""
+
+    path: str = ""
+    rows_id: str = ""  # a hash of the part of the definition that decides its rows
+    last_line: int = 0
+    lacks_line_end: bool = field(default=False, name="unended")
+    fingerprints: dict[str, Fingerprint] = field(default_factory=dict, name="imprints")  # by item
+    sampled_rows: dict[str, list[int]] = field(default_factory=dict, name="samples")  # their hashes, by item
+    context: str = ""  # a digest of all that is not a row, if all of that is known
+    dialect: dict[str, str] = {}
+    point_in_doubt: bool = False
+    lines_set_aside: int = 0
+    set_aside_at: str = ""
+    new_columns: tuple[str, ...] = ()
+    absent_columns: tuple[str, ...] = ()
+    asserted: dict[str, int] = {}  # by step
+    spellings: dict[str, str] = {}  # by `item.column`
+    rejected_by: dict[str, int] = {}
+    dropped_by: dict[str, int] = {}
+    sums: dict[str, str] = {}
+
+
+class LoadPlan(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What loading a file does besides adding its rows. Other files are given by their hashes."""
+
+    supersedes: tuple[str, ...] = ()  # the files whose place it takes
+    extends: tuple[str, ...] = ()  # those of them that it starts with
+    superseded_before: tuple[str, ...] = field(default=(), name="succeeded")  # when it was first loaded
+    reload: Decision | None = field(default=None, name="again")  # if its bytes have been loaded before
+    # By exporter, the last line that is there already and stays.
+    resume_after: dict[str, int] = field(default_factory=dict, name="already")
+    added_to_same_name: bool = field(default=False, name="beside")
+    resolves_failure: bool = field(default=False, name="after_failed")
+    same_keys: bool = False  # it has all the dedupe keys of the loads that it extends or repeats
+    corrections_withdrawn: int = 0
+    corrections_pending: bool = field(default=False, name="corrections_owed")  # they must be loaded again
+    # Of a correction: by item, the positions of the dead letters that it stands in for, and who made it.
+    corrected_rows: dict[str, list[str]] = field(default_factory=dict, name="letters")
+    corrected: Decision | None = None
+
+    def skips(self, exporter: str) -> bool:
+        """Whether that exporter has all of the file already."""
+        return self.resume_after.get(exporter) == ALL_LINES
 
 
 class Load(Struct, frozen=True):
     """One file in one commit. Corrected dead letters load as a file of their own, which `corrects` another."""
 
-    number: int  # its place in the commit
+    number: int  # in its commit
     file_hash: str
     name: str
     size: int
     items: Mapping[str, Counts]
-    # Its path, dialect, lines set aside, rows removed by each step, decimal sums and more: see docs/stored-formats.md.
-    notes: Mapping[str, Any] = {}
-    place: int = 0  # in the order of the pipeline's files. A file that is loaded again keeps it
+    facts: ReadFacts
+    plan: LoadPlan
+    sequence: int = 0  # in the order of the pipeline's files. A file that is loaded again keeps it
     corrects: str | None = None
 
     @property
@@ -78,56 +127,56 @@ class Load(Struct, frozen=True):
         return f"A correction of {self.name}" if self.corrects else self.name
 
     @property
-    def supersedes(self) -> Sequence[str]:
-        """The hashes of the files whose place it takes."""
-        return list(self.notes.get("supersedes", ()))
-
-    @property
-    def previous_versions(self) -> Sequence[str]:
-        """The same, with those that it had superseded when it was first loaded."""
-        return [*self.supersedes, *self.notes.get("succeeded", ())]
+    def previous_versions(self) -> tuple[str, ...]:
+        """The files whose place it has taken, now or when it was first loaded."""
+        return *self.plan.supersedes, *self.plan.superseded_before
 
     def has_rows_of(self, other: Load) -> bool:
-        """As far as their accounts show."""
-        return (self.items, self.notes.get("sums")) == (other.items, other.notes.get("sums"))
+        """As far as their counts and sums show."""
+        return (self.items, self.facts.sums) == (other.items, other.facts.sums)
 
     def written(self, source: str) -> int:
         """The rows that an item delivered, or the assertions that a step made."""
-        return self.items[source].delivered if source in self.items else self.notes.get("asserted", {}).get(source, 0)
+        return self.items[source].delivered if source in self.items else self.facts.asserted.get(source, 0)
 
     @property
     def detail(self) -> dict[str, Any]:
-        return {"items": {item: asdict(counts) for item, counts in self.items.items()}, **self.notes}
+        return {"items": to_builtins(self.items), **to_builtins(self.facts), **to_builtins(self.plan)}
 
     @property
     def record(self) -> dict[str, Any]:
         """All of it but its hash and number, as its event and its markers hold it."""
-        own = {"name": self.name, "size": self.size, "place": self.place}
+        own = {"name": self.name, "size": self.size, "place": self.sequence}
         return own | ({"corrects": self.corrects} if self.corrects else {}) | self.detail
 
     @classmethod
     def of(cls, number: int, file_hash: str, record: Mapping[str, Any]) -> Load:
-        notes = dict(record)
-        name, size, place, corrects = (notes.pop(key, None) for key in ("name", "size", "place", "corrects"))
-        items = {item: Counts(**counts) for item, counts in notes.pop("items").items()}
-        return cls(number, file_hash, name, size, items, notes, place, corrects)
-
-    def as_json(self) -> dict[str, Any]:
-        return {"file_hash": self.file_hash, "supersedes": [], "rows": asdict(self.counts), **self.record}
+        try:
+            parts = (
+                convert(record.get("items"), dict[str, Counts]),
+                convert(record, ReadFacts),
+                convert(record, LoadPlan),
+            )
+        except ValidationError as error:
+            raise SurroundingsError(
+                f"the record of the file {file_hash[:12]} is damaged ({error})",
+                advice="Restore the Audit DB or the destination from a backup.",
+            ) from None
+        return cls(number, file_hash, record["name"], record["size"], *parts, record["place"], record.get("corrects"))
 
 
 class StoredLoad(Struct, frozen=True):
     """A load as it stands in the audit now."""
 
     load: Load
-    state: str  # committed, superseded or undone
+    state: LoadState
     commit_id: str
-    at: str
+    at: dt.datetime
     definition_id: str
 
-    def as_json(self) -> dict[str, Any]:
-        own = {"state": self.state, "commit": self.commit_id, "at": self.at, "definition_id": self.definition_id}
-        return own | self.load.as_json()
+    @property
+    def is_delivered(self) -> bool:
+        return self.state is LoadState.COMMITTED
 
 
 class EarlierVersion(Struct, frozen=True):
@@ -136,9 +185,9 @@ class EarlierVersion(Struct, frozen=True):
     size: int
     file_hash: str
     rows: int
-    state: str
+    state: LoadState
     name: str  # that it was loaded under
-    torn: bool = False  # the longer one goes on in the middle of its last line
+    truncated: bool = False  # the longer one goes on in the middle of its last line
     by_rows: bool = False  # the other starts with its rows, and not with its bytes
 
 
@@ -152,7 +201,15 @@ class Intent(Struct, frozen=True):
     loads: Sequence[Load]
 
 
-class Event(Struct, frozen=True):
+class NewEvent(Struct, frozen=True):
+    kind: EventKind
+    file_hash: str | None
+    detail: Mapping[str, Any]
+
+
+class StoredEvent(Struct, frozen=True):
+    """Its text is as it was hashed, whatever has been done to it since."""
+
     number: int
     at: str
     kind: str
@@ -164,24 +221,9 @@ class Event(Struct, frozen=True):
     def detail(self) -> dict[str, Any]:
         return dict(json.loads(self.text))
 
-    def as_json(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "text"} | {"detail": self.detail}
 
-
-class Failure(Struct, frozen=True):
-    """A file that failed on its data."""
-
-    file_hash: str
-    name: str
-    path: str
-    definition_id: str
-    at: str
-    state: str  # failed, requeued or dismissed
-    reason: str
-
-
-class DeadLetter(Struct, frozen=True):
-    """A row that was rejected."""
+class RejectedRow(Struct, frozen=True):
+    """A dead letter, with what replaying it needs."""
 
     file_hash: str
     file_name: str
@@ -189,9 +231,9 @@ class DeadLetter(Struct, frozen=True):
     line: int
     step: str
     reason: str
-    original: Mapping[str, str | None] | str  # its cells as they were read, or the text of a record that was no row
+    original: Mapping[str, str | None] | str  # its cells as they were read, or the text of a malformed record
     native: Sequence[str]  # the cells that the file's format had typed
-    turn: int = 1  # among the rejected rows of its line: the children of a JSON record share one
+    ordinal: int = 1  # among the rejected rows of its line: the children of a JSON record share one
 
     @property
     def id(self) -> str:
@@ -199,26 +241,4 @@ class DeadLetter(Struct, frozen=True):
 
     @property
     def position(self) -> str:
-        return f"{self.line}" if self.turn == 1 else f"{self.line}.{self.turn}"
-
-    def as_json(self) -> dict[str, Any]:
-        return {"id": self.id, **{key: value for key, value in asdict(self).items() if key not in ("native", "turn")}}
-
-
-class MissedObservation(Struct, frozen=True):
-    """An observation that its aspect could not take."""
-
-    aspect: str
-    step: str
-    file_hash: str
-    file_name: str
-    row_count: int
-    reason: str
-    serial: int = 0
-
-    @property
-    def id(self) -> str:
-        return f"observation:{self.serial}"
-
-    def as_json(self) -> dict[str, Any]:
-        return {"id": self.id, **{key: value for key, value in asdict(self).items() if key != "serial"}}
+        return f"{self.line}" if self.ordinal == 1 else f"{self.line}.{self.ordinal}"

@@ -16,19 +16,21 @@ from filedge.authoring.infer.sample import Sample, excerpt_of, read_sample
 from filedge.authoring.profile import Profile, profile_of
 from filedge.definition.items import ADDRESS, Item
 from filedge.definition.pipeline import Definition
+from filedge.engine.checks.file_rules import apply_rules
 from filedge.engine.checks.rejections import removed_rows
 from filedge.engine.checks.row_counts import GroupCounts
 from filedge.engine.graph.dedupe import KeptRows
-from filedge.engine.graph.join import BatchState, Result
+from filedge.engine.graph.join import BatchState, Result, Shared
 from filedge.engine.graph.scheduler import Scheduler
+from filedge.engine.planned_file import PlannedFile
 from filedge.errors import DataError, FiledgeError, quoted
 from filedge.libraries import Array, Ints, np
 from filedge.readers.protocol import Excerpt, Format, SourceFile
 from filedge.rows.arrays import as_text
 from filedge.rows.convert.column import Hints
 from filedge.scripts.process import Children
-from filedge.sources.hashed_file import Arrival
-from filedge.sources.listing import DirectoryEntry
+from filedge.sources.entries import DirectoryEntry
+from filedge.sources.hashed_file import HashedFile
 
 SHOWN_CELLS = 20_000
 
@@ -195,7 +197,7 @@ def _rehearse(definition: Definition, preview: Preview, name: str, run_scripts: 
     faults = {item: [fault for fault in sample.malformed if fault.item == item] for item in sample.batches}
     with closing(Children()) as children:
         states = {
-            item: BatchState(definition, item, 0, batch, faults[item], kept_rows, lambda *_: hints, children)
+            item: BatchState(definition, item, 0, batch, faults[item], Shared(kept_rows, lambda *_: hints, children))
             for item, batch in sample.batches.items()
         }
         Scheduler(definition, steps).run(states)
@@ -219,9 +221,8 @@ def _rehearse(definition: Definition, preview: Preview, name: str, run_scripts: 
 
 def _failure(definition: Definition, sample: Sample, name: str, results: Mapping[str, Result]) -> str | None:
     file = SourceFile(0, name, 0, io.BytesIO(), sample.metadata)
-    ledger = GroupCounts(definition, [Arrival(DirectoryEntry(name), 0, "", None)], [file])
+    counts = GroupCounts(definition, [PlannedFile(HashedFile(DirectoryEntry(name), 0, "", None))], [file])
     for result in results.values():
-        ledger.add(result)
-    ledger.check(0, complete=sample.complete)
-    failure = ledger.files[0].failure
-    return failure and failure.partition("\n")[0].partition(" Fix the file")[0]
+        counts.add(result)
+    apply_rules(counts.files[0], complete=sample.complete)
+    return next((f"{error.summary}." for error in counts.files[0].errors), None)

@@ -10,6 +10,7 @@ from filedge.definition.items import Column
 from filedge.definition.mermaid import to_mermaid
 from filedge.definition.pipeline import Definition
 from filedge.definition.yaml.writing import flow
+from filedge.markdown import code
 from filedge.readers.protocol import Format
 from filedge.workspace.registry import Entry
 
@@ -27,13 +28,6 @@ def runbook(definition: Definition, entry: Entry, existing: str | None) -> str:
     before, started, rest = existing.partition(START)
     _, ended, after = rest.partition(END)
     return before + generated + after if started and ended else f"{generated}\n\n{existing}"
-
-
-def code(value: object) -> str:
-    """A user's text as a code span, which nothing in it can break out of."""
-    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value)).replace("-->", "--›")
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text or not text.strip() else f"`{text}`"
 
 
 def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:

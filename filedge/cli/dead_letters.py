@@ -2,41 +2,45 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-from msgspec.structs import asdict
 
+import filedge
 from filedge.cli import options
 from filedge.cli.output import emit, say, table, warn
-from filedge.cli.undo_reload import session_of
-from filedge.errors import UsageError, counted, environment_errors, quoted, storable
-
-if TYPE_CHECKING:
-    from filedge.audit.records import DeadLetter, MissedObservation
-    from filedge.audit.store import Audit
-    from filedge.engine.loading.session import Session
-    from filedge.engine.operations.replay import CorrectedRow
-
-
-def _open(audit: Audit | None, file: str | None) -> tuple[Iterator[DeadLetter], list[MissedObservation]]:
-    from filedge.audit import dead_letters, loads, missed_observations
-
-    if audit is None:
-        return iter(()), []
-    files = (loads.named(audit, file) or [loads.the_one(audit, file)]) if file else None
-    hashes = {each.load.file_hash for each in files or ()}
-    return dead_letters.still_open(audit, files), [
-        each for each in missed_observations.missed(audit) if not file or each.file_hash in hashes
-    ]
+from filedge.errors import counted, quoted, storable
+from filedge.results import (
+    CellChange,
+    DeadLetter,
+    MissedObservation,
+    Replay,
+)
 
 
-def _told(letter: MissedObservation) -> str:
-    what = f"{counted(letter.row_count, 'row')} of {letter.file_name} at {letter.step}" if letter.step else "some spans"
-    return f"{letter.aspect} missed {what}: {letter.reason}"
+def _missed(each: MissedObservation) -> str:
+    what = f"{counted(each.row_count, 'row')} of {each.file_name} at {each.step}" if each.step else "some spans"
+    return f"{each.aspect} missed {what}: {each.reason}"
+
+
+def _line(each: DeadLetter | MissedObservation) -> str:
+    if isinstance(each, MissedObservation):
+        return f"{each.id}  {_missed(each)}"
+    return f"{each.id}  {each.file_name}:{each.line}: {each.reason} ({each.step})"
+
+
+def _page(each: DeadLetter | MissedObservation) -> str:
+    if isinstance(each, MissedObservation):
+        return _missed(each)
+    cells = {"the record": each.original} if isinstance(each.original, str) else each.original
+    values = table(
+        [(name, "null" if cell is None else quoted(cell, 2000)) for name, cell in cells.items()], indent="  "
+    )
+    return f"{each.id}\n{each.file_name}:{each.line} was rejected by {each.step}: {each.reason}\n\n{values}"
 
 
 @click.group("dead-letters", cls=options.ListsByDefault)
@@ -49,20 +53,16 @@ def dead_letters() -> None:
 @options.chooses_pipeline
 @options.audit_db_url
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line, with the original values.")
-def list_letters(choice: options.Choice, file: str | None, audit_db_url: str | None, as_json: bool) -> None:
+def list_dead_letters(choice: options.Choice, as_json: bool, **given: Any) -> None:
     """List those that are open, of all delivered files or of the one named.
 
     \b
     filedge dead-letters --pipeline orders
     """
-    count = 0
-    with options.audit_of(choice.load(bind=False), audit_db_url) as audit:
-        rows, missed = _open(audit, file)
-        for count, row in enumerate(rows, 1):  # noqa: B007
-            emit(row.as_json()) if as_json else say(f"{row.id}  {row.file_name}:{row.line}: {row.reason} ({row.step})")
-    for each in missed:
-        emit(each.as_json()) if as_json else say(f"{each.id}  {_told(each)}")
-    if not (count or missed or as_json):
+    each = None
+    for each in filedge.dead_letters(choice.load(bind=False), listener=options.listener(), **given):
+        emit(each) if as_json else say(_line(each))
+    if not (each or as_json):
         say("There are no dead letters.")
 
 
@@ -71,28 +71,14 @@ def list_letters(choice: options.Choice, file: str | None, audit_db_url: str | N
 @options.chooses_pipeline
 @options.audit_db_url
 @options.as_json
-def show(choice: options.Choice, id: str, audit_db_url: str | None, as_json: bool) -> None:
+def show(choice: options.Choice, as_json: bool, **given: Any) -> None:
     """Show one with its values. ID is as the list gives it, or FILE:LINE.
 
     \b
     filedge dead-letters show orders_2031-03-14.csv:41
     """
-    with options.audit_of(choice.load(bind=False), audit_db_url) as audit:
-        rows, missed = _open(audit, None)
-        found = [each for each in rows if id in (each.id, f"{each.file_name}:{each.line}")]
-    if observation := next((each for each in missed if each.id == id), None):
-        emit(observation.as_json()) if as_json else say(_told(observation))
-    elif not found:
-        raise UsageError(f"there is no open dead letter {quoted(id)}", advice="`filedge dead-letters` lists them.")
-    for each in found:
-        if as_json:
-            emit(each.as_json())
-            continue
-        say(f"{each.id}\n{each.file_name}:{each.line} was rejected by {each.step}: {each.reason}\n")
-        cells = {"the record": each.original} if isinstance(each.original, str) else each.original
-        say(
-            table([(name, "null" if cell is None else quoted(cell, 2000)) for name, cell in cells.items()], indent="  ")
-        )
+    for each in filedge.find_dead_letters(choice.load(bind=False), listener=options.listener(), **given):
+        emit(each) if as_json else say(_page(each))
 
 
 @dead_letters.command()
@@ -101,31 +87,19 @@ def show(choice: options.Choice, id: str, audit_db_url: str | None, as_json: boo
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="CSV", help="A new file to write.")
 @options.audit_db_url
 @options.as_json
-def export(choice: options.Choice, file: str | None, out: Path, audit_db_url: str | None, as_json: bool) -> None:
+def export(choice: options.Choice, as_json: bool, **given: Any) -> None:
     """Write the rejected rows as CSV, to correct and then replay.
 
     \b
     filedge dead-letters export --pipeline orders --out fixes.csv
     """
-    import os
-    import shlex
-
-    from filedge.engine.operations.replay_sheet import sheet_of
-
     pipeline = choice.load(bind=False)
-    with options.audit_of(pipeline, audit_db_url) as audit:
-        rows = list(_open(audit, file)[0])
-    if out.suffix.lower() not in (".csv", ".txt"):
-        raise UsageError("the export is CSV, so its name should end in .csv", subject=out)
-    if out.exists():
-        raise UsageError(f"{out} is there already, and may hold your corrections", advice="Give another name.")
-    with environment_errors(out), open(out, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as sheet:
-        sheet.write(sheet_of(pipeline.definition, rows))
+    sheet = filedge.export_dead_letters(pipeline, listener=options.listener(), **given)
     if as_json:
-        emit({"path": str(out), "rows": len(rows)})
+        emit(sheet)
         return
-    say(f"Wrote {counted(len(rows), 'row')} to {out}. Correct their cells, as text, and then:")
-    say(f"  filedge dead-letters replay {pipeline.naming} --reason TEXT {shlex.quote(str(out))}")
+    say(f"Wrote {counted(sheet.rows, 'row')} to {sheet.path}. Correct their cells, as text, and then:")
+    say(f"  filedge dead-letters replay {pipeline.naming} --reason TEXT {shlex.quote(sheet.path)}")
 
 
 @dead_letters.command()
@@ -134,75 +108,22 @@ def export(choice: options.Choice, file: str | None, out: Path, audit_db_url: st
 @click.option("--rows", is_flag=True, help="Every rejected row as it is, after a change to the pipeline.")
 @click.option("--observations", is_flag=True, help="Every observation that an aspect missed.")
 @options.decides
-def replay(
-    choice: options.Choice, sheet: Path | None, rows: bool, observations: bool, reason: str, **given: Any
-) -> None:
+def replay(choice: options.Choice, as_json: bool, **given: Any) -> None:
     """Deliver the corrected rows of an exported SHEET, or send missed observations. None goes twice.
 
     \b
     filedge dead-letters replay --pipeline orders --reason "per the partner's mail" fixes.csv
     filedge dead-letters replay --pipeline orders --reason "service is back" --observations
     """
-    from filedge.audit import missed_observations
-    from filedge.audit.records import decision
-    from filedge.engine.operations.replay import replay_observations, replay_rows
-
-    if bool(sheet) == rows and (rows or not observations):
-        raise click.UsageError("Name a corrected sheet or pass --rows, or pass --observations.")
-    said, dry_run, tell = decision(reason), given["dry_run"], warn if given["as_json"] else say
-    outcomes: dict[str, str | None] = {}
-    with session_of(choice, given["audit_db_url"], dry_run) as session:
-        if sheet or rows:
-            for fix, why in replay_rows(session, _fixes(session, sheet, outcomes), said):
-                outcome = f"still rejected: {why}" if why else "; ".join(["passes", *_changes(fix)])
-                tell(f"{fix.letter.file_name}:{fix.letter.line}: {outcome}")
-                outcomes[fix.letter.id] = why
-        missed = missed_observations.missed(session.audit) if observations else []
-        for each, why in ((each, None) for each in missed) if dry_run else replay_observations(session, missed, said):
-            if why and why not in outcomes.values():
-                tell(f"{each.aspect}: {why}")
-            outcomes[each.id] = why
-    left = {id: why for id, why in outcomes.items() if why}
-    if given["as_json"]:
-        counts = asdict(session.report.rows)
-        emit({"dry_run": dry_run, "replayed": len(outcomes) - len(left), "left": left, "rows": counts})
-    else:
-        done = counted(len(outcomes) - len(left), "dead letter")
-        say(f"{done} {'would be ' * dry_run}replayed, {len(left):,} left open.")
-    sys.exit(1 if left else 0)
-
-
-def _changes(fix: CorrectedRow) -> Iterator[str]:
-    for name, cells in fix.changes.items():
-        old, new = ("null" if cell is None else quoted(cell) for cell in cells)
-        value = fix.values.get(name, cells[1])
-        yield f"{name}: {old} is now {new}" + ("" if value == cells[1] else f", delivered as {value}")
-
-
-def _fixes(session: Session, sheet: Path | None, outcomes: dict[str, str | None]) -> list[CorrectedRow]:
-    """It adds to `outcomes` the rows of the sheet that are out of date."""
-    from filedge.audit import dead_letters, loads
-    from filedge.engine.operations.replay_sheet import Row, corrected_rows, read_sheet
-
-    rows = {each.id: each for each in dead_letters.still_open(session.audit)}
-    as_they_are = {id: Row(each.original) for id, each in rows.items() if not isinstance(each.original, str)}
-    corrected = read_sheet(session.definition, sheet) if sheet else as_they_are
-    closed = [id for id in corrected if id not in rows]
-    live = {
-        start
-        for start in {id[:12] for id in closed}
-        if any(f.state == "committed" for f in loads.named(session.audit, start))
-    }
-    if stale := [id for id in closed if id[:12] not in live]:
-        outcomes |= dict.fromkeys(stale, "its file has grown or been undone")
-        session.notice(
-            f"{counted(len(stale), 'row')}, such as {quoted(stale[0])}: the file has grown or gone. Export again."
-        )
-    if done := len(closed) - len(stale):
-        session.notice(
-            f"Passed over {counted(done, 'row')} with no open dead letter: replayed before, or no longer rejected."
-        )
-    return list(corrected_rows(session.definition, rows, corrected))
+    done = filedge.replay(choice.load(), listener=(log := options.listener()), **given)
+    log.close()
+    for line in _outcomes(done):
+        (warn if as_json else say)(line)
+    summary = (
+        f"{counted(done.replayed, 'dead letter')} {'would be ' * done.dry_run}replayed, {len(done.left):,} left open."
+    )
+    emit(done) if as_json else say(summary)
+    sys.exit(done.exit_code)
 
 
 @dead_letters.command()
@@ -210,14 +131,20 @@ def _fixes(session: Session, sheet: Path | None, outcomes: dict[str, str | None]
 @click.option("--aspect", required=True, metavar="ID", help="The aspect whose missed observations are to go.")
 @options.reason
 @options.audit_db_url
-def dismiss(choice: options.Choice, aspect: str, reason: str, audit_db_url: str | None) -> None:
+def dismiss(choice: options.Choice, **given: Any) -> None:
     """Give up an aspect's missed observations, and delete their copies of the rows."""
-    from filedge.audit import missed_observations
-    from filedge.audit.records import decision
+    dismissed = filedge.dismiss_observations(choice.load(), listener=options.listener(), **given)
+    say(f"Gave up {counted(len(dismissed), 'observation')}.")
 
-    with session_of(choice, audit_db_url, False) as session:
-        if not (own := [each for each in missed_observations.missed(session.audit) if each.aspect == aspect]):
-            raise UsageError(f"{quoted(aspect)} has missed no observation")
-        for each in own:
-            missed_observations.close_missed(session.audit, each, "unobserved", decision(reason))
-    say(f"Gave up {counted(len(own), 'observation')}.")
+
+def _change(each: CellChange) -> str:
+    before, after = ("null" if cell is None else quoted(cell) for cell in (each.before, each.after))
+    delivered = "" if each.delivered == each.after else f", delivered as {each.delivered}"
+    return f"{each.column}: {before} is now {after}{delivered}"
+
+
+def _outcomes(done: Replay) -> Iterator[str]:
+    for row in done.rejected_rows:
+        passes = "; ".join(["passes", *map(_change, row.changes)])
+        yield f"{row.file_name}:{row.line}: {f'still rejected: {row.still_rejected}' if row.still_rejected else passes}"
+    yield from dict.fromkeys(f"{each.aspect}: {each.still_missed}" for each in done.observations if each.still_missed)

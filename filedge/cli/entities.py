@@ -2,37 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
-
 import click
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 
+import filedge
 from filedge.cli import options
 from filedge.cli.output import emit, say, table
-from filedge.errors import UsageError, counted, storable
-
-if TYPE_CHECKING:
-    from filedge.engine.operations.entities import Entities
+from filedge.errors import counted, storable
 
 
-@contextmanager
-def _store(choice: options.Choice) -> Iterator[Entities]:
-    """The one store that the chosen pipeline, or else the workspace's, assert into."""
-    from filedge.engine.delivery.entity_store import Store
-    from filedge.engine.operations.entities import Entities
-
-    pipelines = choice.load_all(not (choice.config or choice.pipeline), bind=False)
-    steps = [step for each in pipelines for step in each.definition.steps.values() if step.effect.asserts]
-    placeholders = {getattr(step.options, "store", None) for step in steps} or {None}
-    if len(placeholders) > 1:
-        raise UsageError("the pipelines use several entity stores", advice="Say whose you mean, with --pipeline.")
-    root, store = choice.scope()[0], Store(placeholder=placeholders.pop())
-    if not store.exists(root):
-        raise UsageError("there is no entity store yet", advice="A run of a pipeline with an entities step creates it.")
-    with closing(store.open(root, [])) as database:
-        yield Entities(database)
+def _pipelines(choice: options.Choice) -> list[filedge.Pipeline]:
+    """The one that is chosen, or else all."""
+    return choice.load_all(not (choice.config or choice.pipeline), bind=False)
 
 
 @click.group(cls=options.ListsByDefault)
@@ -46,12 +27,9 @@ def entities() -> None:
 @options.as_json
 def list_entities(choice: options.Choice, type: str | None, as_json: bool) -> None:
     """List the entity types, or the entities of one."""
-    with _store(choice) as store:
-        header, rows = (("key", "rows"), store.keys(type)) if type else (("type", "entities"), store.types())
-    if as_json:
-        emit([dict(zip(header, row, strict=True)) for row in rows])
-    else:
-        say(table([header, *rows], right=[1]))
+    found = filedge.entity_keys(_pipelines(choice), type) if type else filedge.entity_types(_pipelines(choice))
+    header = ("key", "rows") if type else ("type", "entities")
+    emit(found) if as_json else say(table([header, *map(astuple, found)], right=[1]))
 
 
 @entities.command()
@@ -61,10 +39,9 @@ def list_entities(choice: options.Choice, type: str | None, as_json: bool) -> No
 @options.as_json
 def show(choice: options.Choice, type: str, key: str, as_json: bool) -> None:
     """Show all that has been asserted about an entity, and where each assertion came from."""
-    with _store(choice) as store:
-        key, found = store.known_as(type, key), store.assertions(type, key)
+    found = filedge.entity(_pipelines(choice), type, key)
     if as_json:
-        emit({"type": type, "key": key, "assertions": list(map(asdict, found))})
+        emit(found)
         return
     rows = [
         (
@@ -74,9 +51,9 @@ def show(choice: options.Choice, type: str, key: str, as_json: bool) -> None:
             f"{each.file_name}:{each.line}",
             each.definition_id,
         )
-        for each in found
+        for each in found.assertions
     ]
-    say(f"{type} {key}\n" + table([("what", "value", "pipeline", "row", "definition"), *rows], indent="  "))
+    say(f"{type} {found.key}\n" + table([("what", "value", "pipeline", "row", "definition"), *rows], indent="  "))
 
 
 @entities.command()
@@ -87,10 +64,7 @@ def show(choice: options.Choice, type: str, key: str, as_json: bool) -> None:
 @options.reason
 def merge(choice: options.Choice, type: str, key: str, into: str, reason: str) -> None:
     """Say that KEY is the same entity as INTO. Nothing is merged unless you ask."""
-    from filedge.audit.records import who
-
-    with _store(choice) as store:
-        store.merge(type, key, into, who(), reason)
+    filedge.merge_entities(_pipelines(choice), type, key, into, reason=reason)
     say(f"{type} {key} is now known as {into}.")
 
 
@@ -101,8 +75,5 @@ def merge(choice: options.Choice, type: str, key: str, into: str, reason: str) -
 @options.reason
 def retract(choice: options.Choice, file: str, line: int | None, reason: str) -> None:
     """Stop counting what a file of a pipeline has asserted. FILE is its name or its hash."""
-    from filedge.audit.records import who
-
-    with _store(choice) as store:
-        count = store.retract(choice.load(bind=False).id, file, line, who(), reason)
+    count = filedge.retract_assertions(choice.load(bind=False), file, line=line, reason=reason)
     say(f"Retracted {counted(count, 'assertion')}.")

@@ -21,6 +21,7 @@ from filedge.cli import (
 from filedge.cli.options import Commands
 from filedge.cli.output import complain, emit
 from filedge.errors import FiledgeError
+from filedge.results import ErrorReport
 
 
 class _Commands(Commands):
@@ -30,7 +31,7 @@ class _Commands(Commands):
         except FiledgeError as error:
             complain(str(error))
             if ctx.meta.get("json"):
-                emit({"error": str(error)})
+                emit(ErrorReport.of(error))
             ctx.exit(error.exit_code)
         except KeyboardInterrupt:
             complain("Interrupted.")
@@ -48,7 +49,7 @@ def cli() -> None:
 
     \b
     Exit codes: 0 done, 1 data failed, 2 usage or definition,
-    3 surroundings (unreachable, locked, full), 130 interrupted.
+    3 environment (unreachable, locked, full), 130 interrupted.
     """
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec import Struct
 
-from filedge.cli.output import complain, warn
+import filedge
 from filedge.errors import FiledgeError, storable
 
 if TYPE_CHECKING:
-    from filedge.audit.store import Audit
-    from filedge.engine.pipeline import Pipeline
+    from filedge.cli.progress import Log
 
 Command = Callable[..., None]
 
@@ -52,55 +50,31 @@ class Choice(Struct, frozen=True):
     pipeline: str | None
     workspace: str | None
 
-    def load(self, *, bind: bool = True) -> Pipeline:
-        from filedge.engine.pipeline import load
+    def load(self, *, bind: bool = True) -> filedge.Pipeline:
+        return filedge.load(self.config, pipeline=self.pipeline, workspace=self.workspace, bind=bind)
 
-        return load(self.config, pipeline=self.pipeline, workspace=self.workspace, bind=bind)
+    def load_all(self, every: bool, *, bind: bool = True) -> list[filedge.Pipeline]:
+        return filedge.load_all(self.workspace, bind=bind) if every else [self.load(bind=bind)]
 
-    def scope(self) -> tuple[Path, str | None]:
-        """The workspace's root, and the id of the one pipeline that is meant, if any."""
-        from filedge.engine.pipeline import workspace_root
-
+    def scope(self) -> tuple[str | Path | None, str | None]:
+        """The workspace, and the id of the one pipeline that is meant, if any."""
         if self.config:
             pipeline = self.load(bind=False)
             return pipeline.root, pipeline.id
-        return workspace_root(self.workspace), self.pipeline
+        return self.workspace, self.pipeline
 
-    def each(self, work: Callable[[Pipeline], tuple[dict[str, Any], int]]) -> tuple[list[dict[str, Any]], int]:
-        """The reports on every registered pipeline, and the worst exit code. One failure stops no other."""
-        from filedge.engine.pipeline import load_entry, workspace_root
-        from filedge.workspace.registry import read_registry
 
-        root, reports, codes = workspace_root(self.workspace), [], [0]
-        for entry in read_registry(root).required().entries.values():
-            try:
-                report, code = work(load_entry(root, entry, bind=False))
-            except FiledgeError as error:
-                complain(str(error), pipeline=entry.id)
-                report, code = {"pipeline": entry.id, "error": str(error)}, error.exit_code
-            reports.append(report)
-            codes.append(code)
-            if code == 130:
-                break
-        return reports, max(codes)
+def listener(*, summarises: bool = False, notices: bool = True) -> Log:
+    """It prints what a command tells it, until the command ends."""
+    from filedge.cli.progress import Log  # late, since its base class needs the engine
 
-    def load_all(self, every: bool, *, bind: bool = True) -> list[Pipeline]:
-        from filedge.engine.pipeline import load_all
-
-        return load_all(self.workspace, bind=bind) if every else [self.load(bind=bind)]
+    log = Log(summarises=summarises, notices=notices)
+    click.get_current_context().call_on_close(log.close)
+    return log
 
 
 def decides(command: Command) -> Command:
     return reason(dry_run(audit_db_url(as_json(command))))
-
-
-@contextmanager
-def audit_of(pipeline: Pipeline, url: str | None) -> Iterator[Audit | None]:
-    place = pipeline.audit_location(url)
-    if place.notice:
-        warn(place.notice)
-    with place.reading() as audit:
-        yield audit
 
 
 class Commands(click.Group):
@@ -143,14 +117,10 @@ def narrowing(command: Command) -> Command:
 
 
 def _pipeline_ids(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-    from filedge.engine.pipeline import workspace_root
-    from filedge.workspace.registry import read_registry
-
     try:
-        entries = read_registry(workspace_root(ctx.params.get("workspace"))).entries.values()
+        return [id for id in filedge.pipeline_ids(ctx.params.get("workspace")) if id.startswith(start)]
     except FiledgeError:
         return []
-    return [entry.id for entry in entries if entry.id.startswith(start)]
 
 
 def chooses_pipeline(command: Command) -> Command:

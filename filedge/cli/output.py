@@ -7,14 +7,12 @@ import json
 import sys
 import unicodedata
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from filedge.errors import literal
-
-if TYPE_CHECKING:
-    pass
+from filedge.results import to_json
 
 
 def say(text: str = "") -> None:
@@ -41,8 +39,8 @@ def complain(text: str, **facts: Any) -> None:
     log("error", "error", text, **facts) if logs_json() else warn(text)
 
 
-def emit(value: Any) -> None:
-    print(json.dumps(value))
+def emit(result: object) -> None:
+    print(to_json(result))
 
 
 def _width(text: str) -> int:

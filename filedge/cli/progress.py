@@ -1,62 +1,88 @@
-"""A run as it goes, on standard error: a line for each file, and on a terminal a progress bar."""
+"""A command as it goes, on standard error: a line for each file, and on a terminal a progress bar."""
 
 from __future__ import annotations
 
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from msgspec.structs import asdict
+from msgspec import to_builtins
 
-from filedge.audit.records import Failure, Load
-from filedge.cli.output import log, logs_json, warn
-from filedge.engine.loading.report import Listener
+import filedge
+from filedge.cli.output import complain, log, logs_json, warn
+from filedge.cli.summary import headline, summarise
 from filedge.errors import counted, literal
+from filedge.results import FailedFile, LoadedFile, PipelineError, Report
 from filedge.review.wording import remarks
-
-if TYPE_CHECKING:
-    from filedge.engine.pipeline import Pipeline
 
 BAR_AFTER_SECONDS = 0.25  # a shorter run is over before a bar could be read
 
 
-class Log(Listener):
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline, self.as_json = pipeline.id, logs_json()
-        self.shows_new_columns = pipeline.definition.source.on_new_columns != "ignore"
-        self.failures: list[Failure] = []
+class Log(filedge.Listener):
+    def __init__(self, *, summarises: bool, notices: bool) -> None:
+        """`summarises`: each run's summary goes to standard output."""
+        self.summarises, self.notices, self.as_json = summarises, notices, logs_json()
+        self.reports: list[Report] = []
         self.bar: Any = None
-        self.started = time.monotonic()
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *error: object) -> None:
+    def close(self) -> None:
         if self.bar:
             self.bar.stop()
 
-    def tell(self, level: str, event: str, text: str, **facts: Any) -> None:
-        self.__exit__()
+    def started(self, pipeline: filedge.Pipeline) -> None:
+        self.pipeline, self.since, self.failures = pipeline, time.monotonic(), list[FailedFile]()
+
+    def _tell(self, level: str, event: str, text: str, **facts: Any) -> None:
+        self.close()
         if self.as_json:
-            log(level, event, text, pipeline=self.pipeline, **facts)
+            log(level, event, text, pipeline=self.pipeline.id, **to_builtins(facts))
         else:
             warn(text)
 
     def notice(self, text: str) -> None:
-        self.tell("warning", "notice", text)
+        if self.notices:
+            self._tell("warning", "notice", text)
 
-    def committed(self, load: Load) -> None:
-        said = [counted(load.counts.delivered, "row"), *remarks(load, new_columns=self.shows_new_columns)]
-        facts = {"file": load.name, "file_hash": load.file_hash, "rows": asdict(load.counts)}
-        self.tell("info", "committed", f"{literal(load.name)}: {'; '.join(said)}", **facts)
+    def committed(self, file: LoadedFile) -> None:
+        shows_new_columns = self.pipeline.definition.source.on_new_columns != "ignore"
+        said = "; ".join([counted(file.rows.delivered, "row"), *remarks(file, new_columns=shows_new_columns)])
+        text = f"{literal(file.name)}: {said}"
+        self._tell("info", "committed", text, file=file.name, file_hash=file.file_hash, rows=file.rows)
 
-    def failed(self, failure: Failure) -> None:
+    def failed(self, failure: FailedFile) -> None:
         self.failures.append(failure)
         text = f"{literal(failure.name)} failed, and changed no destination:\n{failure.reason}"
-        self.tell("error", "failed", text, file=failure.name, file_hash=failure.file_hash)
+        self._tell("error", "failed", text, file=failure.name, file_hash=failure.file_hash)
+
+    def skipped(self, pipeline: PipelineError) -> None:
+        complain(pipeline.error, pipeline=pipeline.pipeline)
+
+    def finished(self, report: Report) -> None:
+        self.close()
+        self.reports.append(report)
+        if self.summarises and not self.as_json and (report.committed or not report.error):
+            summarise(report, self.pipeline.naming)
+        if report.error:
+            complain(report.error, pipeline=report.pipeline)
+        else:
+            self._recall_failures(report)
+        if self.as_json:
+            facts = {"files": report.files, "rows": report.rows, "steps": report.steps}
+            level = "error" if report.exit_code else "info"
+            self._tell(level, "finished", headline(report), exit_code=report.exit_code, **facts)
+
+    def _recall_failures(self, report: Report) -> None:
+        for failure in (each for each in report.unresolved if each not in self.failures):
+            text = f"{failure.name} failed on {failure.at:%Y-%m-%d}, and is unresolved:\n{failure.reason}"
+            self._tell("error", "unresolved", text, file=failure.name, file_hash=failure.file_hash)
+        if report.unresolved and not report.dry_run:
+            self.notice(
+                "A failed file is tried again when it or the pipeline changes. To give it up: "
+                f"filedge requeue {self.pipeline.naming} --dismiss --reason TEXT FILE"
+            )
 
     def progress(self, done: int, total: int, name: str) -> None:
-        if self.as_json or not sys.stderr.isatty() or time.monotonic() - self.started < BAR_AFTER_SECONDS:
+        if self.as_json or not sys.stderr.isatty() or time.monotonic() - self.since < BAR_AFTER_SECONDS:
             return
         if self.bar is None:
             from rich import progress

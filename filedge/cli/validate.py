@@ -5,18 +5,20 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-from msgspec.structs import asdict
 
+import filedge
 from filedge.cli import options
 from filedge.cli.output import emit, say, table, warn
-from filedge.errors import DataError, UsageError, counted, quoted, suggestion
+from filedge.errors import counted, quoted
+from filedge.results import (
+    PreviewedItem,
+    RowFault,
+    Validation,
+)
 from filedge.review.wording import remarks
-
-if TYPE_CHECKING:
-    from filedge.engine.checks.rejections import Rejection
 
 SHOWN = 5  # lines of each group of faults
 
@@ -31,33 +33,27 @@ def validate(choice: options.Choice, file: str, as_json: bool) -> None:
     \b
     filedge validate --pipeline orders orders.csv
     """
-    from filedge.engine.checks.validate_file import validate_file
+    found = filedge.validate(choice.load(), file)
+    emit(found) if as_json else say("\n".join(_described(found)))
+    sys.exit(0 if found.valid else 1)
 
-    found = validate_file(choice.load().definition, file, every_fault=True)
-    name, clean = found.load.name, not (found.failure or found.rejections)
-    if as_json:
-        faults = [{key: value for key, value in asdict(each).items() if key != "file"} for each in found.rejections]
-        verdict = {"valid": clean, "loads": not found.failure, "file_faults": found.file_faults, "faults": faults}
-        emit({**found.load.as_json(), **verdict})
-        sys.exit(0 if clean else 1)
-    for text in (*_grouped(name, found.rejections), *found.file_faults):
-        say(text + "\n")
-    if clean:
-        say(f"{name} is valid: {found.load.counts}.")
-    elif found.failure:
-        counts = found.load.counts
-        rows = f", with faults in {counts.rejected:,} of {counted(counts.read, 'row')}" if counts.rejected else ""
-        say(f"{name} would fail{rows}. A run would deliver none of it.")
+
+def _described(found: Validation) -> Iterator[str]:
+    name, rows = found.name, found.rows
+    yield from (text + "\n" for text in (*_grouped(name, found.faults), *found.file_faults))
+    if found.valid:
+        yield f"{name} is valid: {rows}."
+    elif found.loads:
+        yield f"{name} would load, with dead letters: {rows}."
     else:
-        say(f"{name} would load, with dead letters: {found.load.counts}.")
-    for remark in remarks(found.load):
-        say(f"  {remark}")
-    sys.exit(0 if clean else 1)
+        faults = f", with faults in {rows.rejected:,} of {counted(rows.read, 'row')}" if rows.rejected else ""
+        yield f"{name} would fail{faults}. A run would deliver none of it."
+    yield from (f"  {remark}" for remark in remarks(found))
 
 
-def _grouped(name: str, rejections: Sequence[Rejection]) -> Iterator[str]:
-    groups: dict[tuple[str, str | None, str], list[Rejection]] = {}
-    for each in rejections:
+def _grouped(name: str, faults: Sequence[RowFault]) -> Iterator[str]:
+    groups: dict[tuple[str, str | None, str], list[RowFault]] = {}
+    for each in faults:
         groups.setdefault((each.item, each.column, each.reason), []).append(each)
     several = len({item for item, _, _ in groups}) > 1
     for (item, column, reason), own in groups.items():
@@ -83,33 +79,27 @@ def preview(choice: options.Choice, file: str, most: int, item: str | None, as_j
     \b
     filedge preview --pipeline orders --rows 5 orders.csv
     """
-    from filedge.engine.checks.validate_file import validate_file
-    from filedge.rows.arrays import as_text, whole
-
-    definition = choice.load().definition
-    if item is not None and item not in definition.items:
-        raise UsageError(f"there is no item {quoted(item)}", advice=suggestion(item, definition.items))
-    found = validate_file(definition, file, rows=most)
-    if found.failure:
-        raise DataError(found.failure)
-    for name, rows in found.rows.items():
-        if item in (None, name):
-            columns = definition.delivered[name]
-            cells = list(zip(*(as_text(whole(rows[each])).to_pylist() for each in columns), strict=True))
-            types = [column.type for column in columns.values()]
-            if as_json:
-                for row in cells:
-                    pairs = zip(columns, map(_json_value, row, types), strict=True)
-                    print("{" + ", ".join(f"{json.dumps(key)}: {value}" for key, value in pairs) + "}")
-                continue
-            right = [at for at, type in enumerate(types) if type in ("integer", "decimal", "float")]
-            body: list[Any] = [
-                ["∅" if cell is None else cell[:60] + "…" * (len(cell) > 60) for cell in row] for row in cells
-            ]
-            say(f"{name}: {len(cells):,} of {counted(found.load.items[name].delivered, 'row')}")
-            say(table([list(columns), types, *body], right) + "\n")
-    for remark in remarks(found.load):
+    found = filedge.preview(choice.load(), file, rows=most, item=item)
+    for name, own in found.items.items():
+        if as_json:
+            sys.stdout.writelines(f"{line}\n" for line in _json_lines(own))
+        else:
+            say(f"{name}: {len(own.text):,} of {counted(found.file.items[name].delivered, 'row')}\n{_table(own)}\n")
+    for remark in remarks(found.file):
         warn(remark)
+
+
+def _table(item: PreviewedItem) -> str:
+    types = list(item.types.values())
+    right = [at for at, type in enumerate(types) if type in ("integer", "decimal", "float")]
+    body = [["∅" if cell is None else cell[:60] + "…" * (len(cell) > 60) for cell in row] for row in item.text]
+    return table([list(item.types), types, *body], right)
+
+
+def _json_lines(item: PreviewedItem) -> Iterator[str]:
+    for row in item.text:
+        pairs = zip(item.types, map(_json_value, row, item.types.values()), strict=True)
+        yield "{" + ", ".join(f"{json.dumps(key)}: {value}" for key, value in pairs) + "}"
 
 
 def _json_value(text: str | None, type: str) -> str:
@@ -123,18 +113,13 @@ def _json_value(text: str | None, type: str) -> str:
 @options.watched_dir
 @options.audit_db_url
 @options.as_json
-def healthcheck(choice: options.Choice, dir: str | None, audit_db_url: str | None, as_json: bool) -> None:
+def healthcheck(choice: options.Choice, as_json: bool, **given: Any) -> None:
     """Say whether the Audit DB, the watched directory, the destinations and the interpreters are usable.
 
     \b
     filedge healthcheck --pipeline orders
     """
-    from filedge.engine.operations import healthcheck
-
-    checks = list(healthcheck.healthcheck(choice.load(), dir, audit_db_url))
-    code = max(check.exit_code for check in checks)
-    if as_json:
-        emit({"ok": not code, "checks": [{"name": c.name, "ok": not c.exit_code, "detail": c.detail} for c in checks]})
-    else:
-        say(table([("FAILED" if check.exit_code else "ok", check.name, check.detail) for check in checks]))
-    sys.exit(code)
+    health = filedge.healthcheck(choice.load(), **given)
+    rows = [("ok" if check.ok else "FAILED", check.name, check.detail) for check in health.checks]
+    emit(health) if as_json else say(table(rows))
+    sys.exit(health.exit_code)

@@ -63,12 +63,11 @@ class ReadMetadata(Struct):
 
 
 class SourceFile(Struct, frozen=True, eq=False):
-    number: int  # its place in the group that is being loaded
+    number: int  # its number in the group that is being loaded
     name: str
     size: int
     stream: BinaryIO
     metadata: ReadMetadata = field(default_factory=ReadMetadata)
-    is_correction: bool = False  # it holds corrected dead letters, whatever the pipeline's format
 
 
 class Chunk(Struct, frozen=True):
@@ -102,7 +101,7 @@ class Reader(Protocol[P]):
     """Both methods raise DataError for what spoils a whole file."""
 
     def split(self, file: SourceFile) -> Iterator[P]:
-        """Read `file` from front to back, and cut it into chunks of a few megabytes. This should be cheap."""
+        """Read `file` from front to back, and split it into chunks of a few megabytes. This should be cheap."""
 
     def parse(self, chunks: Sequence[P]) -> Parsed:
         """Parse a chunk of a large file, or those of several small ones. Several threads call this at once."""

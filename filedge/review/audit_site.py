@@ -6,6 +6,7 @@ import base64
 import hashlib
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -13,66 +14,68 @@ from typing import Any
 
 from msgspec.structs import asdict, astuple
 
-from filedge.audit import chain, failures, loads
-from filedge.audit.records import now
+from filedge.audit import failures, loads, public
+from filedge.audit.chain import ChainCheck
+from filedge.audit.records import StoredLoad, now
 from filedge.audit.store import Audit
 from filedge.errors import environment_errors, literal
-from filedge.review.wording import told
+from filedge.results.audit import EventDetail, EventKind
+from filedge.review.wording import describe
 from filedge.workspace.files import make_data_folder, shown, write_atomically
 from filedge.workspace.placeholders import without_secrets
 
 
-def _data(audit: Audit) -> dict[str, Any]:
-    texts: dict[str, int] = {}  # most are the same for many files
+class _Texts(dict[str, int]):
+    """Most are the same for many files, so each is stored once and given by its number."""
 
-    def text(value: str) -> int:
-        return texts.setdefault(literal(without_secrets(value)), len(texts))
+    def number(self, text: str) -> int:
+        return self.setdefault(literal(without_secrets(text)), len(self))
 
-    attempts, failed = defaultdict[str, list[Any]](list), dict[str, Any]()
-    for event in audit.events():
-        if event.file_hash:
-            attempts[event.file_hash].append(
-                [event.number, text(event.at), text(event.kind), text(told(event, with_values=False))]
-            )
-        if event.kind == "failed":
-            failed[str(event.file_hash)] = event
-    listed: list[list[Any]] = []
-    for stored in loads.every(audit):
-        load, failure = stored.load, failed.pop(stored.load.file_hash, None)
-        steps = [
-            [fate, step, n] for fate in ("rejected", "dropped") for step, n in load.notes.get(f"{fate}_by", {}).items()
-        ]
-        items = {item: list(astuple(counts)) for item, counts in load.items.items()}
-        state = "correction" if load.corrects and stored.state == "committed" else stored.state
-        more = {
-            "items": items if len(items) > 1 else None,
-            "steps": steps,
-            "corrects": load.corrects,
-            "aside": load.notes.get("lines_set_aside"),
-        }
-        row = [load.name, load.file_hash, state, stored.definition_id, load.size, *astuple(load.counts)]
-        listed.append([*row, {key: value for key, value in more.items() if value}])
-    states = {each.file_hash: each.state for each in failures.every(audit)}
-    for hash, failure in failed.items():
-        listed.append(
-            [failure.detail["name"], hash, states.get(hash, "replaced"), failure.detail["definition"], *[None] * 5, {}]
-        )
-    (count, rows), digests = loads.totals(audit), dict[int, str]()
-    faults = sum(1 for _ in chain.faults(audit, digests))
-    definitions = {
-        id: [[name, without_secrets(own)] for name, own in {"pipeline.yaml": own_text, **json.loads(others)}.items()]
-        for id, own_text, others in audit.query("SELECT * FROM definitions")
+
+def _loaded(stored: StoredLoad) -> list[Any]:
+    load, facts = stored.load, stored.load.facts
+    removed = {"rejected": facts.rejected_by, "dropped": facts.dropped_by}
+    items = {item: list(astuple(counts)) for item, counts in load.items.items()}
+    more = {
+        "items": items if len(items) > 1 else None,
+        "steps": [[outcome, step, count] for outcome, counts in removed.items() for step, count in counts.items()],
+        "corrects": load.corrects,
+        "aside": facts.lines_set_aside,
     }
+    state = "correction" if load.corrects and stored.is_delivered else stored.state
+    row = [load.name, load.file_hash, state, stored.definition_id, load.size, *astuple(load.counts)]
+    return [*row, {key: value for key, value in more.items() if value}]
+
+
+def _data(audit: Audit) -> dict[str, Any]:
+    texts, attempts, failed = _Texts(), defaultdict[str, list[Any]](list), dict[str, EventDetail]()
+    for event in (public.event(each) for each in audit.events() if each.file_hash):
+        told = event.at.isoformat(), event.kind, describe(event, with_values=False)
+        attempts[str(event.file_hash)].append([event.number, *map(texts.number, told)])
+        if event.kind is EventKind.FAILED:
+            failed[str(event.file_hash)] = event.detail
+    loaded = {each.load.file_hash: _loaded(each) for each in loads.every(audit)}
+    states = {each.file_hash: each.state for each in failures.every(audit)}
+    only_failed: Iterator[list[Any]] = (
+        [detail.name or "", hash, states.get(hash, EventKind.REPLACED), detail.definition or "", *[None] * 5, {}]
+        for hash, detail in failed.items()
+        if hash not in loaded
+    )
+    listed = [
+        [literal(name), hash, texts.number(state), texts.number(id), *rest, attempts[hash]]
+        for name, hash, state, id, *rest in (*loaded.values(), *only_failed)
+    ]
+    (count, rows), chain = loads.totals(audit), ChainCheck(audit)
     return {
         "at": now().isoformat(),
         "totals": {"files": count, **asdict(rows)},
-        "chain": {"events": len(digests), "digest": audit.head()[1], "faults": faults},
-        "files": [
-            [literal(name), hash, text(state), text(id), *rest, attempts[hash]]
-            for name, hash, state, id, *rest in listed
-        ],
+        "chain": {"events": len(chain.digests), "digest": audit.head()[1], "faults": len(chain.faults)},
+        "files": listed,
         "texts": list(texts),
-        "definitions": definitions,
+        "definitions": {
+            id: [[name, without_secrets(own)] for name, own in {"pipeline.yaml": text, **attachments}.items()]
+            for id, text, attachments in audit.definitions()
+        },
     }
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
-from msgspec import Struct
 from pydantic import BaseModel
 
 from filedge.definition.items import Column, Columns
 from filedge.definition.pipeline import Definition, Step
 from filedge.definition.yaml.writing import flow
 from filedge.exporters.protocol import Exporter, Migratable
+from filedge.results.workspace import Change
 from filedge.workspace.registry import Entry
 
 # Options whose change makes other rows or other values come out, with nothing to show for it.
@@ -33,11 +33,6 @@ _RISKY = {
     "audit_db": "a destination refuses any Audit DB but the one that loaded it",
     "watched_directory": "other files are loaded",
 }
-
-
-class Change(Struct, frozen=True):
-    text: str
-    risk: str | None = None
 
 
 def _plain(model: BaseModel | None) -> dict[str, Any]:

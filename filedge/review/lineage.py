@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import cast
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from filedge.audit import dead_letters, loads
-from filedge.audit.records import StoredLoad
+from filedge.audit import dead_letters, loads, public
+from filedge.audit.records import Decision, StoredLoad
 from filedge.audit.store import Audit
-from filedge.engine.delivery.destinations import destination_specs, opened
+from filedge.engine.delivery.destinations import DestinationSpec, destination_specs, opened
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, quoted, suggestion
-from filedge.exporters.protocol import (
-    HASH,
-    Readable,
-    Table,
-    columns_at,
-)
+from filedge.exporters.protocol import HASH, Readable, Table, columns_at
 from filedge.libraries import np, pa, pc
+from filedge.results.audit import Trace
 from filedge.rows.arrays import arrow_type, as_text, mask, try_cast, whole
 from filedge.rows.convert.column import Hints, convert
 
 MOST_ROWS = 50
-_PLAIN = ("string", "integer")
+MOST_EVENTS = 1000
+_SEARCHABLE = ("string", "integer")  # every destination compares these two types as Arrow does
 
 
 class Origin(Struct, frozen=True):
@@ -37,53 +35,45 @@ def _wanted(table: Table, name: str, text: str) -> pa.Scalar:
     column = table.columns[name].model_copy(update={"implied_decimals": False, "decimal_mark": None})
     values = convert(pa.array([text]), column, np.zeros(1, np.int32), Hints()).values
     if values.null_count:
-        raise UsageError(f"{quoted(text)} is no {column.described}, which {name} is")
+        raise UsageError(f"is no {column.described}, which {name} is", value=text)
     return values[0]
+
+
+def _tables_with(pipeline: Pipeline, names: Sequence[str]) -> list[tuple[DestinationSpec, Table]]:
+    items = pipeline.definition.items
+    tables = [(spec, table) for spec in destination_specs(pipeline) for table in spec.tables if table.item in items]
+    if found := [(spec, table) for spec, table in tables if all(name in table.columns for name in names)]:
+        return found
+    known = [name for _, table in tables for name in table.columns]
+    for name in (name for name in names if name not in known):
+        raise UsageError(f"there is no column {quoted(name)}", advice=suggestion(name, known))
+    raise UsageError("no item has all those columns")
+
+
+def _search(destination: Readable, table: Table, values: Mapping[str, str]) -> Iterator[Origin]:
+    wanted = {name: _wanted(table, name, text) for name, text in values.items()}
+    if not set(values).issubset(columns_at(destination, table)):
+        return
+    searchable = {name: each.as_py() for name, each in wanted.items() if table.columns[name].type in _SEARCHABLE}
+    for rows in destination.search(table, list(dict.fromkeys([*values, HASH, "_source_row"])), searchable):
+        same = np.ones(len(rows), bool)
+        for name, value in wanted.items():
+            typed = try_cast(whole(rows[name]), arrow_type(table.columns[name]))
+            same &= typed is not None and mask(pc.equal(typed, value))
+        hashes, lines = (
+            as_text(whole(rows[each])).filter(same)[:MOST_ROWS].to_pylist() for each in (HASH, "_source_row")
+        )
+        yield from (Origin(table.id, hash or "", int(line or 0)) for hash, line in zip(hashes, lines, strict=True))
 
 
 def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
     """Of the delivered rows with these values. They are looked for in every table that can be read."""
-    tables = [
-        (place, table)
-        for place in destination_specs(pipeline)
-        for table in place.tables
-        if table.item in pipeline.definition.items
-    ]
-    if not any(values.keys() <= table.columns.keys() for _, table in tables):
-        names = [name for _, table in tables for name in table.columns]
-        unknown = next((name for name in values if name not in names), None)
-        raise UsageError(
-            f"there is no column {quoted(unknown)}.{suggestion(unknown, names)}"
-            if unknown
-            else "no item has all those columns."
-        )
     found: dict[tuple[str, int, str], Origin] = {}
-    for place, table in sorted(tables, key=lambda each: each[1].options.mode != "append"):
-        usable = (
-            table.options.can(Readable)
-            and values.keys() <= table.columns.keys()
-            and place.options.exists(pipeline.root)
-        )
-        if not usable:
-            continue
-        wanted = {name: _wanted(table, name, text) for name, text in values.items()}
-        # Every destination compares these two types as Arrow does.
-        plain = {name: each.as_py() for name, each in wanted.items() if table.columns[name].type in _PLAIN}
-        with opened([place], pipeline.root) as [(_, destination)]:
-            if not values.keys() <= set(columns_at(destination, table)):
-                continue
-            for rows in cast(Readable, destination).search(
-                table, list(dict.fromkeys([*values, HASH, "_source_row"])), plain
-            ):
-                same = np.ones(len(rows), bool)
-                for name, value in wanted.items():
-                    typed = try_cast(whole(rows[name]), arrow_type(table.columns[name]))
-                    same &= typed is not None and mask(pc.equal(typed, value))
-                hashes, lines = (
-                    as_text(whole(rows[name])).filter(same)[:MOST_ROWS].to_pylist() for name in (HASH, "_source_row")
-                )
-                for hash, line in zip(hashes, lines, strict=True):
-                    found.setdefault((hash, line, table.item), Origin(table.id, hash or "", int(line or 0)))
+    for spec, table in sorted(_tables_with(pipeline, list(values)), key=lambda each: each[1].options.mode != "append"):
+        if table.options.can(Readable) and spec.options.exists(pipeline.root):
+            with opened([spec], pipeline.root) as [(_, destination)]:
+                for origin in _search(cast(Readable, destination), table, values):
+                    found.setdefault((origin.file_hash, origin.line, table.item), origin)
     return list(found.values())[:MOST_ROWS]
 
 
@@ -92,23 +82,56 @@ def _within(line: int, ranges: str) -> bool:
     return any(int(each[0]) <= line <= int(each[-1]) for each in bounds)
 
 
-def fates(pipeline: Pipeline, audit: Audit, file: StoredLoad, line: int) -> Iterator[str]:
+def _outcomes(pipeline: Pipeline, audit: Audit, file: StoredLoad, line: int) -> Iterator[str]:
     load = file.load
-    fixes = loads.corrections_of(audit, [load.file_hash])
-    for letter in dead_letters.of(audit, file.commit_id, load):
-        if letter.line != line:
-            continue
-        yield f"rejected by {letter.step}: {letter.reason}"
-        for fix in fixes:
-            if (letter.item, letter.position) in dead_letters.positions(fix.load):
-                said = fix.load.notes["corrected"]
-                yield f"corrected by {said['who']} on {fix.at[:10]}, as {fix.load.file_hash[:12]}: {said['why']}"
-    yield from (
-        f"dropped by {step}: it {why}"
-        for _, step, why, lines in dead_letters.drops(audit, file)
-        if _within(line, lines)
-    )
-    if _within(line, load.notes.get("set_aside_at", "")):
+    corrections = loads.corrections_of(audit, [load.file_hash])
+    for row in (each for each in dead_letters.of(audit, file.commit_id, load) if each.line == line):
+        yield f"rejected by {row.step}: {row.reason}"
+        for each in corrections:
+            if (row.item, row.position) in dead_letters.positions(each.load):
+                said = each.load.plan.corrected or Decision()
+                yield f"corrected by {said.who} on {each.at:%Y-%m-%d}, as {each.load.file_hash[:12]}: {said.why}"
+    drops = (each for each in dead_letters.drops(audit, file) if _within(line, each.lines))
+    yield from (f"dropped by {each.step}: it {each.reason}" for each in drops)
+    if _within(line, load.facts.set_aside_at):
         yield "set aside as title, footer or totals"
-    rows = origins(pipeline, {HASH: load.file_hash, "_source_row": str(line)}) if file.state == "committed" else []
+    rows = origins(pipeline, {HASH: load.file_hash, "_source_row": str(line)}) if file.is_delivered else []
     yield from (f"delivered, and found at {id}" for id in dict.fromkeys(each.exporter for each in rows))
+
+
+def _no_row(line: int, last: int) -> str:
+    if line > last:
+        return f"past the file's last row, which starts on line {last}" if last else "the file has no rows"
+    return (
+        "neither rejected nor dropped, and no table has a row of it. It may be a header, empty or inside a quoted "
+        "cell; if not, `filedge verify` says whether rows are missing"
+    )
+
+
+def _trace(audit: Audit, file: StoredLoad, line: int | None, outcomes: Sequence[str]) -> Trace:
+    load = file.load
+    return Trace(
+        **asdict(public.audited_file(file)),
+        line=line,
+        fates=outcomes,
+        exporters=loads.destinations_of(audit, load.file_hash),
+        definition=audit.definition_text(file.definition_id),
+        events=[public.event(each, load.name) for each in audit.latest_events(MOST_EVENTS, [load.file_hash])],
+    )
+
+
+def trace_file(pipeline: Pipeline, audit: Audit, name: str, line: int | None) -> Iterator[Trace]:
+    """Each file of that name or hash."""
+    for file in loads.named(audit, name) or [loads.the_one(audit, name)]:
+        outcomes = (
+            (list(_outcomes(pipeline, audit, file, line)) or [_no_row(line, file.load.facts.last_line)]) if line else []
+        )
+        yield _trace(audit, file, line, outcomes)
+
+
+def trace_rows(pipeline: Pipeline, audit: Audit, values: Mapping[str, str]) -> Iterator[Trace]:
+    rows = origins(pipeline, values)
+    if not (known := loads.by_hash(audit, {each.file_hash for each in rows})):
+        raise UsageError("no row that this pipeline delivered has those values")
+    for row in (each for each in rows if each.file_hash in known):
+        yield _trace(audit, known[row.file_hash], row.line, [f"delivered, and found at {row.exporter}"])

@@ -14,7 +14,8 @@ from filedge.definition.yaml.document import parse_document
 from filedge.engine.kinds import KINDS
 from filedge.engine.pipeline import load
 from filedge.errors import FiledgeError, UsageError, environment_errors, quoted
-from filedge.review.definition_diff import Change, changes, entry_changes
+from filedge.results.workspace import Change
+from filedge.review.definition_diff import changes, entry_changes
 from filedge.workspace.files import resolve
 from filedge.workspace.registry import REGISTRY, parse_registry, read_registry
 
@@ -33,7 +34,8 @@ def _git(root: Path, *arguments: str) -> str | None:
 
 
 def _text_at(root: Path, commit: str, path: str) -> str:
-    if (text := _git(root, "show", f"{commit}:./{os.path.relpath(resolve(root, path), root)}")) is None:
+    relative = Path(os.path.relpath(resolve(root, path), root)).as_posix()
+    if (text := _git(root, "show", f"{commit}:./{relative}")) is None:
         raise UsageError(f"{path} is not in that revision")
     return text
 

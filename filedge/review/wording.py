@@ -1,69 +1,77 @@
 """The audit's events, and what happened to a file, in words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
-from filedge.audit.records import Counts, Event, Load
 from filedge.errors import counted, quoted
+from filedge.results.audit import Event, EventDetail, EventKind
+from filedge.results.files import LoadedFile
+
+_MARKS = {",": "with a decimal comma", ".": "with a decimal point"}
 
 
-def told(event: Event, *, with_values: bool = True) -> str:
+def _load(detail: EventDetail) -> str:
+    return ("a correction: " if detail.corrects else "again: " if detail.reloaded else "") + str(detail.rows)
+
+
+def _displaced(detail: EventDetail) -> str:
+    return f"its place was taken by {str(detail.by)[:12]}"
+
+
+_FACTS: Mapping[EventKind, Callable[[EventDetail], str]] = {
+    EventKind.COMMITTED: _load,
+    EventKind.RESTORED: _load,
+    EventKind.FAILED: lambda detail: str(detail.reason).partition("\n")[0],
+    EventKind.SUPERSEDED: _displaced,
+    EventKind.REPLACED: _displaced,
+    EventKind.DUPLICATE: lambda detail: f"it came again as {detail.name}, and was not loaded twice",
+    EventKind.DEFINED: lambda detail: f"definition {detail.definition}",
+    EventKind.MIGRATED: lambda detail: f"{detail.exporter} gained {', '.join(detail.added or ())}",
+    EventKind.OBSERVED: lambda detail: f"what {detail.aspect} had missed was sent",
+    EventKind.UNOBSERVED: lambda detail: f"what {detail.aspect} had missed was given up",
+    EventKind.ABANDONED: lambda detail: "a commit was cut short before any destination had it",
+}
+
+
+def describe(event: Event, *, with_values: bool = True) -> str:
     """A failure's reason quotes the file's values, so it can be left out."""
     detail = event.detail
-    person = detail.get("again") or detail.get("corrected") or detail
-    said = [f"by {person['who']}"] if "who" in person else []
-    if "why" in person:
-        said.append(person["why"])
-    match event.kind:
-        case "committed" | "restored":
-            what = "a correction: " if "corrects" in detail else "again: " if "again" in detail else ""
-            facts = what + str(sum((Counts(**each) for each in detail["items"].values()), Counts()))
-        case "failed":
-            facts = detail["reason"].partition("\n")[0] if with_values else f"under definition {detail['definition']}"
-        case "superseded" | "replaced":
-            facts = f"its place was taken by {detail['by'][:12]}"
-        case "duplicate":
-            facts = f"it came again as {detail['name']}, and was not loaded twice"
-        case "defined":
-            facts = f"definition {detail['id']}"
-        case "migrated":
-            facts = f"{detail['exporter']} gained {', '.join(detail['added'])}"
-        case "observed" | "unobserved":
-            facts = f"what {detail['aspect']} had missed was {'sent' if event.kind == 'observed' else 'given up'}"
-        case "abandoned":
-            facts = "a commit was cut short before any destination had it"
-        case _:
-            facts = ""
-    return "; ".join(filter(None, [facts, ": ".join(said)]))
+    facts = _FACTS[event.kind](detail) if event.kind in _FACTS else ""
+    if event.kind is EventKind.FAILED and not with_values:
+        facts = f"under definition {detail.definition}"
+    decision = ": ".join(filter(None, [detail.who and f"by {detail.who}", detail.why]))
+    return "; ".join(filter(None, [facts, decision]))
 
 
-def remarks(load: Load, *, new_columns: bool = True) -> Iterator[str]:
+def remarks(file: LoadedFile, *, new_columns: bool = True) -> Iterator[str]:
     """What happened to a file besides its rows being delivered."""
-    notes = load.notes
-    if notes.get("extends") and load.supersedes:
+    yield from _relations(file)
+    yield from (f"{count:,} rejected by {step}" for step, count in file.rejected_by.items())
+    yield from (f"{count:,} dropped by {step}" for step, count in file.dropped_by.items())
+    if new_columns and (names := file.new_columns):
+        yield f"left out {counted(len(names), 'undeclared column')}: {', '.join(map(quoted, names[:20]))}"
+    if names := file.absent_columns:
+        yield f"no record has {', '.join(map(quoted, names[:20]))}"
+    if file.dialect.get("encoding") == "cp1252":
+        yield "it is not UTF-8, and was read as Windows-1252"
+    for column, spelling in file.spellings.items():
+        yield f"{column} was read {_MARKS.get(spelling, f'as {spelling}')}"
+    if count := file.lines_set_aside:
+        lines = re.sub(r"(?<=.{40}),.*", ",…", file.set_aside_at)
+        yield f"set aside as title, footer or totals: {'line' if count == 1 else 'lines'} {lines}"
+
+
+def _relations(file: LoadedFile) -> Iterator[str]:
+    if file.extends:
         yield "it extends the file loaded before under this name, and takes its place"
-    elif len(load.supersedes) > notes.get("corrections_withdrawn", 0):
+    elif len(file.supersedes) > file.corrections_withdrawn:
         yield "it takes the place of what was loaded before under this name"
-    if load.corrects or "again" in notes:
-        yield "a correction of rejected rows" if load.corrects else "loaded again"
-    if count := notes.get("corrections_withdrawn"):
+    if file.corrects or file.reloaded:
+        yield "a correction of rejected rows" if file.corrects else "loaded again"
+    if count := file.corrections_withdrawn:
         yield f"{counted(count, 'correction')} of its dead letters no longer applied, and went with the old rows"
         yield "lines of it that are still rejected are open dead letters again"
-    if notes.get("beside"):
+    if file.added_to_same_name:
         yield "its rows are added to those of an earlier file of this name"
-    if notes.get("after_failed"):
+    if file.resolves_failure:
         yield "it counts as the correction of the file that failed at this path, which was never delivered"
-    for fate in ("rejected", "dropped"):
-        yield from (f"{count:,} {fate} by {step}" for step, count in notes.get(f"{fate}_by", {}).items())
-    if new_columns and (names := notes.get("new_columns")):
-        yield f"left out {counted(len(names), 'undeclared column')}: {', '.join(map(quoted, names[:20]))}"
-    if names := notes.get("absent_columns"):
-        yield f"no record has {', '.join(map(quoted, names[:20]))}"
-    if notes.get("dialect", {}).get("encoding") == "cp1252":
-        yield "it is not UTF-8, and was read as Windows-1252"
-    for column, spelling in notes.get("spellings", {}).items():
-        words = {",": "with a decimal comma", ".": "with a decimal point"}
-        yield f"{column} was read {words.get(spelling, f'as {spelling}')}"
-    if count := notes.get("lines_set_aside"):
-        lines = re.sub(r"(?<=.{40}),.*", ",…", notes["set_aside_at"])
-        yield f"set aside as title, footer or totals: {'line' if count == 1 else 'lines'} {lines}"

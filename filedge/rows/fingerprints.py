@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections.abc import Callable, Collection
-from typing import Any
 
+from msgspec import Struct
 from xxhash import xxh3_64, xxh3_64_intdigest
 
 from filedge.libraries import Array, Ints, np, pa, pc
@@ -13,6 +13,14 @@ from filedge.rows.arrays import as_text, counts_by_file, is_text, present, text_
 from filedge.rows.batch import Batch
 
 _SAMPLED = [*range(1, 16), *(2**power for power in range(4, 48))]
+
+
+class Fingerprint(Struct, frozen=True):
+    """Of one item's rows, as the audit keeps it."""
+
+    rows: int
+    last_line: int
+    columns: dict[str, str]  # a digest of each
 
 
 class ContentFingerprint:
@@ -24,14 +32,14 @@ class ContentFingerprint:
         self.filled: set[str] = set()
 
     @property
-    def record(self) -> dict[str, Any]:
+    def record(self) -> Fingerprint:
         """Without the empty columns, so that it does not matter whether the file has those."""
         digests = {
             name: f"{(data.intdigest() + 3 * lengths.intdigest()) % 2**48:x}"
             for name, (data, lengths) in self.sums.items()
             if name in self.filled
         }
-        return {"rows": self.rows, "last_line": self.last_line, "columns": digests}
+        return Fingerprint(self.rows, self.last_line, digests)
 
 
 def _bytes_of(cells: Array) -> tuple[Ints, Ints]:

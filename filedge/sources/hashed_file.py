@@ -6,19 +6,20 @@ import hashlib
 import io
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, BinaryIO, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_128
 
-from filedge.audit.records import Counts, EarlierVersion, StoredLoad
+from filedge.audit.records import EarlierVersion
+from filedge.cancellation import CancelToken
 from filedge.errors import environment_errors
-from filedge.sources.listing import DirectoryEntry, entry_at, of_file
+from filedge.sources.entries import DirectoryEntry, entry_at, of_file
 from filedge.workspace.buckets import is_uri, located
 
 SMALL_BYTES = 4 << 20  # a file up to this size is read once, and shares a commit with others
@@ -32,56 +33,15 @@ class Changed(Exception):
     """The bytes that were read are not the bytes that were hashed."""
 
 
-class ResumePoint(Struct, frozen=True):
-    """An exporter keeps what it has of a file as far as this line, so those lines must come out as they did."""
-
-    line: int
-    counts: Counts
-    exporter: str
-    item: str | None = None  # if `line` and `counts` are of this item alone
-
-
-class Arrival(Struct, frozen=True, dict=True):
-    seen: DirectoryEntry
+class HashedFile(Struct, frozen=True):
+    entry: DirectoryEntry
     size: int
     hash: str
     content: bytes | None  # of a small file
-    starts: Sequence[EarlierVersion] = ()  # the loaded files that this one starts with
+    prefixes: Sequence[EarlierVersion] = ()  # those of the shorter files whose bytes it starts with
     checksum: bytes = b""  # of a large file
     ends_line: bool = True  # by its last bytes, whatever its format
     copy: BinaryIO | None = None  # of a large object
-    # How it stands to what is delivered. `resends.py` and `succession.py` fill these in.
-    before: StoredLoad | None = None  # the last load of these same bytes
-    notes: Mapping[str, Any] = {}  # for its load
-    objection: str | None = None  # why it must fail
-    kept: Sequence[ResumePoint] = ()
-    requeued: bool = False
-    known_as: str | None = None  # the name that it was first loaded under
-    # Of a correction: the file that it corrects, and that file's spellings by item and column.
-    corrects: str | None = None
-    spellings: Mapping[tuple[str, str], str] = {}
-
-    @cached_property
-    def name(self) -> str:
-        return self.known_as or self.seen.name
-
-    @property
-    def extends(self) -> list[str]:
-        return [each.file_hash for each in self.starts if each.state == "committed"]
-
-    @property
-    def displaces(self) -> list[str]:
-        """The loads whose keys it must not be judged by."""
-        return [*self.notes.get("supersedes", ()), *([self.hash] if self.before else [])]
-
-    @property
-    def reloads(self) -> StoredLoad | None:
-        """The load whose place in the order it keeps. Bytes that have been sent again get a new one."""
-        return None if "supersedes" in self.notes else self.before
-
-    @property
-    def replayed(self) -> bool:
-        return bool(self.requeued or self.before or self.corrects)
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
@@ -95,17 +55,17 @@ class Arrival(Struct, frozen=True, dict=True):
                 yield copy
             return
         try:
-            file = _Checking(self.seen.path)
+            file = _Checking(self.entry.path)
         except FileNotFoundError:
             raise Changed from None
         with file:
             try:
                 yield file
             except Exception:
-                if not file.untouched(self.seen):
+                if not file.untouched(self.entry):
                     raise Changed from None
                 raise
-            if file.checksum() != self.checksum or not file.untouched(self.seen):
+            if file.checksum() != self.checksum or not file.untouched(self.entry):
                 raise Changed
 
 
@@ -131,23 +91,23 @@ class _Checking(io.FileIO):
             pass
         return self.sum.digest()
 
-    def untouched(self, seen: DirectoryEntry) -> bool:
-        return of_file(seen.path, os.fstat(self.fileno())) == seen
+    def untouched(self, entry: DirectoryEntry) -> bool:
+        return of_file(entry.path, os.fstat(self.fileno())) == entry
 
 
-def downloaded(seen: DirectoryEntry) -> BinaryIO:
+def downloaded(entry: DirectoryEntry) -> BinaryIO:
     """An object, in memory or in a temporary file. Raises Changed if it was replaced since it was listed."""
     import tempfile
 
-    store, key = located(seen.path)
-    copy = cast(BinaryIO, io.BytesIO() if seen.size <= SMALL_BYTES else tempfile.TemporaryFile())  # noqa: SIM115
-    with environment_errors(seen.text):
+    store, key = located(entry.path)
+    copy = cast(BinaryIO, io.BytesIO() if entry.size <= SMALL_BYTES else tempfile.TemporaryFile())  # noqa: SIM115
+    with environment_errors(entry.text):
         try:
-            for start in range(0, seen.size, 8 * SMALL_BYTES):
-                copy.write(store.cat_file(key, start=start, end=min(seen.size, start + 8 * SMALL_BYTES)))
+            for start in range(0, entry.size, 8 * SMALL_BYTES):
+                copy.write(store.cat_file(key, start=start, end=min(entry.size, start + 8 * SMALL_BYTES)))
         finally:
             try:
-                if entry_at(seen.path) != seen:
+                if entry_at(entry.path) != entry:
                     raise Changed
             except FileNotFoundError:
                 raise Changed from None
@@ -169,39 +129,46 @@ def fetching(files: Sequence[DirectoryEntry]) -> Iterator[tuple[DirectoryEntry, 
 
 
 def hashed(
-    seen: DirectoryEntry, shorter: Sequence[EarlierVersion] = (), download: Callable[[], BinaryIO] | None = None
-) -> Arrival:
+    entry: DirectoryEntry,
+    shorter: Sequence[EarlierVersion] = (),
+    download: Callable[[], BinaryIO] | None = None,
+    cancel: CancelToken | None = None,
+) -> HashedFile:
     """`shorter` has the files that this one may start with, shortest first."""
-    if is_uri(seen.path):
-        copy = download() if download else downloaded(seen)
-        return replace(_hashed(copy, seen, shorter), copy=copy if seen.size > SMALL_BYTES else None)
-    with io.FileIO(seen.path) as file:
-        arrival = _hashed(file, seen, shorter)
-        if of_file(seen.path, os.fstat(file.fileno())) != seen:
+    if is_uri(entry.path):
+        copy = download() if download else downloaded(entry)
+        return replace(_hashed(copy, entry, shorter, cancel), copy=copy if entry.size > SMALL_BYTES else None)
+    with io.FileIO(entry.path) as file:
+        found = _hashed(file, entry, shorter, cancel)
+        if of_file(entry.path, os.fstat(file.fileno())) != entry:
             raise Changed
-    return arrival
+    return found
 
 
-def _hashed(file: Any, seen: DirectoryEntry, shorter: Sequence[EarlierVersion]) -> Arrival:
-    digest, checksum, size, starts = hashlib.sha256(), _checksum(), 0, []
-    small = seen.size <= SMALL_BYTES
+def _hashed(
+    file: Any, entry: DirectoryEntry, shorter: Sequence[EarlierVersion], cancel: CancelToken | None
+) -> HashedFile:
+    digest, checksum, size, prefixes = hashlib.sha256(), _checksum(), 0, []
+    small = entry.size <= SMALL_BYTES
     # A small file is read into a buffer that holds it all. A large one passes through it in few turns, since
     # each waits for the interpreter while the libraries load.
-    buffer = memoryview(bytearray(seen.size if small else 8 << 20))
-    for end, earlier in (*((each.size, each) for each in shorter), (seen.size, None)):
+    buffer = memoryview(bytearray(entry.size if small else 8 << 20))
+    for end, earlier in (*((each.size, each) for each in shorter), (entry.size, None)):
         while count := file.readinto(room := buffer[size * small :][: end - size]):
             digest.update(room[:count])
             checksum.update(room[:count])
             size += count
+            if cancel:
+                cancel.check()
         if earlier and earlier.file_hash == digest.hexdigest():
-            starts.append(earlier)
-    for at, earlier in enumerate(starts):
+            prefixes.append(earlier)
+    for at, earlier in enumerate(prefixes):
         file.seek(max(0, earlier.size - 2))
         seam = file.read(3)
-        starts[at] = replace(earlier, torn=not (_ends_line(seam[:2]) or _ends_line(seam)))
+        prefixes[at] = replace(earlier, truncated=not (_ends_line(seam[:2]) or _ends_line(seam)))
     content = bytes(buffer[:size]) if small else None
     file.seek(max(0, size - 2))
-    return Arrival(seen, size, digest.hexdigest(), content, starts, checksum.digest(), _ends_line(file.read(2)))
+    return HashedFile(entry, size, digest.hexdigest(), content, prefixes, checksum.digest(), _ends_line(file.read(2)))
 
 
 def _ends_line(data: bytes) -> bool:

@@ -23,7 +23,7 @@ POINTS = (
     "filedge.audit.commits:complete",
     "filedge.audit.commits:abandon",
     "filedge.audit.loads:undo",
-    "filedge.audit.loads:clear_pending",
+    "filedge.audit.dependencies:clear_pending",
     "filedge.exporters.sql.base:Database.commit",
     "filedge.exporters.files.folder:Folder.stage",
     "filedge.exporters.files.folder:Folder.commit",

@@ -84,7 +84,7 @@ def test_workers_and_the_client_are_killed_at_random(space, dask):
     files, draw = 45, random.Random(3)
     expected, _ = locally(files=files)
     scheduler = staffed(dask) if prepare(space, files) else ()
-    script = "from filedge.engine import cluster; cluster.GROUP_FILES = 1; from filedge.cli.main import main; main()"
+    script = "from filedge.engine.loading import groups; groups.GROUP_FILES = 1; import filedge.__main__"
 
     def committed():
         return space.json("status")["files"]["committed"]

@@ -125,7 +125,7 @@ def test_a_file_rewritten_in_mid_load_is_left_for_the_next_run(space, monkeypatc
     space.define({"k": "integer", "v": "string"}, to=LOCAL).land("a.csv", "k,v\n" + "1,old\n" * 900)
     with chunks_of(300):
         report = filedge.run(filedge.load(), listener=Rewriting())
-    assert (report.left, report.committed, report.failed) == (["a.csv"], [], [])
+    assert (report.still_changing, report.committed, report.failed) == (["a.csv"], [], [])
     space.land("a.csv", "k,v\n" + "2,new\n" * 900)
     space.run()
     for kind in LOCAL:

@@ -110,13 +110,9 @@ def test_the_engine_agrees_with_the_reference(steps, files, chunk, grouped):
             own = [row for row in space.records() if row["_source_file_hash"] == load.file_hash]
             found[load.name] = (
                 [(row["_source_row"], row["k"], row["n"]) for row in own],
-                load.counts.rejected,
-                load.counts.dropped,
+                load.rows.rejected,
+                load.rows.dropped,
             )
-            assert (
-                load.counts.read
-                == len(files[int(load.name[0])])
-                == len(own) + load.counts.rejected + load.counts.dropped
-            )
+            assert load.rows.read == len(files[int(load.name[0])]) == len(own) + load.rows.rejected + load.rows.dropped
         assert found == expected
         assert len(space.dead_letters()) == report.rows.rejected

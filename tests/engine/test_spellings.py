@@ -7,7 +7,7 @@ from tests.space import chunks_of
 RECOVERING = {"validate.t": {"recover_on_failure": True, "max_rejected": "100%"}}
 
 
-@pytest.fixture(params=[60, 1 << 20], ids=["in pieces", "whole"], autouse=True)
+@pytest.fixture(params=[60, 1 << 20], ids=["in chunks", "whole"], autouse=True)
 def chunk(request):
     with chunks_of(request.param):
         yield

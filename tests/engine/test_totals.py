@@ -7,7 +7,7 @@ BODY = "ref,qty,amount\n" + "A,1,0.10\n" * 30
 TOTALS = {"label": "Total", "count": "qty", "sums": ["amount"]}
 
 
-@pytest.mark.parametrize("piece", [64, 1 << 20])
+@pytest.mark.parametrize("chunk", [64, 1 << 20])
 @pytest.mark.parametrize(
     ("totals", "footer"),
     [

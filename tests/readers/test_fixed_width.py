@@ -26,7 +26,7 @@ def test_cells_are_cut_by_character(space, text):
     assert space.define(COLUMNS, format="fixed_width").load(text) == ROWS
 
 
-def test_lines_are_counted_across_pieces(space):
+def test_lines_are_counted_across_chunks(space):
     with chunks_of(50):
         assert space.define(COLUMNS, format="fixed_width").load(TEXT.replace("\n", "\r\n") * 9) == ROWS * 9
     assert space.lines() == list(range(1, 28))

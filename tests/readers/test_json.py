@@ -75,7 +75,7 @@ def test_a_nested_array_is_a_child_item_with_its_parents_key(space):
     report = space.run(space.land("a", "\n".join(map(json.dumps, records))))
     assert space.rows(item="orders") == [["A"], ["B"], ["C"]]
     assert space.rows(item="lines") == [["A", "x", "5"], ["A", "y", None], ["C", "z", None]]
-    assert (space.lines("lines"), "new_columns" in report["committed"][0]) == ([1, 1, 3], False)
+    assert (space.lines("lines"), report["committed"][0]["new_columns"]) == ([1, 1, 3], [])
 
 
 def test_a_wrapped_array_is_numbered_by_its_elements(space):

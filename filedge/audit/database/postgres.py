@@ -41,7 +41,7 @@ def connect(url: str, where: str) -> tuple[Any, str | None]:
 
 
 def _storable(values: Sequence[Any]) -> list[Any]:
-    return [each.replace("\0", "\ufffd") if type(each) is str else each for each in values]
+    return [each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in values]
 
 
 class Postgres(Database):

@@ -1,6 +1,5 @@
-"""The Audit DB's tables. docs/stored-formats.md describes them; a change here needs a new version and a migration."""
+"""The Audit DB's tables. docs/stored-formats.md describes them; a change here needs a step in migrations.py."""
 
-VERSION = 1
 APPEND_ONLY = ("events", "definitions")
 
 # In the SQL that SQLite and PostgreSQL share. Each fills in its own words for {serial} and {bytes}.

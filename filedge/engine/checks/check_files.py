@@ -1,6 +1,6 @@
-"""Take a group of files through the graph, and hand on the rows of those that are sound.
+"""Take a group of files through the graph, and hand on the rows of those that pass.
 
-A run, `validate`, `preview` and authoring's rehearsal all come through here, so they cannot disagree.
+A run, `validate`, `preview` and the preview in `filedge author` all come through here, so they cannot disagree.
 """
 
 from __future__ import annotations
@@ -9,20 +9,20 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing
 from typing import Protocol, TypeVar, cast
 
-from filedge.audit.dedupe_index import DedupeIndex
+from msgspec import Struct, field
+
 from filedge.definition.pipeline import Definition
+from filedge.engine.checks.file_rules import apply_rules
 from filedge.engine.checks.formats import Disputed, Spellings
 from filedge.engine.checks.row_counts import GroupCounts
-from filedge.engine.graph.aspect_runner import AspectRunner
-from filedge.engine.graph.batches import Regroup, source_files
+from filedge.engine.graph.batches import OpenFiles, Regroup, open_files
 from filedge.engine.graph.dedupe import BATCH_SHIFT
 from filedge.engine.graph.join import BatchState, Result
-from filedge.engine.graph.stream import ProcessedBatch, stream_batches
+from filedge.engine.graph.stream import BatchStream, ProcessedBatch, RunContext
+from filedge.engine.planned_file import PlannedFile
 from filedge.errors import DataError
 from filedge.exporters.protocol import Exporter
 from filedge.libraries import Mask, np
-from filedge.readers.protocol import SourceFile
-from filedge.sources.hashed_file import Arrival
 
 
 class Sink(Protocol):
@@ -36,78 +36,68 @@ class Sink(Protocol):
 S = TypeVar("S", bound=Sink)
 
 
+class CheckOptions(Struct, frozen=True):
+    context: RunContext = field(default_factory=RunContext)
+    progress: Callable[[int], None] = lambda bytes_done: None
+    to_the_end: bool = False  # a file that has failed is still read on
+    open: Callable[[Definition, Sequence[PlannedFile]], AbstractContextManager[OpenFiles]] = open_files
+
+
 def check_files(
     definition: Definition,
-    arrivals: Sequence[Arrival],
+    planned: Sequence[PlannedFile],
     new_sink: Callable[[], AbstractContextManager[S]],
-    dedupe_index: DedupeIndex | None = None,
-    progress: Callable[[int], None] = lambda bytes_done: None,
-    *,
-    aspects: AspectRunner | None = None,
-    to_the_end: bool = False,
+    options: CheckOptions,
 ) -> tuple[GroupCounts, S]:
     """The result is that of loading the files one after another. Where it might not be, this raises Regroup.
 
-    A file may have to be read again, into a new sink. With `to_the_end`, one that has failed is still read on.
+    A file may have to be read again, into a new sink.
     """
-    spellings = Spellings(definition, settled=dict(arrivals[0].spellings))
+    spellings, aspects = Spellings(definition, settled=dict(planned[0].spellings)), options.context.aspects
     while True:
         try:
             with new_sink() as sink:
-                with source_files(arrivals) as files:
-                    counts = GroupCounts(definition, arrivals, files)
+                with options.open(definition, planned) as opened:
+                    counts = GroupCounts(definition, planned, opened.files)
                     if aspects:
-                        aspects.begin(arrivals)
-                    _Pass(definition, counts, spellings, sink, aspects, to_the_end).run(files, dedupe_index, progress)
+                        aspects.begin(planned)
+                    _Pass(opened, counts, spellings, sink, options).run()
                 if aspects:
-                    aspects.finish(counts)
+                    aspects.finish((file.rows, bool(file.errors)) for file in counts.files)
                 sink.finish(counts)
                 return counts, sink
         except DataError as error:  # a destination has refused a row
-            if len(arrivals) > 1:
+            if len(planned) > 1:
                 raise Regroup from error
             counts.files[0].fail(error)
             return counts, sink
         except Disputed:
-            with source_files(arrivals) as files:
-                spellings.survey(files[0])
+            with options.open(definition, planned) as opened:
+                spellings.survey(opened, options.context.cancel)
 
 
 class _Pass:
+    """One reading of a group."""
+
     def __init__(
-        self,
-        definition: Definition,
-        counts: GroupCounts,
-        spellings: Spellings,
-        sink: Sink,
-        aspects: AspectRunner | None,
-        to_the_end: bool,
+        self, opened: OpenFiles, counts: GroupCounts, spellings: Spellings, sink: Sink, options: CheckOptions
     ) -> None:
-        self.definition, self.counts, self.spellings, self.sink = definition, counts, spellings, sink
-        self.aspects, self.to_the_end, self.lone = aspects, to_the_end, len(counts.files) == 1
+        self.opened, self.counts, self.spellings, self.sink, self.options = opened, counts, spellings, sink, options
+        self.definition, self.lone = counts.definition, len(counts.files) == 1
         self.delivered: dict[tuple[str, int], Mask] = {}  # by item and batch, in a group of several files
 
-    def run(
-        self, files: Sequence[SourceFile], dedupe_index: DedupeIndex | None, progress: Callable[[int], None]
-    ) -> None:
-        self.spellings.start(files)
+    def run(self) -> None:
+        self.spellings.start(self.opened.files)
         for failure in self.spellings.failures:
             self.counts.files[0].fail(failure)
-        batches = stream_batches(
-            self.definition,
-            files,
-            self.definition.graph.order,
-            self._result,
-            self.spellings.hints,
-            dedupe_index,
-            self.aspects,
-        )
+        steps, hints = self.definition.graph.order, self.spellings.hints
+        stream = BatchStream(self.definition, self.opened, steps, self._result, hints, self.options.context)
         try:
-            with closing(batches):
-                for passed in batches:
-                    self._take(passed)
-                    progress(passed.chunk_batch.bytes_done)
-                    if self.lone and not (self.to_the_end or self.counts.passing[0]):
+            with closing(stream.batches()) as batches:
+                for batch in batches:
+                    self._take(batch)
+                    self.options.progress(batch.source.bytes_done)
+                    if self.lone and self.counts.files[0].errors and not self.options.to_the_end:
                         return
         except DataError as error:
             if not self.lone:
@@ -118,7 +108,7 @@ class _Pass:
                 self._close(0)
 
     def _result(self, state: BatchState) -> Result:
-        """It also fails the files that have a row which an exporter cannot take."""
+        """It also fails the files that have a row which an exporter cannot store."""
         result = state.result()
         rows = result.delivered
         for id, exporter in self.definition.exporters.items():
@@ -126,39 +116,41 @@ class _Pass:
                 for where, reason in cast(Exporter, exporter.options).refusals(rows.columns):
                     files, firsts = np.unique(rows.files[where], return_index=True)
                     for file, line in zip(files.tolist(), rows.lines[where][firsts].tolist(), strict=True):
-                        state.refused.setdefault(file, DataError(reason, line, subject=id))
+                        state.failed.setdefault(file, DataError(reason, line, subject=id))
         return result
 
     def _close(self, number: int) -> None:
-        self.counts.files[number].switches = self.spellings.switches(number)
-        self.counts.check(number, complete=True)
+        self.counts.files[number].spellings = self.spellings.switches(number)
+        apply_rules(self.counts.files[number], complete=self.opened.complete)
 
-    def _take(self, passed: ProcessedBatch[Result]) -> None:
-        counts, results = self.counts, passed.items.values()
-        for number, error in passed.chunk_batch.refused.items():
-            counts.files[number].fail(error)
-        for result in results:
-            for number, error in (*self.spellings.weigh(result.state), *result.state.refused.items()):
-                counts.files[number].fail(error)
-            counts.add(result)
-            if self.aspects:
-                self.aspects.count(result)
-        for number in passed.chunk_batch.files:
+    def _take(self, batch: ProcessedBatch[Result]) -> None:
+        for number, error in batch.source.failed.items():
+            self.counts.files[number].fail(error)
+        for result in batch.items.values():
+            self._count(result)
+        for number in batch.source.files:
             if self.lone:
-                counts.check(number, complete=False)
-            elif number not in passed.chunk_batch.refused:
+                apply_rules(self.counts.files[number], complete=False)
+            elif number not in batch.source.failed:
                 self._close(number)
-        passing = counts.passing
-        for result in results:
+        passing = self.counts.passing
+        for result in batch.items.values():
             if result.keys and not self.lone:
                 self._check_kept_rows(result, passing)
             self.sink.take(result, passing)
 
+    def _count(self, result: Result) -> None:
+        for number, error in (*self.spellings.weigh(result.state), *result.state.failed.items()):
+            self.counts.files[number].fail(error)
+        self.counts.add(result)
+        if aspects := self.options.context.aspects:
+            aspects.count(result)
+
     def _check_kept_rows(self, result: Result, passing: Sequence[bool]) -> None:
-        """A row may give way to another file's only if that one is really delivered."""
+        """A row may be dropped as a duplicate of another file's only if that one is really delivered."""
         state = result.state
         delivered = self.delivered[state.item, state.number] = np.zeros(len(state.batch), bool)
-        delivered[result.places] = np.array(passing)[result.delivered.files]
+        delivered[result.indices] = np.array(passing)[result.delivered.files]
         duplicate_of = np.concatenate([each.duplicate_of for each in state.picks])
         batches, rows = duplicate_of >> BATCH_SHIFT, duplicate_of & ((1 << BATCH_SHIFT) - 1)
         if not all(

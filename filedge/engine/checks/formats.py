@@ -11,10 +11,12 @@ from contextlib import closing, suppress
 
 from msgspec import Struct
 
+from filedge.cancellation import CancelToken
 from filedge.definition.items import NUMBERS, Column
 from filedge.definition.pipeline import Definition
+from filedge.engine.graph.batches import OpenFiles
 from filedge.engine.graph.join import BatchState, Conversion
-from filedge.engine.graph.stream import stream_batches
+from filedge.engine.graph.stream import BatchStream, RunContext
 from filedge.errors import DataError, quoted
 from filedge.libraries import Array
 from filedge.readers.protocol import SourceFile
@@ -41,7 +43,7 @@ class Spellings(Struct):
 
     def start(self, files: Sequence[SourceFile]) -> None:
         self.files, self.currencies = files, {}
-        self.chosen = {(0, column_key): spelling for column_key, spelling in self.settled.items()}
+        self.chosen = {(0, key): spelling for key, spelling in self.settled.items()}
 
     def hints(self, item: str, name: str) -> Hints:
         contenders = tuple(self.contenders[item, name]) if (item, name) in self.disputed else ()
@@ -60,16 +62,16 @@ class Spellings(Struct):
         """Note what a batch chose, and yield the files that it fails."""
         disputed = {}
         for conversion in sorted(state.conversions.values(), key=lambda each: each.name):
-            column_key, found = (state.item, conversion.name), conversion.converted
+            key, found = (state.item, conversion.name), conversion.converted
             for file, signs in found.currencies.items():
-                seen = self.currencies.setdefault((file, column_key), set())
+                seen = self.currencies.setdefault((file, key), set())
                 seen |= signs
                 if len(seen) > 1:
                     yield file, _mixed_currencies(conversion.name, seen)
-            for file, options in self._options(conversion, column_key):
-                agrees = len(options) == 1 and self.chosen.setdefault((file, column_key), options[0]) == options[0]
+            for file, options in self._options(conversion, key):
+                agrees = len(options) == 1 and self.chosen.setdefault((file, key), options[0]) == options[0]
                 if not agrees and options and len(self.files) == 1 and conversion.name in state.base:
-                    disputed[column_key] = conversion.cells
+                    disputed[key] = conversion.cells
                 elif len(options) != 1:
                     own = conversion.cells.filter(state.batch.files == file)
                     yield file, unsettled(conversion.name, conversion.column, options, own)
@@ -77,21 +79,21 @@ class Spellings(Struct):
             self.disputed = disputed
             raise Disputed
 
-    def _options(self, conversion: Conversion, column_key: ColumnKey) -> Iterator[tuple[int, tuple[str, ...]]]:
-        hints, found = self.hints(*column_key), conversion.converted
-        if column_key in self.settled:
+    def _options(self, conversion: Conversion, key: ColumnKey) -> Iterator[tuple[int, tuple[str, ...]]]:
+        hints, found = self.hints(*key), conversion.converted
+        if key in self.settled:
             return
         if found.as_declared and len(self.files) == 1 and (declared := hints.declared(conversion.column, 0)):
-            self.contenders.setdefault(column_key, {})[declared] = None
+            self.contenders.setdefault(key, {})[declared] = None
             yield 0, (declared,)
         for file, evidence in found.evidence.items():
             options = evidence.options(hints.declared(conversion.column, file))
-            self.contenders.setdefault(column_key, {}).update(dict.fromkeys((*options, *evidence.fits)))
+            self.contenders.setdefault(key, {}).update(dict.fromkeys((*options, *evidence.fits)))
             yield file, options
 
-    def survey(self, file: SourceFile) -> None:
+    def survey(self, opened: OpenFiles, cancel: CancelToken | None) -> None:
         """Weigh the disputed columns over the whole file."""
-        self.files, graph = [file], self.definition.graph
+        self.files, graph = opened.files, self.definition.graph
         steps = set().union(*(graph.ancestors.get(self.definition.typing_step(item), ()) for item, _ in self.disputed))
 
         def evidence_of(state: BatchState) -> dict[ColumnKey, Evidence | None]:
@@ -100,15 +102,13 @@ class Spellings(Struct):
             }
 
         total: dict[ColumnKey, Evidence] = {}
-        # A fault that stops the survey stops the next reading too, which reports it.
-        with (
-            suppress(DataError),
-            closing(stream_batches(self.definition, [file], steps, evidence_of, self.hints)) as batches,
-        ):
-            for passed in batches:
-                for column_key, evidence in (pair for found in passed.items.values() for pair in found.items()):
+        stream = BatchStream(self.definition, opened, steps, evidence_of, self.hints, RunContext(cancel=cancel))
+        # An error that stops the survey stops the next reading too, which reports it.
+        with suppress(DataError), closing(stream.batches()) as batches:
+            for batch in batches:
+                for key, evidence in (pair for found in batch.items.values() for pair in found.items()):
                     if evidence:
-                        total[column_key] = total[column_key] + evidence if column_key in total else evidence
+                        total[key] = total[key] + evidence if key in total else evidence
         disputed, self.disputed = self.disputed, {}
         for (item, name), cells in disputed.items():
             column = self.definition.items[item].columns[name]

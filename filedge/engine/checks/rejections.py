@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from filedge.engine.graph.join import Result, StepRemoval
-from filedge.errors import quoted
+from filedge.audit.dead_letters import DroppedLines, NewDeadLetter
+from filedge.engine.graph.join import Result, SortPhase, StepRemoval
+from filedge.errors import DataError, quoted
 from filedge.libraries import Ints, Mask, np
 from filedge.rows.arrays import as_text, is_text
+from filedge.rows.verdict import Removal
 from filedge.rows.write_json import joined, members
 
 
@@ -29,104 +31,113 @@ class Rejection(Struct, frozen=True):
     def text(self) -> str:
         return _text(self.column, self.value, self.reason)
 
+    @property
+    def error(self) -> DataError:
+        return DataError(
+            self.reason.rstrip("."), self.line, column=self.column, value=self.value if self.column else None
+        )
+
 
 def _text(column: str | None, value: str | None, reason: str) -> str:
     return f"{column}: {'' if value is None else f'{quoted(value)} '}{reason}" if column else reason
 
 
-def _rejections(result: Result, each_removal: StepRemoval, which: Ints) -> Iterator[Rejection]:
-    batch, removal = result.state.batch, each_removal.removal
-    rows = removal.rows[which]
+def _rejections(result: Result, step: str, removal: Removal, which: Ints) -> Iterator[Rejection]:
+    batch, rows = result.state.batch, removal.rows[which]
     values = [None] * len(rows) if removal.values is None else removal.values.take(which).to_pylist()
     for file, line, value in zip(batch.files[rows].tolist(), batch.lines[rows].tolist(), values, strict=True):
-        yield Rejection(file, line, result.state.item, each_removal.step, removal.column, value, removal.reason)
+        yield Rejection(file, line, result.state.item, step, removal.column, value, removal.reason)
 
 
 def rejections(result: Result, most: int | None = None) -> list[Rejection]:
     """In the order of the lines. With `most`, only that many of each file for each reason."""
-    step = result.state.definition.typing_step(result.state.item)
+    state = result.state
+    typing_step = state.definition.typing_step(state.item)
     found = [
-        Rejection(record.file, record.line, record.item, step, None, None, record.cause)
-        for record in result.state.malformed
+        Rejection(each.file, each.line, each.item, typing_step, None, None, each.cause) for each in state.malformed
     ]
-    for each_removal in result.removals:
-        if each_removal.removal.rejected:
-            which = np.argsort(each_removal.removal.rows)
+    for step, removal in result.removals:
+        if removal.rejected:
+            which = np.argsort(removal.rows)
             if most is not None:
-                files = result.state.batch.files[each_removal.removal.rows[which]]
+                files = state.batch.files[removal.rows[which]]
                 which = which[np.arange(len(files)) - np.searchsorted(files, files) < most]
-            found += _rejections(result, each_removal, which)
+            found += _rejections(result, step, removal, which)
     return sorted(found, key=lambda each: (each.file, each.line))
 
 
 def removed_rows(result: Result) -> list[tuple[StepRemoval, Ints]]:
-    """The cuts with the rows that each answers for. A row counts once, and being rejected outranks being dropped."""
+    """Each removal with the rows that it answers for. A row counts once, and being rejected outranks being dropped."""
     taken, found = np.zeros(len(result.state.batch), bool), []
-    for each_removal in sorted(result.removals, key=lambda each_removal: not each_removal.removal.rejected):
-        rows = each_removal.removal.rows[~taken[each_removal.removal.rows]]
+    for each in sorted(result.removals, key=lambda each: not each.removal.rejected):
+        rows = each.removal.rows[~taken[each.removal.rows]]
         taken[rows] = True
-        found.append((each_removal, np.sort(rows)))
+        found.append((each, np.sort(rows)))
     return found
 
 
-def dead_letter_rows(result: Result, passing: Sequence[bool]) -> Iterator[tuple[int, str, int, str, str, str, str]]:
-    """One for each rejected row of the `passing` files, with all that is wrong with it, as the Audit DB's rows."""
-    state, batch = result.state, result.state.batch
-    step = state.definition.typing_step(state.item)
-    for record in state.malformed:
-        if passing[record.file]:
-            yield record.file, state.item, record.line, step, record.cause, json.dumps(record.text), "[]"
+def _reasons(result: Result, passing: Sequence[bool]) -> tuple[dict[int, str], dict[int, str]]:
+    """By rejected row of the `passing` files: the first step that rejects it, and all that is wrong with it."""
     steps: dict[int, str] = {}
     reasons: dict[int, str] = {}
-    for each_removal in result.removals:
-        if not each_removal.removal.rejected:
-            continue
-        removal = each_removal.removal.among(np.array(passing)[batch.files])
+    for step, whole in (each for each in result.removals if each.removal.rejected):
+        removal = whole.among(np.array(passing)[result.state.batch.files])
         values = [None] * len(removal.rows) if removal.values is None else removal.values.to_pylist()
         texts = {value: _text(removal.column, value, removal.reason) for value in set(values)}
         for row, value in zip(removal.rows.tolist(), values, strict=True):
             if (before := reasons.setdefault(row, texts[value])) is not texts[value] and texts[value] not in before:
                 reasons[row] = f"{before}; {texts[value]}"
-            steps.setdefault(row, each_removal.step)
+            steps.setdefault(row, step)
+    return steps, reasons
+
+
+def new_dead_letters(result: Result, passing: Sequence[bool]) -> Iterator[NewDeadLetter]:
+    """One for each rejected row of the `passing` files."""
+    state = result.state
+    step = state.definition.typing_step(state.item)
+    for record in state.malformed:
+        if passing[record.file]:
+            yield NewDeadLetter(record.file, state.item, record.line, step, record.cause, json.dumps(record.text), "[]")
+    steps, reasons = _reasons(result, passing)
     if rows := sorted(steps):
-        own = batch.take(np.array(rows))
+        own = state.batch.take(np.array(rows))
         cells = joined(members({name: as_text(values) for name, values in own.columns.items()})).to_pylist()
         typed = [name for name, values in own.columns.items() if not is_text(values)]
         native = [json.dumps(typed)] * len(rows)
         if own.native:
             native = [json.dumps(typed + [name for name, f in own.native.items() if f[at]]) for at in range(len(rows))]
         for row, file, line, *rest in zip(rows, own.files.tolist(), own.lines.tolist(), cells, native, strict=True):
-            yield file, state.item, line, steps[row], reasons[row], rest[0], rest[1]
+            yield NewDeadLetter(file, state.item, line, steps[row], reasons[row], *rest)
 
 
 class Drops:
-    """The lines that each step dropped of each file, as the Audit DB's rows."""
+    """The lines that each step dropped of each file."""
 
     def __init__(self) -> None:
         # Of a file that was sorted on disk, whose batches each have lines from all over: a flag for each line.
         self.scattered: dict[tuple[str, str, str], Mask] = {}
 
-    def of(self, result: Result, passing: Sequence[bool]) -> Iterator[tuple[int, str, str, str, str]]:
+    def of(self, result: Result, passing: Sequence[bool]) -> Iterator[DroppedLines]:
         batch = result.state.batch
-        for each_removal, rows in removed_rows(result):
-            if each_removal.removal.rejected or not len(rows):
+        for (step, removal), rows in removed_rows(result):
+            if removal.rejected or not len(rows):
                 continue
-            key = (result.state.item, each_removal.step, each_removal.removal.reason)
-            if result.state.half == "second":
+            key = (result.state.item, step, removal.reason)
+            if result.state.phase is SortPhase.AFTER:
                 flags, end = self.scattered.get(key, np.zeros(0, bool)), int(batch.lines[rows].max()) + 1
                 self.scattered[key] = flags if end <= len(flags) else np.pad(flags, (0, end + end // 8 - len(flags)))
                 self.scattered[key][batch.lines[rows]] = True
                 continue
             for own in np.split(rows, np.flatnonzero(np.diff(batch.files[rows])) + 1):
                 if passing[number := int(batch.files[own[0]])]:
-                    yield number, *key, ranges(batch.lines[own])
+                    yield DroppedLines(number, *key, ranges(batch.lines[own]))
 
-    def rest(self) -> Iterator[tuple[int, str, str, str, str]]:
+    def rest(self) -> Iterator[DroppedLines]:
         for key, flags in self.scattered.items():
             parts = (
                 start + np.flatnonzero(flags[start : start + (1 << 20)]) for start in range(0, len(flags), 1 << 20)
             )
-            yield from ((0, *key, ranges(lines)) for lines in parts if len(lines))
+            yield from (DroppedLines(0, *key, ranges(lines)) for lines in parts if len(lines))
 
 
 def ranges(lines: Ints | Sequence[int]) -> str:

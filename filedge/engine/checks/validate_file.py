@@ -8,13 +8,16 @@ from contextlib import nullcontext
 from msgspec import Struct
 
 from filedge.audit.records import Load
+from filedge.cancellation import CancelToken
 from filedge.definition.pipeline import Definition
-from filedge.engine.checks.check_files import check_files
+from filedge.engine.checks.check_files import CheckOptions, check_files
 from filedge.engine.checks.rejections import Rejection, rejections
 from filedge.engine.checks.row_counts import GroupCounts
 from filedge.engine.graph.join import Result
+from filedge.engine.graph.stream import RunContext
 from filedge.engine.pipeline import PathLike
-from filedge.errors import SurroundingsError, environment_errors
+from filedge.engine.planned_file import PlannedFile
+from filedge.errors import DataError, SurroundingsError, environment_errors
 from filedge.libraries import pa
 from filedge.sources import hashed_file, listing
 
@@ -28,10 +31,8 @@ class _Collector(Struct):
     rejections: list[Rejection] = []
 
     def take(self, result: Result, passing: Sequence[bool]) -> None:
-        item, rows = (
-            result.state.item,
-            pa.table({**result.delivered.columns, LINE: pa.array(result.delivered.lines, pa.int64())}),
-        )
+        item, delivered = result.state.item, result.delivered
+        rows = pa.table({**delivered.columns, LINE: pa.array(delivered.lines, pa.int64())})
         held = self.rows.get(item, rows.slice(0, 0))
         if item not in self.rows or len(held) < self.most_rows:
             self.rows[item] = pa.concat_tables([held, rows.slice(0, self.most_rows - len(held))])
@@ -44,29 +45,40 @@ class _Collector(Struct):
 
 class ValidatedFile(Struct, frozen=True):
     load: Load  # what the audit would record
-    failure: str | None  # why a run would fail the file
-    file_faults: Sequence[str]
+    errors: Sequence[DataError]  # why a run would fail the file
+    file_errors: Sequence[DataError]  # the same, unless they are about its rejected rows
     rejections: Sequence[Rejection]
     rows: dict[str, pa.Table]  # by item, the first that would be delivered, with their LINE
 
 
-def validate_file(definition: Definition, path: PathLike, *, rows: int = 0, every_fault: bool = False) -> ValidatedFile:
-    seen = listing.named(path)
+def validate_file(
+    definition: Definition,
+    path: PathLike,
+    *,
+    rows: int = 0,
+    every_rejection: bool = False,
+    cancel: CancelToken | None = None,
+) -> ValidatedFile:
+    entry = listing.named(path)
     try:
-        with environment_errors(seen.name):
-            arrival = hashed_file.hashed(seen)
-        return validate_planned(definition, arrival, rows=rows, every_fault=every_fault)
+        with environment_errors(entry.name):
+            planned = PlannedFile(hashed_file.hashed(entry, cancel=cancel))
+        return validate_planned(definition, planned, rows=rows, every_rejection=every_rejection, cancel=cancel)
     except hashed_file.Changed:
         raise SurroundingsError(
-            f"{seen.name} changed while it was being read", advice="Try again when it is whole."
+            f"{entry.name} changed while it was being read", advice="Try again when it is whole."
         ) from None
 
 
 def validate_planned(
-    definition: Definition, arrival: hashed_file.Arrival, *, rows: int = 0, every_fault: bool = False
+    definition: Definition,
+    planned: PlannedFile,
+    *,
+    rows: int = 0,
+    every_rejection: bool = False,
+    cancel: CancelToken | None = None,
 ) -> ValidatedFile:
-    counts, sink = check_files(
-        definition, [arrival], lambda: nullcontext(_Collector(rows, every_fault)), to_the_end=every_fault
-    )
-    file_counts = counts.files[0]
-    return ValidatedFile(counts.load(file_counts), file_counts.failure, file_counts.faults, sink.rejections, sink.rows)
+    options = CheckOptions(RunContext(cancel=cancel), to_the_end=every_rejection)
+    counts, sink = check_files(definition, [planned], lambda: nullcontext(_Collector(rows, every_rejection)), options)
+    [file] = counts.files
+    return ValidatedFile(file.load(), file.errors, file.file_errors, sink.rejections, sink.rows)

@@ -11,19 +11,16 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, cast
 
-from filedge.audit import failures, loads
-from filedge.audit.database.postgres import Postgres
-from filedge.engine.cluster.worker import Job, Outcome, fingerprint, load_slice, objection
+from filedge.audit import failures, loads, locks
+from filedge.engine.cluster.worker import Job, Outcome, check_worker, fingerprint, load_slice
 from filedge.engine.delivery.destinations import changing, new_commit
-from filedge.engine.graph.spans import added
 from filedge.engine.loading.groups import slices
-from filedge.engine.loading.load_files import make_ready
 from filedge.engine.loading.session import Session
-from filedge.errors import SurroundingsError, UsageError, extra
+from filedge.errors import FiledgeError, SurroundingsError, UsageError, extra
 from filedge.exporters.protocol import (
     has_table,
 )
-from filedge.sources.listing import DirectoryEntry
+from filedge.sources.entries import DirectoryEntry
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 60
@@ -34,13 +31,13 @@ class Cluster:
     def __init__(self, session: Session, address: str) -> None:
         """Refuses a pipeline that cannot run on any cluster."""
         self.session, self.address, root = session, address, session.pipeline.root
-        if session.dry_run:
+        if session.mode.dry_run:
             raise UsageError("a dry run happens on this machine", advice="Leave out --scheduler.")
-        if (place := session.pipeline.audit_location(session.audit_db_url)).path:
+        if (location := session.pipeline.audit_location(session.audit_db_url)).path:
             raise UsageError(
-                "--scheduler needs PostgreSQL as the Audit DB", advice=f"Set {place.origin} to a postgresql:// URL."
+                "--scheduler needs PostgreSQL as the Audit DB", advice=f"Set {location.origin} to a postgresql:// URL."
             )
-        for each in session.places:
+        for each in session.specs:
             if not each.options.is_shared(root):
                 raise UsageError(
                     f"{', '.join(each.ids)} writes to {each.where}, which only one machine can open",
@@ -59,7 +56,6 @@ class Cluster:
             raise SurroundingsError(
                 f"there is no Dask scheduler at {self.address}", advice="Start it, or correct the address."
             ) from None
-        audit = self.session.audit
         try:
             self._load(client, files)
         except self.lost as error:
@@ -68,8 +64,8 @@ class Cluster:
             ) from error
         finally:
             # The tasks that are still at work find that the run has ended.
-            with suppress(SurroundingsError), cast(Postgres, audit.database).locked("commit", "", 0):
-                audit.query("DELETE FROM turn")
+            with suppress(SurroundingsError):
+                locks.end_turns(self.session.audit)
             with suppress(*self.lost):
                 client.close(timeout=2)
         self.session.forget()
@@ -77,53 +73,41 @@ class Cluster:
             destination.recover(self.session.pipeline.id)  # what dead workers had staged
 
     def _job(self) -> Job:
-        session, pipeline = self.session, self.session.pipeline
-        make_ready(session)
-        for place, destination in session.markers.destinations:
-            if not all(
-                has_table(destination, table) for table in place.tables
-            ):  # so that the tasks need not race to create them
-                with changing(destination, new_commit(pipeline.id)):
+        session, pipeline, definition = self.session, self.session.pipeline, self.session.definition
+        session.prepare()
+        for spec, destination in session.markers.destinations:
+            if not all(has_table(destination, table) for table in spec.tables):
+                with changing(destination, new_commit(pipeline.id)):  # so that the tasks need not race to create them
                     destination.flush()
                     destination.stage([])
-        run, definition = session.aspects.run if session.aspects else os.urandom(16).hex(), pipeline.definition
-        session.audit.insert("turn", [(run, 0)])
-        own = (
-            pipeline.id,
-            pipeline.root,
-            pipeline.config,
-            pipeline.entry,
-            definition.document.text,
-            definition.attachments,
-        )
-        return Job(
-            run, fingerprint(), *own, session.audit_db_url, session.markers.theirs, session.markers.any_irreversible
-        )
+        run = session.aspects.run if session.aspects else os.urandom(16).hex()
+        locks.begin_turns(session.audit, run)
+        where = pipeline.id, pipeline.root, pipeline.config, pipeline.entry
+        what = definition.document.text, definition.attachments
+        return Job(run, fingerprint(), *where, *what, session.audit_db_url, session.markers.summary)
 
     def _threads(self, client: Any, job: Job, files: Sequence[DirectoryEntry]) -> int:
         """Of all workers, once each has shown that it can take part."""
         counts = [len(destination.markers()) for _, destination in self.session.markers.destinations]
         sample = list(files[:: max(1, len(files) // 5)])
-        answers = client.run(objection, job, sample, counts, on_error="return")
+        answers = client.run(check_worker, job, sample, counts, on_error="return")
         for worker, answer in sorted(answers.items()):
-            if isinstance(answer, OSError):
-                continue  # it has just died
-            if isinstance(answer, Exception):
-                answer = f"it cannot run this Filedge ({type(answer).__name__}). Install {job.fingerprint} there."
-            if answer:
-                raise UsageError(f"the worker {worker} cannot take part: {answer} Nothing was loaded")
+            if answer is None or isinstance(answer, OSError):  # the latter, if it has just died
+                continue
+            if not isinstance(answer, FiledgeError):
+                cause = f"it cannot run this Filedge ({type(answer).__name__})"
+                answer = UsageError(cause, advice=f"Install {job.fingerprint} there.")
+            cause = f"the worker {worker} cannot take part: {answer.summary}"
+            raise UsageError(cause, advice=f"{answer.advice} Nothing was loaded.")
         if not answers:
             raise SurroundingsError(f"the cluster at {self.address} has no worker", advice="Start one, then try again.")
         return max(1, sum(client.nthreads().values()))
 
     def _load(self, client: Any, files: Sequence[DirectoryEntry]) -> None:
-        job, session = self._job(), self.session
-        threads, self.last_place = self._threads(client, job, files), loads.next_place(session.audit) - 1
+        job, journal = self._job(), self.session.journal
+        threads, self.last_sequence = self._threads(client, job, files), loads.last_sequence(self.session.audit)
         waiting, flying = deque(enumerate(slices(files, threads))), deque[tuple[int, list[DirectoryEntry], Any]]()
-        report = session.report
-        unaccounted = (
-            len(files) + len(report.committed) + len(report.failed) + len(report.left) + len(report.unreadable)
-        )
+        handled_before = journal.files_handled
 
         def submit(number: int, own: list[DirectoryEntry]) -> Any:
             key = f"filedge-{job.id}-{number}-{os.urandom(6).hex()}"
@@ -144,40 +128,33 @@ class Cluster:
                             f"each worker that tried {own[0].name} died", advice="Give them more memory."
                         ) from None
                     future = submit(number, own)
-        report.skipped += (
-            unaccounted - len(report.committed) - len(report.failed) - len(report.left) - len(report.unreadable)
-        )
+        journal.add_skipped(len(files) - (journal.files_handled - handled_before))
 
     def _result(self, client: Any, future: Any) -> Outcome:
         staffed = time.monotonic()
         while time.monotonic() - staffed < NO_WORKER_SECONDS:
             with suppress(TimeoutError):
                 return cast(Outcome, future.result(timeout=2))
+            self.session.check_cancelled()
             staffed = time.monotonic() if client.nthreads() else staffed
         raise SurroundingsError(
             f"the cluster at {self.address} has no worker left", advice="The next run goes on from here."
         )
 
     def _take(self, outcome: Outcome, files: Sequence[DirectoryEntry]) -> None:
-        session, report, paths = self.session, self.session.report, {file.text for file in files}
-        for each in loads.select(session.audit, f"{loads.LATEST} AND place > ? ORDER BY place", self.last_place):
-            self.last_place = each.load.place
-            report.committed.append(each.load)
-            session.listener.committed(each.load)
+        session, paths = self.session, {file.text for file in files}
+        if committed := [each.load for each in loads.since(session.audit, self.last_sequence)]:
+            self.last_sequence = committed[-1].sequence
+            session.journal.add_committed(committed)
         if outcome.error:
-            raise (UsageError if outcome.error[0] == UsageError.exit_code else SurroundingsError)(outcome.error[1])
+            raise outcome.error
         session.fail([each for each in failures.unresolved(session.audit) if each.path in paths], keep=False)
-        report.left += outcome.left
-        report.unreadable += outcome.unreadable
-        report.seconds_in_turn += outcome.seconds_in_turn
-        for text in outcome.notices:
-            if text not in report.notices:
-                session.notice(text)
+        if outcome.report:
+            session.journal.add_task(outcome.report, outcome.seconds_in_turn)
         if session.aspects:
-            for step, span in outcome.totals.items():
-                session.aspects.totals[step] = added(session.aspects.totals.get(step), span)
-        session.done += sum(file.size for file in files)
-        session.listener.progress(session.done, session.total, files[-1].name)
+            session.aspects.add_totals(outcome.totals)
+        session.progress.advance(sum(file.size for file in files))
+        session.progress.show(files[-1].name)
 
 
 class Slice(Sequence[DirectoryEntry]):

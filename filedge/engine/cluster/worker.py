@@ -1,6 +1,6 @@
 """A worker's share of a run: a slice of the files, loaded by the same code as on one machine.
 
-A task reads, judges and stages as if it came next. It then waits until the slices before it have committed. If one of
+A task reads, checks and stages as if it came next. It then waits until the slices before it have committed. If one of
 those has changed what it went by, it starts over, now in its turn. So the result is that of a local run.
 """
 
@@ -9,34 +9,32 @@ from __future__ import annotations
 import hashlib
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from filedge.aspects.protocol import Span
-from filedge.audit import loads
-from filedge.audit.database.postgres import Postgres
+from filedge.audit import loads, locks
 from filedge.audit.dedupe_index import DedupeIndex, Pages
 from filedge.audit.store import Audit
-from filedge.engine.delivery.destinations import opened
-from filedge.engine.delivery.markers import DestinationMarkers
+from filedge.engine.delivery.markers import MarkerSummary
 from filedge.engine.delivery.recovery import recover
 from filedge.engine.loading.load_files import load
+from filedge.engine.loading.mode import CommitGate, Mode, Purpose
 from filedge.engine.loading.new_files import NewFiles
 from filedge.engine.loading.session import Session
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import FiledgeError, SurroundingsError, UsageError
-from filedge.exporters.protocol import (
-    has_table,
-)
+from filedge.exporters.protocol import has_table
+from filedge.results.files import LoadState
+from filedge.results.runs import Report
 from filedge.sources import listing
-from filedge.sources.listing import DirectoryEntry
+from filedge.sources.entries import DirectoryEntry
 from filedge.workspace.registry import Entry
 
 POLL_SECONDS = 0.01, 0.25  # for the task that is next, and for one that is far back
@@ -47,7 +45,7 @@ def fingerprint() -> str:
     """Of the code that decides a result."""
     from importlib.metadata import version
 
-    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[2].rglob("*.py")))
     libraries = ", ".join(f"{name} {version(name)}" for name in ("pyarrow", "duckdb"))
     return f"Filedge {version('filedge')} ({hashlib.sha256(code).hexdigest()[:8]}), {libraries}"
 
@@ -65,8 +63,7 @@ class Job:
     text: str = field(repr=False)
     attachments: Mapping[str, str] = field(repr=False)
     audit_db_url: str | None = field(repr=False)
-    theirs: Mapping[str, str] = field(repr=False)
-    any_irreversible: bool
+    markers: MarkerSummary = field(repr=False)
 
     def pipeline(self) -> Pipeline:
         if fingerprint() != self.fingerprint:
@@ -79,16 +76,14 @@ class Job:
 class Outcome(Struct):
     """What only the task knows. What it committed, and what failed, the client reads in the audit."""
 
-    left: Sequence[str] = ()
-    unreadable: Sequence[str] = ()
-    notices: Sequence[str] = ()
+    report: Report | None = None  # none if another try of the task has done its work
     totals: Mapping[str, Span] = {}
-    error: tuple[int, str] | None = None  # an exit code and a message
     seconds_in_turn: float = 0
+    error: FiledgeError | None = None
 
 
 @lru_cache(1)
-def _pages(run: str, taken_out: int) -> Pages:
+def _pages(run: str, displaced: int) -> Pages:
     """So that a worker reads each remembered key once in a run, and not once in each task."""
     return Pages()
 
@@ -101,51 +96,42 @@ class _Over(Exception):
     """This slice has been done by another try of the task, or the run has ended."""
 
 
-class _Task(Session):
+class _Task(CommitGate):
     def __init__(self, job: Job, number: int, files: Sequence[DirectoryEntry]) -> None:
-        super().__init__(job.pipeline(), audit_db_url=job.audit_db_url)
+        mode = Mode(Purpose.TASK, run_id=job.run, markers=job.markers)
+        self.session = Session(job.pipeline(), mode, job.audit_db_url, gate=self)
         self.job, self.number, self.files = job, number, files
-        self.is_ready = True  # the client has seen to that
         self.turn_began: float | None = None
+        self.index: DedupeIndex | None = None
 
-    def _open(self) -> Audit:
-        place = self.pipeline.audit_location(self.audit_db_url)
-        database = None if place.path else self.stack.enter_context(closing(place.connect()))
-        if database is None or "turn" not in database.tables():
-            raise UsageError(f"{place.origin} is not set there, or is another Audit DB than this machine's")
-        return Audit(database, self.pipeline.id)
-
-    def __exit__(self, *error: object) -> None:
-        self.stack.close()
-
-    @cached_property
-    def markers(self) -> DestinationMarkers:
-        destinations = self.stack.enter_context(opened(self.places, self.pipeline.root))
-        for place, destination in destinations:
-            if not all(has_table(destination, table) for table in place.tables):
-                raise UsageError(
-                    f"{place.where} is not the same there", advice="Deliver to a place that all machines share."
-                )
-        markers = DestinationMarkers(self.pipeline, self.audit, destinations)
-        markers.theirs, markers.any_irreversible = dict(self.job.theirs), self.job.any_irreversible
-        return markers
-
-    def new_dedupe_index(self, forget: Sequence[str]) -> DedupeIndex:
-        pages = None if forget else _pages(self.job.run, self._taken_out())
-        return DedupeIndex(self.audit, forget, pages, keeps_questions=self.turn_began is None)
+    @contextmanager
+    def opened(self) -> Iterator[Session]:
+        with self.session as session:
+            self.turn()
+            for spec, destination in session.markers.destinations:
+                if not all(has_table(destination, table) for table in spec.tables):
+                    raise _not_shared(spec.where)
+            yield session
 
     def turn(self) -> int:
         """The number of the slice that may commit."""
-        rows = self.audit.query("SELECT task FROM turn WHERE run = ?", self.job.run)
-        if not rows or rows[0][0] > self.number:
+        turn = locks.current_turn(self.session.audit, self.job.run)
+        if turn is None or turn > self.number:
             raise _Over
-        return int(rows[0][0])
+        return turn
 
-    def _taken_out(self) -> int:
-        return int(self.audit.query("SELECT count(*) FROM loads WHERE state IN ('superseded', 'reloaded')")[0][0])
+    def dedupe_index(self, audit: Audit, forget: Sequence[str]) -> DedupeIndex:
+        pages = None if forget else _pages(self.job.run, loads.count_displaced(audit))
+        self.index = DedupeIndex(audit, forget, pages, keeps_questions=self.turn_began is None)
+        return self.index
 
-    def _world(self) -> object:
-        return self._taken_out(), loads.same_name(self.audit, {file.name for file in self.files})
+    def _premises(self) -> object:
+        """What the plans for its files rest on."""
+        audit = self.session.audit
+        return loads.count_displaced(audit), loads.same_name(audit, {file.name for file in self.files})
+
+    def _keys_are_outdated(self) -> bool:
+        return bool(self.index and self.index.is_outdated())
 
     def await_turn(self) -> None:
         if self.turn_began is not None:
@@ -155,44 +141,40 @@ class _Task(Session):
             if not waited:
                 _make_room()
             # Earlier slices' keys are looked through while they are waited for, so that the turn itself is short.
-            stale, waited = stale or bool(self.dedupe_index and self.dedupe_index.is_outdated()), True
+            stale, waited = stale or self._keys_are_outdated(), True
             time.sleep(min(POLL_SECONDS[0] * ahead, POLL_SECONDS[1]))
-        cast(Postgres, self.audit.database).hold("commit")
+        locks.hold_commit_lock(self.session.audit)
         self.turn()
         self.turn_began = time.monotonic()
-        since = dict(self.audit.query("SELECT file_hash, state FROM loads WHERE place > ?", self.last_place))
-        if self.new_files.states is not None:
-            self.new_files.states |= since
-        hashed = {hash for _, hash in self.new_files.hashed}
-        stale = stale or "intended" in since.values() or bool(hashed & since.keys()) or self._world() != self.world
-        if stale or (self.dedupe_index and self.dedupe_index.is_outdated()):
+        since = loads.states_since(self.session.audit, self.last_sequence)
+        self.new_files.learn_states(since)
+        overlaps = LoadState.INTENDED in since.values() or any(hash in since for _, hash in self.new_files.hashed)
+        if stale or overlaps or self._premises() != self.premises or self._keys_are_outdated():
             raise _Stale
 
     def _attempt(self) -> None:
-        self.last_place = self.audit.query("SELECT coalesce(max(place), 0) FROM loads WHERE state != 'intended'")[0][0]
-        self.world, self.new_files, self.dedupe_index = self._world(), NewFiles(self), None
-        self.new_files.load(self.files, partial(load, self))
+        session = self.session
+        self.last_sequence = loads.last_sequence(session.audit)
+        self.premises, self.new_files, self.index = self._premises(), NewFiles(session), None
+        self.new_files.load(self.files, partial(load, session))
         self.await_turn()
         self.new_files.remember()
 
     def work(self) -> Outcome:
-        self.turn()
-        if self.aspects:
-            self.aspects.run = self.job.run
-        try:
-            self._attempt()
-        except _Stale:
-            recover(self.pipeline, self.audit)  # an earlier try of this task may have died in mid-commit
-            self.report.left, self.report.unreadable, self.report.notices = [], [], []
-            self.forget()
-            if self.aspects:
-                self.aspects.totals.clear()
-            self._attempt()
-        self.audit.query("UPDATE turn SET task = ? WHERE run = ?", self.number + 1, self.job.run)
-        report, seconds = self.report, time.monotonic() - (self.turn_began or 0)
-        return Outcome(
-            report.left, report.unreadable, report.notices, self.aspects.totals if self.aspects else {}, None, seconds
-        )
+        with self.opened() as session:
+            try:
+                self._attempt()
+            except _Stale:
+                recover(session.pipeline, session.audit)  # an earlier try of this task may have died in mid-commit
+                session.start_over()
+                self._attempt()
+            locks.pass_turn(session.audit, self.job.run, self.number + 1)
+            report, totals = session.journal.report(), session.aspects.totals if session.aspects else {}
+            return Outcome(replace(report, committed=(), failed=()), totals, time.monotonic() - (self.turn_began or 0))
+
+
+def _not_shared(where: str) -> UsageError:
+    return UsageError(f"{where} is not the same there", advice="Deliver to a place that all machines share.")
 
 
 def _make_room() -> None:
@@ -204,31 +186,34 @@ def _make_room() -> None:
 
 def load_slice(job: Job, number: int, files: Sequence[DirectoryEntry]) -> Outcome:
     try:
-        with _Task(job, number, files) as task:
-            return task.work()
+        return _Task(job, number, files).work()
     except _Over:
         return Outcome()
     except FiledgeError as error:
-        return Outcome(error=(error.exit_code, str(error)))
+        kind = UsageError if isinstance(error, UsageError) else SurroundingsError
+        return Outcome(error=kind(error.summary, advice=error.advice))
 
 
-def objection(job: Job, files: Sequence[DirectoryEntry], commits: Sequence[int]) -> str | None:
-    """Why this worker cannot take part. `commits` has the number of markers at each destination."""
+def _sees(file: DirectoryEntry) -> bool:
+    with suppress(UsageError, SurroundingsError):
+        return listing.named(file.path) == file
+    return False
+
+
+def check_worker(job: Job, files: Sequence[DirectoryEntry], markers: Sequence[int]) -> FiledgeError | None:
+    """Why this worker cannot take part. `markers` has the number of them at each destination."""
     try:
-        with _Task(job, 0, files) as task:
-            task.turn()
-            if task.definition.runs_scripts and not job.root.is_dir():
-                return f"it lacks {job.root}, where the scripts run."
-            for (place, destination), count in zip(task.markers.destinations, commits, strict=True):
+        with _Task(job, 0, files).opened() as session:
+            if session.definition.runs_scripts and not job.root.is_dir():
+                return UsageError(f"it lacks {job.root}, where the scripts run")
+            for (spec, destination), count in zip(session.markers.destinations, markers, strict=True):
                 if len(destination.markers()) < count:
-                    return f"{place.where} is not the same there. Deliver to a place that all machines share."
-            _ = task.aspects
-        for file in files:
-            with suppress(UsageError, SurroundingsError):
-                if listing.named(file.path) == file:
-                    return None
-        return f"it does not see {files[0].text} as this machine does. Put the files where all machines can read them."
+                    return _not_shared(spec.where)
+            _ = session.aspects
     except _Over:
-        return "its Audit DB is another than this machine's."
+        return UsageError("its Audit DB is another than this machine's")
     except FiledgeError as error:
-        return str(error)
+        return UsageError(error.summary, advice=error.advice)
+    advice = "Put the files where all machines can read them."
+    unseen = UsageError(f"it does not see {files[0].text} as this machine does", advice=advice)
+    return None if any(map(_sees, files)) else unseen

@@ -7,7 +7,7 @@ from typing import cast
 
 from msgspec import Struct
 
-from filedge.audit.dedupe_index import KeyWriter, load_id
+from filedge.audit.dedupe_index import FILE_BITS, KeyWriter, mark_keyed, unkeyed
 from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition, Step
 from filedge.engine.delivery.markers import TableMarkers
@@ -35,37 +35,34 @@ class Backfill(Struct, frozen=True):
 
 
 def key_namespaces(definition: Definition) -> dict[str, Step]:
-    """By the space of their keys. A nested pipeline's go by its step's id."""
+    """By the namespace of their keys. A nested pipeline's go by its step's id."""
     steps = (step for step in definition.steps.values() if step.effect.remembers)
     return {namespace_of(step.item, step.effect.key) if step.effect.key else step.id: step for step in steps}
 
 
 def backfill_keys(
-    audit: Audit, definition: Definition, holdings: Collection[tuple[Destination, TableMarkers]]
+    audit: Audit, definition: Definition, markers: Collection[tuple[Destination, TableMarkers]]
 ) -> Iterator[Backfill]:
     for namespace, step in key_namespaces(definition).items():
-        unkeyed = "SELECT id, serial, number, file_hash FROM commits JOIN loads ON id = commit_id"
-        unkeyed += " WHERE loads.state = 'committed' AND delivered > 0 AND serial IN"
-        unkeyed += " (SELECT serial FROM commits EXCEPT SELECT serial FROM keyed WHERE space = ?)"
-        if not (rows := audit.query(unkeyed, namespace)):
+        if not (load_ids := unkeyed(audit, namespace)):
             continue
-        load_ids, count = {hash: load_id(serial, number) for _, serial, number, hash in rows}, None
-        if source := _source(definition, step, holdings, load_ids):
+        count = None
+        if source := _source(definition, step, markers, load_ids):
             with audit.transaction():
                 count = _add_keys(audit, step, *source, load_ids)
-                audit.insert("keyed", {(namespace, serial) for _, serial, _, _ in rows})
+                mark_keyed(audit, {(namespace, id >> FILE_BITS) for id in load_ids.values()})
         yield Backfill(step.id, list(load_ids), count)
 
 
 def _source(
-    definition: Definition, step: Step, holdings: Collection[tuple[Destination, TableMarkers]], hashes: Collection[str]
+    definition: Definition, step: Step, markers: Collection[tuple[Destination, TableMarkers]], hashes: Collection[str]
 ) -> tuple[Readable, Table] | None:
     """A table with all those files' rows, in which the key's columns are as the step would see them."""
     key, earlier = set(step.effect.key), definition.graph.ancestors[step.id]
     later = (each for id, each in definition.steps.items() if each.item == step.item and id not in earlier)
     if not key or any(key & {*each.effect.writes, *each.effect.drops} for each in later):
         return None
-    for destination, table, own in ((each, *pair) for each, held in holdings for pair in held):
+    for destination, table, own in ((each, *pair) for each, tables in markers for pair in tables):
         keeps_all = table.item == step.item and table.options.retracts and not table.options.replaces
         if not (keeps_all and isinstance(destination, Readable)):
             continue
@@ -75,12 +72,8 @@ def _source(
 
 
 def _add_keys(audit: Audit, step: Step, destination: Readable, table: Table, load_ids: Mapping[str, int]) -> int:
-    writer, count, hashes, numbers = (
-        KeyWriter(audit, ""),
-        0,
-        pa.array(list(load_ids)),
-        np.array(list(load_ids.values())),
-    )
+    writer, count = KeyWriter(audit, ""), 0
+    hashes, numbers = pa.array(list(load_ids)), np.array(list(load_ids.values()))
     for rows in destination.read(table, [*step.effect.key, HASH]):
         with environment_errors(table.id, pa.ArrowException):
             columns = {name: whole(rows[name]).cast(arrow_type(table.columns[name])) for name in step.effect.key}

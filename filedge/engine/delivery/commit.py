@@ -16,23 +16,24 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from filedge.audit import commits, dead_letters, missed_observations
-from filedge.audit.dedupe_index import DedupeIndex, KeyWriter, load_id
+from filedge.audit import commits, dead_letters, dependencies, missed_observations
+from filedge.audit.dedupe_index import DedupeIndex, KeyWriter, load_id, mark_keyed
 from filedge.audit.records import Intent
 from filedge.audit.spool import spool_of
 from filedge.audit.store import Audit
-from filedge.engine.checks.rejections import Drops, dead_letter_rows
+from filedge.engine.checks.rejections import Drops, new_dead_letters
 from filedge.engine.checks.row_counts import GroupCounts
 from filedge.engine.delivery.backfill_keys import key_namespaces
 from filedge.engine.delivery.destinations import Destinations, new_commit
 from filedge.engine.delivery.writer import DestinationWriter, concerns, marker_context
 from filedge.engine.graph.join import Result
 from filedge.engine.pipeline import Pipeline
-from filedge.engine.versions.supersede import concluded
+from filedge.engine.planned_file import PlannedFile
+from filedge.engine.versions.supersede import final_loads
+from filedge.errors import Cancelled
 from filedge.exporters.protocol import HASH
 from filedge.libraries import Mask, np, pa
 from filedge.rows.batch import Batch
-from filedge.sources.hashed_file import Arrival
 
 MOST_WAITING = 4  # batches that a destination may fall behind by
 
@@ -64,7 +65,7 @@ class Staging:
         pipeline: Pipeline,
         audit: Audit,
         destinations: Destinations,
-        files: Sequence[Arrival],
+        files: Sequence[PlannedFile],
         dedupe_index: DedupeIndex,
         await_turn: Callable[[], None],
     ) -> None:
@@ -72,45 +73,41 @@ class Staging:
         self.pipeline, self.audit, self.files, self.dedupe_index = pipeline, audit, files, dedupe_index
         self.await_turn = await_turn
         self.commit = new_commit(pipeline.id)
-        known = {number: (file.hash, file.notes) for number, file in enumerate(files)}
+        known = {number: (file.hash, file.plan) for number, file in enumerate(files)}
         self.writers = [
-            DestinationWriter(place, destination, self.commit, known)
-            for place, destination in destinations
-            if concerns(place, (file.notes for file in files))
+            DestinationWriter(spec, destination, self.commit, known)
+            for spec, destination in destinations
+            if concerns(spec, (file.plan for file in files))
         ]
         self.empties = any(each.to_empty for each in self.writers)
         most = 0 if pipeline.definition.max_concurrency == 1 else MOST_WAITING
         self.lanes = [(each, _Lane(most)) for each in self.writers]
-        self.ids = [id for each in self.writers for id in each.place.ids]
+        self.ids = [id for each in self.writers for id in each.spec.ids]
         self.keys, self.spool = KeyWriter(audit, self.commit.id), spool_of(audit, self.commit.id)
-        self.spools = len(self.writers) > 1 or not all(each.place.options.atomic for each in self.writers)
+        self.spools = len(self.writers) > 1 or not all(each.spec.options.atomic for each in self.writers)
         self.hashes = pa.array([file.hash for file in files])
         self.dependencies: set[tuple[int, int]] = set()
         self.drops, self.serial = Drops(), 0
         self.intent: Intent | None = None
 
-    def take(self, result: Result, sound: Sequence[bool]) -> None:
-        batch, work, id = result.delivered, result.state, self.commit.id
-        if not any(sound):
+    def take(self, result: Result, passing: Sequence[bool]) -> None:
+        batch, state, id = result.delivered, result.state, self.commit.id
+        if not any(passing):
             return
-        self.audit.insert("dead_letters", ((id, *each) for each in dead_letter_rows(result, sound)))
-        self.audit.insert("drops", ((id, *each) for each in self.drops.of(result, sound)))
-        if work.missed:
-            passing = {file.hash for file, is_sound in zip(self.files, sound, strict=True) if is_sound}
-            missed_observations.add_missed(
-                self.audit, id, (each for each in work.missed if each[0].file_hash in passing)
-            )
-        self.dependencies.update(
-            dependency for each in work.picks for dependency in each.dependencies if sound[dependency[0]]
-        )
-        wanted = np.ones(len(batch), bool) if all(sound) else np.array(sound)[batch.files]
+        dead_letters.add(self.audit, id, new_dead_letters(result, passing))
+        dead_letters.add_drops(self.audit, id, self.drops.of(result, passing))
+        if state.missed:
+            hashes = {file.hash for file, passes in zip(self.files, passing, strict=True) if passes}
+            missed_observations.add(self.audit, id, (each for each in state.missed if each[0].file_hash in hashes))
+        self.dependencies.update(pair for each in state.picks for pair in each.dependencies if passing[pair[0]])
+        wanted = np.ones(len(batch), bool) if all(passing) else np.array(passing)[batch.files]
         for keys in result.keys:
             own = keys.keyed & wanted
             load_ids = load_id(self.serial, batch.files[own].astype(np.int64))
             self.keys.add(str(keys.namespace), keys.digests if own.all() else keys.digests[own], load_ids)
-        self._write(work.item, batch, wanted)
+        self._write(state.item, batch, wanted)
         for step, rows in result.asserted.items():
-            self._write(step, rows, np.array(sound)[rows.files])
+            self._write(step, rows, np.array(passing)[rows.files])
 
     def _write(self, source: str, batch: Batch, wanted: Mask) -> None:
         if not wanted.any():
@@ -135,39 +132,34 @@ class Staging:
     ) -> None:
         for writer, lane in self.lanes:
             lane.call(call, writer)
-        for work in meanwhile:
-            work()
+        for job in meanwhile:
+            job()
         for _, lane in self.lanes:
             lane.drain()
 
     def finish(self, counts: GroupCounts) -> None:
-        passed = [
-            (file_counts.arrival, counts.load(file_counts)) for file_counts in counts.files if not file_counts.failure
-        ]
+        passed = [(file.planned, file.load()) for file in counts.files if not file.errors]
         if passed:
-            self.audit.insert("drops", ((self.commit.id, *each) for each in self.drops.rest()))
-            self._everywhere(
-                lambda each: each.destination.flush(), [self.keys.flush, self.spool.seal, self._add_dependencies]
-            )
+            dead_letters.add_drops(self.audit, self.commit.id, self.drops.rest())
+            meanwhile = [self.keys.flush, self.spool.seal, self._add_dependencies]
+            self._everywhere(lambda each: each.destination.flush(), meanwhile)
         self.await_turn()
         if passed:
             definition = self.pipeline.definition
-            new = concluded(self.audit, definition, self.commit.id, passed)
-            intent, known = (
-                Intent(self.commit.id, definition.id, self.commit.at, self.ids, new),
-                marker_context(self.audit, new),
-            )
-            self._everywhere(lambda each: each.stage(intent, known))
-            for arrival, _ in passed:
-                if arrival.corrects and arrival.content:
-                    dead_letters.keep_correction(self.audit, arrival.hash, arrival.content)
+            new = final_loads(self.audit, definition, self.commit.id, passed)
+            intent = Intent(self.commit.id, definition.id, self.commit.at, self.ids, new)
+            context = marker_context(self.audit, new)
+            self._everywhere(lambda each: each.stage(intent, context))
+            for planned, _ in passed:
+                if planned.corrects and planned.file.content:
+                    dead_letters.keep_correction(self.audit, planned.hash, planned.file.content)
             commits.intend(self.audit, intent)
             self.intent = intent
 
     def _add_dependencies(self) -> None:
         hashes = self.dedupe_index.hashes({upstream for _, upstream in self.dependencies if upstream >= 0})
         named = ((file, self.files[~each].hash if each < 0 else hashes[each]) for file, each in self.dependencies)
-        self.audit.insert("debts", ((self.commit.id, *dependency) for dependency in named))
+        dependencies.add(self.audit, self.commit.id, named)
 
 
 @contextmanager
@@ -182,14 +174,12 @@ def committing(staging: Staging) -> Iterator[Staging]:
         try:
             with audit.transaction():
                 staging.serial = commits.begin(audit, commit.id, staging.pipeline.definition.id, commit.at, staging.ids)
-                audit.insert(
-                    "keyed", ((namespace, staging.serial) for namespace in key_namespaces(staging.pipeline.definition))
-                )
+                mark_keyed(audit, ((each, staging.serial) for each in key_namespaces(staging.pipeline.definition)))
                 yield staging
                 if staging.intent is None:
                     raise _NothingToCommit
         except BaseException as error:
-            if isinstance(error, KeyboardInterrupt):
+            if isinstance(error, KeyboardInterrupt | Cancelled):
                 for writer in staging.writers:
                     writer.destination.interrupt()
             if staging.intent is None and staging.spools:  # else the intent may stand, and the next run needs the spool

@@ -1,4 +1,4 @@
-"""A pipeline's destinations: opening them, and refusing one that this Audit DB cannot answer for."""
+"""A pipeline's destinations, and opening them."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def destination_specs(pipeline: Pipeline) -> list[DestinationSpec]:
     ids: dict[str, list[str]] = {}
     for id, exporter in definition.exporters.items():
         ids.setdefault(exporter.options.location(root), []).append(id)
-    places, items = [], list(definition.items)
+    specs, items = [], list(definition.items)
     for location, own in sorted(ids.items()):  # sorted, so that two pipelines take their locks in one order
         # In the order in which they get their rows.
         exporters = sorted((definition.exporters[id] for id in own), key=lambda each: items.index(each.item))
@@ -57,7 +57,7 @@ def destination_specs(pipeline: Pipeline) -> list[DestinationSpec]:
             )
             for each in exporters
         ]
-        places.append(DestinationSpec(shown(location), tables))
+        specs.append(DestinationSpec(shown(location), tables))
     stores: dict[str | None, list[str]] = {}
     for id, step in definition.steps.items():
         if step.effect.asserts:
@@ -66,14 +66,14 @@ def destination_specs(pipeline: Pipeline) -> list[DestinationSpec]:
         from filedge.engine.delivery.entity_store import Store, table_of
 
         store = Store(placeholder=placeholder)
-        places.append(DestinationSpec(shown(store.location(root)), [table_of(pipeline.id, id, store) for id in own]))
-    return places
+        specs.append(DestinationSpec(shown(store.location(root)), [table_of(pipeline.id, id, store) for id in own]))
+    return specs
 
 
 @contextmanager
-def opened(places: Sequence[DestinationSpec], root: Path) -> Iterator[Destinations]:
+def opened(specs: Sequence[DestinationSpec], root: Path) -> Iterator[Destinations]:
     with ExitStack() as stack:
-        yield [(place, stack.enter_context(closing(place.options.open(root, place.tables)))) for place in places]
+        yield [(spec, stack.enter_context(closing(spec.options.open(root, spec.tables)))) for spec in specs]
 
 
 def new_commit(pipeline: str) -> Commit:

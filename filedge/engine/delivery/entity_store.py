@@ -18,7 +18,7 @@ from filedge.steps.protocol import Assertions
 from filedge.workspace.placeholders import required
 
 EMBEDDED = "state/entities.db"
-_PREFIX = "assertions_"
+TABLE_PREFIX = "assertions_"
 
 
 class Store(Exporter):
@@ -48,5 +48,5 @@ class Store(Exporter):
 
 def table_of(pipeline: str, step: str, store: Store) -> Table:
     """Each step of each pipeline has a table of its own, so that taking out a file's rows touches no other's."""
-    name = _PREFIX + hashlib.sha256(f"{pipeline}\0{step}".encode()).hexdigest()[:16]
+    name = TABLE_PREFIX + hashlib.sha256(f"{pipeline}\0{step}".encode()).hexdigest()[:16]
     return Table(step, step, name, {**dict.fromkeys(Assertions.FIELDS, Column()), **provenance()}, store)

@@ -22,21 +22,21 @@ def recover(pipeline: Pipeline, audit: Audit) -> Intent | None:
         # It is finished under the definition that it was started under, whatever the config says by now.
         kept = audit.definition_text(intent.definition_id) or "", audit.attachments(intent.definition_id)
         then = Pipeline.of_text(pipeline.id, pipeline.root, pipeline.config, pipeline.entry, *kept)
-        places = [place for place in destination_specs(then) if concerns(place, (load.notes for load in intent.loads))]
-        with opened(places, pipeline.root) as destinations:
+        specs = [spec for spec in destination_specs(then) if concerns(spec, (load.plan for load in intent.loads))]
+        with opened(specs, pipeline.root) as destinations:
             behind = []
-            for place, destination in destinations:
+            for spec, destination in destinations:
                 destination.recover(pipeline.id, intent.commit_id)
                 if not any(marker.commit_id == intent.commit_id for marker in destination.markers()):
-                    behind.append((place, destination))
-            made = len(behind) < len(places) or not all(place.options.atomic for place in places)
+                    behind.append((spec, destination))
+            made = len(behind) < len(specs) or not all(spec.options.atomic for spec in specs)
             commit = Commit(intent.commit_id, pipeline.id, intent.at)
-            known = {load.number: (load.file_hash, load.notes) for load in intent.loads}
-            rows = sum(load.counts.delivered + sum(load.notes.get("asserted", {}).values()) for load in intent.loads)
-            for place, destination in behind if made else ():
-                refuse_differences(then, place, destination)
+            known = {load.number: (load.file_hash, load.plan) for load in intent.loads}
+            rows = sum(load.counts.delivered + sum(load.facts.asserted.values()) for load in intent.loads)
+            for spec, destination in behind if made else ():
+                refuse_differences(then, spec, destination)
                 with changing(destination, commit):
-                    writer = DestinationWriter(place, destination, commit, known)
+                    writer = DestinationWriter(spec, destination, commit, known)
                     for source, table in spool.read(rows):
                         writer.write(source, table)
                     destination.flush()

@@ -1,4 +1,4 @@
-"""Where a file resumes at each table that has part of it for good, and when it must be refused for that."""
+"""Where a file resumes at each table that cannot give back what it has of it, and when it must fail for that."""
 
 from __future__ import annotations
 
@@ -7,88 +7,96 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from filedge.audit import dead_letters, loads
-from filedge.audit.records import ALL_LINES, Counts, StoredLoad
+from filedge.audit.records import ALL_LINES, EarlierVersion, StoredLoad
 from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition
-from filedge.engine.delivery.markers import TableMarkers, irreversible_tables, why_irreversible
+from filedge.engine.delivery.markers import TableMarkers, is_irreversible, why_irreversible
+from filedge.engine.planned_file import PlannedFile, ResumePoint
 from filedge.engine.versions.supersede import is_overtaken
 from filedge.errors import DataError
 from filedge.exporters.protocol import Marker, Table
-from filedge.sources.hashed_file import Arrival, ResumePoint
+from filedge.results.files import Counts, LoadState
 
 
-def prepared(audit: Audit, definition: Definition, held: TableMarkers, arrival: Arrival) -> Arrival:
-    """With the lines that tables have already, or with an objection."""
-    already: dict[str, int] = dict(arrival.notes.get("already", {}))
-    kept = [ResumePoint(ALL_LINES, arrival.before.load.counts, id) for id in already] if arrival.before else []
+def with_resume_points(audit: Audit, definition: Definition, tables: TableMarkers, planned: PlannedFile) -> PlannedFile:
+    """With the lines that tables have already, or with a failure."""
+    lines = dict(planned.plan.resume_after)
+    points = [ResumePoint(ALL_LINES, planned.before.load.counts, id) for id in lines] if planned.before else []
     try:
-        _refuse_undone_rows(definition, arrival)
-        for table, own in (each for each in held if each[0].id not in already):
-            if found := _kept(audit, definition, table, own, arrival):
-                already[table.id] = found.line
-                kept.append(found)
-            if table.options.needs_order and arrival.reloads and already.get(table.id) != ALL_LINES:
-                _refuse_disorder(audit, table, own, arrival.reloads)
+        _refuse_undone_rows(definition, planned)
+        for table, markers in (each for each in tables if each[0].id not in lines):
+            if point := _resume_point(audit, definition, table, markers, planned):
+                lines[table.id] = point.line
+                points.append(point)
+            if table.options.needs_order and planned.reloads and lines.get(table.id) != ALL_LINES:
+                _refuse_disorder(audit, table, markers, planned.reloads)
     except DataError as error:
-        return replace(arrival, objection=str(error))
-    return replace(arrival, notes={**arrival.notes, "already": already}, kept=kept) if already else arrival
+        return replace(planned, failure=error)
+    return replace(planned, plan=replace(planned.plan, resume_after=lines), resume_points=points) if lines else planned
 
 
-def _refuse_undone_rows(definition: Definition, arrival: Arrival) -> None:
-    shared = [each for each in arrival.starts if each.rows and each.state != "superseded"]
-    wanted = arrival.before or arrival.requeued or definition.source.on_resend == "supersede"
-    if shared and shared[-1].state == "undone" and not wanted:
+def _refuse_undone_rows(definition: Definition, planned: PlannedFile) -> None:
+    shared = [each for each in planned.prefixes if each.rows and each.state is not LoadState.SUPERSEDED]
+    wanted = planned.before or planned.requeued or definition.source.on_resend == "supersede"
+    if shared and shared[-1].state is LoadState.UNDONE and not wanted:
         raise DataError(
             "it starts with a file that was undone, whose rows would come back", advice="If they should, requeue it."
         )
 
 
-def _kept(
-    audit: Audit, definition: Definition, table: Table, own: Mapping[str, Marker], arrival: Arrival
+def _resume_point(
+    audit: Audit, definition: Definition, table: Table, markers: Mapping[str, Marker], planned: PlannedFile
 ) -> ResumePoint | None:
-    """What the table has of this file for good: all of it, or the lines of a shorter version."""
-    starts = {each.file_hash: each for each in arrival.starts}
-    others = (hash for hash in arrival.displaces if hash != arrival.hash and hash not in starts)
-    candidates = (*([arrival.hash] if arrival.before else []), *others, *reversed(starts))
-    if (hash := next((each for each in candidates if irreversible_tables([(table, own)], each)), None)) is None:
+    """What the table has of this file and must keep: all of it, or the lines of a shorter version."""
+    prefixes = {each.file_hash: each for each in planned.prefixes}
+    others = (hash for hash in planned.displaces if hash != planned.hash and hash not in prefixes)
+    candidates = (*([planned.hash] if planned.before else []), *others, *reversed(prefixes))
+    if (hash := next((each for each in candidates if is_irreversible(table, markers.get(each))), None)) is None:
         return None
-    merges = table.options.merges
-    if merges and _follows_a_stall(audit, arrival):
+    if table.options.merges and _follows_a_stall(audit, planned):
         return None  # merging all of it again puts right what the unfinished copy overwrote
     stored, why = loads.by_hash(audit, [hash])[hash], why_irreversible(table)
-    before, start = stored.load, starts.get(hash)
-    if hash == arrival.hash:
-        if before.notes["rows_id"] != definition.rows_id:
+    if hash == planned.hash:
+        if stored.load.facts.rows_id != definition.rows_id:
             raise DataError(f"{why}, so it cannot be loaded under other columns or steps")
-        return ResumePoint(ALL_LINES, before.counts, table.id)
-    if start and start.by_rows:  # then each item may have lines of its own, as sheets do
+        return ResumePoint(ALL_LINES, stored.load.counts, table.id)
+    if prefix := prefixes.get(hash):
+        point = _end_of_prefix(audit, definition, table, stored, prefix)
+        if point or (table.options.merges and planned.requeued):
+            return point
+    how = "cuts through a line of" if prefix else "is to replace"
+    way = "To merge all of it, requeue it" if prefix and table.options.merges else "To load all of it, rename it"
+    raise DataError(f"it {how} the file loaded under this name. {why}", advice=f"{way}.")
+
+
+def _end_of_prefix(
+    audit: Audit, definition: Definition, table: Table, stored: StoredLoad, prefix: EarlierVersion
+) -> ResumePoint | None:
+    """None if the table has a row of the line that was truncated."""
+    before, last = stored.load, stored.load.facts.last_line
+    if prefix.by_rows:  # then each item may have lines of its own, as sheets do
         item = table.item if table.item in definition.items else definition.steps[table.item].item
-        line = before.notes["imprints"].get(item, {}).get("last_line", 0)
-        return ResumePoint(line, before.items.get(item, Counts()), table.id, item)
-    last = before.notes.get("last_line", 0)
-    if start and not (start.torn and start.rows):
-        return ResumePoint(last, before.counts, table.id)
-    if start and [each.line for each in dead_letters.still_open(audit, [stored])].count(last) == len(before.items) == 1:
+        fingerprint = before.facts.fingerprints.get(item)
         return ResumePoint(
-            last - 1, before.counts + Counts(-1, 0, -1, 0), table.id
-        )  # the line that was cut never got there
-    if start and merges and arrival.requeued:
-        return None
-    how = "cuts through a line of" if start else "is to replace"
-    advice = "To merge all of it, requeue it" if start and merges else "To load all of it, rename it"
-    raise DataError(f"it {how} the file loaded under this name", advice=f"{why}. {advice}.")
+            fingerprint.last_line if fingerprint else 0, before.items.get(item, Counts()), table.id, item
+        )
+    if not (prefix.truncated and prefix.rows):
+        return ResumePoint(last, before.counts, table.id)
+    if [each.line for each in dead_letters.still_open(audit, [stored])].count(last) == len(before.items) == 1:
+        return ResumePoint(last - 1, before.counts + Counts(read=-1, rejected=-1), table.id)  # that line was rejected
+    return None
 
 
-def _follows_a_stall(audit: Audit, arrival: Arrival) -> bool:
+def _follows_a_stall(audit: Audit, planned: PlannedFile) -> bool:
     """Whether a start of it was loaded after a longer one, or after all of it."""
-    hashes = [*arrival.extends, *([arrival.hash] if arrival.before else [])]
+    hashes = [*planned.extends, *([planned.hash] if planned.before else [])]
     known = loads.by_hash(audit, hashes)
-    places = [known[hash].load.place for hash in hashes if known[hash].load.counts.read]
-    return places != sorted(places)
+    order = [known[hash].load.sequence for hash in hashes if known[hash].load.counts.read]
+    return order != sorted(order)
 
 
-def _refuse_disorder(audit: Audit, table: Table, own: Mapping[str, Marker], before: StoredLoad) -> None:
-    if any(hash in own for (hash,) in audit.query("SELECT file_hash FROM loads WHERE place > ?", before.load.place)):
+def _refuse_disorder(audit: Audit, table: Table, markers: Mapping[str, Marker], before: StoredLoad) -> None:
+    if any(hash in markers for hash in loads.states_since(audit, before.load.sequence)):
         raise DataError(
             f"{table.id} has merged later files, whose changes it would overwrite",
             advice="Set its sequence_by; or drop that table, and fill it again with `filedge reload --missing`.",

@@ -27,10 +27,10 @@ class Difference(Struct, frozen=True):
         return "; ".join([*(f"it lacks {name} ({type})" for name, type in self.lacks.items()), *self.others])
 
 
-def differences(place: DestinationSpec, destination: Destination) -> Iterator[Difference]:
+def differences(spec: DestinationSpec, destination: Destination) -> Iterator[Difference]:
     if not isinstance(destination, Migratable):
         return
-    for table in place.tables:
+    for table in spec.tables:
         found = destination.columns(table)
         expected = {name: destination.type_of(column) for name, column in table.columns.items()}
         if found and found != expected:
@@ -43,12 +43,12 @@ def differences(place: DestinationSpec, destination: Destination) -> Iterator[Di
             yield Difference(table, {name: type for name, type in expected.items() if name not in found}, others)
 
 
-def refuse_differences(pipeline: Pipeline, place: DestinationSpec, destination: Destination) -> None:
-    for each in differences(place, destination):
+def refuse_differences(pipeline: Pipeline, spec: DestinationSpec, destination: Destination) -> None:
+    for each in differences(spec, destination):
         advice = "Filedge never drops or changes a column. Alter the destination yourself, or deliver to a new one."
         advice = advice if each.others else f"To add what it lacks: filedge migrate {pipeline.naming}"
         raise UsageError(
             f"the columns of {each.table.name} differ from the pipeline's: {each}",
-            subject=place.where,
+            subject=spec.where,
             advice=f"Nothing was written. {advice}",
         )

@@ -6,34 +6,34 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import cast
 
 from msgspec.structs import asdict, replace
 
 from filedge.aspects.protocol import Aspect, Observation, Observer, Setting, Span
-from filedge.audit.records import Counts, MissedObservation
 from filedge.definition.aspects import chains
 from filedge.definition.options import Retry
 from filedge.definition.pipeline import Step
-from filedge.engine.checks.row_counts import GroupCounts
 from filedge.engine.graph.join import BatchState, Result
 from filedge.engine.graph.retry import retried
 from filedge.engine.graph.spans import added, spans_of
 from filedge.engine.pipeline import Pipeline
+from filedge.engine.planned_file import PlannedFile
 from filedge.errors import DataError, FiledgeError, SurroundingsError, SystemFailure, TransientError
 from filedge.libraries import pa
+from filedge.results.files import Counts, MissedObservation
 from filedge.rows.batch import Rows
 from filedge.rows.ipc import packed, unpacked
 from filedge.rows.verdict import Verdict
-from filedge.sources.hashed_file import Arrival
 
 REST_SECONDS = 30  # for which an aspect that recovers is left alone once its service is down
 
 
 class AspectRunner:
-    def __init__(self, pipeline: Pipeline, notice: Callable[[str], None]) -> None:
+    def __init__(self, pipeline: Pipeline, notice: Callable[[str], None], run: str | None = None) -> None:
+        """A task on a cluster gives the id of its `run`."""
         self.pipeline, self.notice, self.chains = pipeline, notice, chains(pipeline.definition)
         self.steps: dict[str, list[str]] = {}  # by aspect
         for step, chain in self.chains.items():
@@ -42,7 +42,7 @@ class AspectRunner:
         self.aspects = {id: cast(Aspect, pipeline.definition.aspects[id]) for id in self.steps}
         self.timed = {step for id in self._seeing("spans") for step in self.steps[id]}
         self.observers: dict[str, Observer] = {}
-        self.run, self.start = os.urandom(16).hex(), time.time_ns()
+        self.run, self.start = run or os.urandom(16).hex(), time.time_ns()
         self.totals: dict[str, Span] = {}  # by step
         self.missed: list[tuple[MissedObservation, bytes]] = []  # spans that are not in the audit yet
         self.down: dict[str, tuple[float, str]] = {}
@@ -87,7 +87,7 @@ class AspectRunner:
 
     # One reading of a group of files
 
-    def begin(self, files: Sequence[Arrival]) -> None:
+    def begin(self, files: Sequence[PlannedFile]) -> None:
         self.files, self.began, self.spans = files, time.time_ns(), dict[tuple[int, str], Span]()
         for id, observer in self.observers.items():
             self._tried(
@@ -107,12 +107,12 @@ class AspectRunner:
                 step, position, rows.item, file.name, file.hash, part, table[own], rows.children.cancelled
             )
             try:
-                for id in self.observers_at(step, position) if number not in state.refused else ():
+                for id in self.observers_at(step, position) if number not in state.failed else ():
                     if reason := self._tried(id, partial(self.observers[id].observe, seen), rows.children.cancelled):
-                        letter = MissedObservation(id, step, file.hash, file.name, len(seen.rows), reason)
-                        state.missed.append((letter, bytes(packed(seen.rows, seen.about))))
+                        missed = MissedObservation(id, step, file.hash, file.name, len(seen.rows), reason)
+                        state.missed.append((missed, bytes(packed(seen.rows, seen.about))))
             except DataError as error:
-                state.refused.setdefault(number, error)
+                state.failed.setdefault(number, error)
 
     def call(self, id: str, step: Step, rows: Rows, run: Callable[[Rows], Verdict]) -> Verdict:
         """`step` is the step `id`, or one that is nested in it."""
@@ -142,13 +142,13 @@ class AspectRunner:
             for number, span in spans_of(result, self.timed):
                 self.spans[number, span.step] = added(self.spans.get((number, span.step)), span)
 
-    def finish(self, ledger: GroupCounts) -> None:
+    def finish(self, outcomes: Iterable[tuple[Counts, bool]]) -> None:
+        """`outcomes` has the rows of each file, and whether it has failed."""
         if not self.timed:
             return
         spans, end = [], time.time_ns()
-        for file, account in zip(self.files, ledger.files, strict=True):
-            rows = sum((tally.counts for tally in account.items.values()), Counts())
-            spans.append(self._span(file.name, file.hash, self.began, end, rows, bool(account.failure)))
+        for file, (rows, failed) in zip(self.files, outcomes, strict=True):
+            spans.append(self._span(file.name, file.hash, self.began, end, rows, failed))
         for (number, step), span in self.spans.items():
             spans.append(
                 replace(span, run=self.run, file_name=self.files[number].name, file_hash=self.files[number].hash)
@@ -175,6 +175,11 @@ class AspectRunner:
 
     # The run as a whole
 
+    def add_totals(self, totals: Mapping[str, Span]) -> None:
+        """Those of a task on a cluster."""
+        for step, span in totals.items():
+            self.totals[step] = added(self.totals.get(step), span)
+
     def summary(self) -> list[Span]:
         """Each step's totals, in the order of the waves."""
         nothing = Span(self.run, "", "", "", self.start, self.start)
@@ -190,12 +195,12 @@ class AspectRunner:
             self.aspects = {id: each.model_copy(update={"retry": Retry()}) for id, each in self.aspects.items()}
         self._record([self._span("", "", self.start, time.time_ns(), rows, failed), *self.summary()])
 
-    def replay(self, letter: MissedObservation, payload: bytes) -> None:
+    def replay(self, missed: MissedObservation, payload: bytes) -> None:
         """Raises if it fails again."""
-        observer = self.observers[letter.aspect]
-        if letter.step:
+        observer = self.observers[missed.aspect]
+        if missed.step:
             rows, about = unpacked(payload)
             call = partial(observer.observe, Observation(**about, rows=rows))
         else:
             call = partial(observer.record, [Span(**each) for each in json.loads(payload)])
-        retried(self.aspects[letter.aspect].retry, call)
+        retried(self.aspects[missed.aspect].retry, call)

@@ -7,22 +7,26 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import islice
+from typing import Any, cast
 
 from msgspec import Struct
 
 from filedge.definition.items import Column, Item
 from filedge.definition.pipeline import Definition
+from filedge.engine.planned_file import PlannedFile
 from filedge.errors import DataError, environment_errors, quoted
 from filedge.libraries import Array, np, pa, pc
 from filedge.readers import limits
-from filedge.readers.protocol import Chunk, Parsed, SourceFile, read_columns
+from filedge.readers.corrections import CorrectionReader
+from filedge.readers.protocol import Chunk, Format, Parsed, Reader, SourceFile, read_columns
 from filedge.rows.arrays import is_text, mask, without
 from filedge.rows.batch import Batch, concatenate
-from filedge.sources.hashed_file import Arrival
+
+MOST_CHUNKS = 4  # in a batch, unless a step needs the whole file
 
 
 class Regroup(Exception):
-    """These files cannot be judged together. With `alone`, that file needs a commit of its own."""
+    """These files cannot be checked together. With `alone`, that file needs a commit of its own."""
 
     def __init__(self, alone: int | None = None) -> None:
         self.alone = alone
@@ -32,7 +36,7 @@ class ChunkBatch(Struct, frozen=True):
     """What goes through the graph as one batch."""
 
     chunks: Sequence[Chunk]
-    refused: Mapping[int, DataError]  # files, by number, that could not even be cut
+    failed: Mapping[int, DataError]  # files, by number, that could not even be split
     files: Sequence[int]
     bytes_done: int  # of the group's files, as they are on disk
 
@@ -53,18 +57,18 @@ def chained(head: list[Chunk], rest: Iterator[Chunk]) -> Iterator[Chunk]:
     yield from rest
 
 
-def batches_of_one_file(file: SourceFile, chunks: Iterator[Chunk], definition: Definition) -> Iterator[ChunkBatch]:
+def of_one_file(file: SourceFile, chunks: Iterator[Chunk], definition: Definition) -> Iterator[ChunkBatch]:
     # A batch costs a little for each column, so one of a wide file has several chunks.
-    together = min(4, 1 + sum(len(item.columns) for item in definition.items.values()) // 100)
+    together = min(MOST_CHUNKS, 1 + sum(len(item.columns) for item in definition.items.values()) // 100)
     while own := list(islice(chunks, together)):
         yield ChunkBatch(own, {}, [0], min(file.size, file.stream.tell()))
 
 
-def batches_of_many_files(
+def of_many_files(
     files: Sequence[SourceFile], chunks_of: Callable[[SourceFile], Iterator[Chunk]]
 ) -> Iterator[ChunkBatch]:
     chunks: list[Chunk] = []
-    refused: dict[int, DataError] = {}
+    failed: dict[int, DataError] = {}
     first = size = done = 0
     for file in files:
         own: list[Chunk] = []
@@ -74,12 +78,12 @@ def batches_of_many_files(
                 if sum(each.size for each in own) > 2 * limits.CHUNK_BYTES:
                     raise Regroup(alone=file.number)  # small on disk, but large once unpacked
         except DataError as error:
-            refused[file.number], own = error, []
+            failed[file.number], own = error, []
         chunks += own
         size, done = size + sum(chunk.size for chunk in own), done + file.size
         if size >= limits.CHUNK_BYTES // 2 or file is files[-1]:
-            yield ChunkBatch(chunks, refused, range(first, file.number + 1), done)
-            chunks, refused, first, size = [], {}, file.number + 1, 0
+            yield ChunkBatch(chunks, failed, range(first, file.number + 1), done)
+            chunks, failed, first, size = [], {}, file.number + 1, 0
 
 
 def from_name(name: str, column_name: str, column: Column) -> str | None:
@@ -94,9 +98,17 @@ def from_name(name: str, column_name: str, column: Column) -> str | None:
     )
 
 
+def check_name(definition: Definition, file_name: str) -> None:
+    """Raise if a column that is taken from the name cannot be."""
+    for item in definition.items.values():
+        for name, column in item.columns.items():
+            if column.origin == "file_name":
+                from_name(file_name, name, column)
+
+
 def batch_of(name: str, item: Item, parsed: Sequence[Parsed], files: Sequence[SourceFile]) -> Batch:
     """The item's rows in the order of their files and lines, as they were read."""
-    parts = [batch for each in parsed for owner, batch in each.batches if owner == name and len(batch)]
+    parts = [batch for each in parsed for own, batch in each.batches if own == name and len(batch)]
     if not parts:
         nothing = np.zeros(0, np.int32)
         return Batch(dict.fromkeys(item.columns, pa.array([], pa.string())), nothing, nothing.astype(np.int64))
@@ -105,9 +117,9 @@ def batch_of(name: str, item: Item, parsed: Sequence[Parsed], files: Sequence[So
     except (pa.ArrowInvalid, pa.ArrowCapacityError) as error:
         raise DataError("one column holds more than 2 GiB of text, the limit for a file that is ranked") from error
     if len(parts) > 1:
-        places = batch.files.astype(np.int64) << 48 | batch.lines
-        if (places[1:] < places[:-1]).any():
-            batch = batch.take(np.argsort(places, kind="stable"))
+        order = batch.files.astype(np.int64) << 48 | batch.lines
+        if (order[1:] < order[:-1]).any():
+            batch = batch.take(np.argsort(order, kind="stable"))
     columns = dict(batch.columns)
     for column_name in item.columns.keys() - read_columns(item).keys():
         first, last = int(batch.files[0]), int(batch.files[-1])
@@ -136,10 +148,18 @@ def with_nulls(batch: Batch, item: Item, everywhere: Sequence[str]) -> Mapping[s
     return columns
 
 
+class OpenFiles(Struct, frozen=True):
+    """A group's files, and the reader for them."""
+
+    reader: Reader[Any]
+    files: Sequence[SourceFile]
+    complete: bool = True  # if not, the reader gives only some of their rows
+
+
 @contextmanager
-def source_files(arrivals: Sequence[Arrival]) -> Iterator[list[SourceFile]]:
-    with environment_errors(arrivals[0].name), ExitStack() as stack:
-        yield [
-            SourceFile(at, each.name, each.size, stack.enter_context(each.opened()), is_correction=bool(each.corrects))
-            for at, each in enumerate(arrivals)
-        ]
+def open_files(definition: Definition, planned: Sequence[PlannedFile]) -> Iterator[OpenFiles]:
+    items = definition.items
+    reader = CorrectionReader(items) if planned[0].corrects else cast(Format, definition.source).reader(items)
+    with environment_errors(planned[0].name), ExitStack() as stack:
+        streams = [stack.enter_context(each.file.opened()) for each in planned]
+        yield OpenFiles(reader, [SourceFile(at, each.name, each.size, streams[at]) for at, each in enumerate(planned)])

@@ -1,4 +1,4 @@
-"""Which row of a key survives a join, given the batches and the files that came before."""
+"""Which row of a key a join keeps, given the batches and the files that came before."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ Site = tuple[str, str]  # where the join is, and the dedupe step
 class Picked(Struct, frozen=True):
     here: Mask  # the rows that repeat one of their own file
     before: Mask  # or one of an earlier file
-    duplicate_of: Ints  # the rows of this group's other files that they gave way to, each as its batch and place
-    # Each file's number, with a load that it gave way to, or the complement of another file's number.
+    duplicate_of: Ints  # the rows of this group's other files that they repeat, each as its batch and index
+    # Each file's number, with a load whose rows it repeats, or the complement of another file's number.
     dependencies: set[tuple[int, int]]
 
 
@@ -52,7 +52,7 @@ class KeptRows:
             self._turns.notify_all()
 
     def pick(self, site: Site, batch: int, namespace: str | None, digests: Ints, rows: Ints, files: Ints) -> Picked:
-        """Judge candidate `rows`, which come in the order in which they are preferred."""
+        """Choose among candidate `rows`, which come in the order in which they are preferred."""
         loads = (
             self.dedupe_index.load_ids(namespace, digests)
             if self.dedupe_index and namespace

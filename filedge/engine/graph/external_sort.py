@@ -40,7 +40,7 @@ def spillable(definition: Definition) -> list[str]:
 
 
 class Spill:
-    """One item's rows between the two halves of its ordering step."""
+    """One item's rows between the two parts of its ordering step."""
 
     def __init__(self, definition: Definition, id: str) -> None:
         self.step, graph = definition.steps[id], definition.graph
@@ -55,7 +55,7 @@ class Spill:
         self.file.close()
 
     def carried(self, state: BatchState) -> pa.Table:
-        """All that the second half needs of a batch."""
+        """All that the steps after the sort need of a batch."""
         view, batch = state.join(state.outcomes, None), state.batch
         seen = {*self.step.columns, *self.step.effect.adds}
         names = [name for name in view.columns if name in seen or name.startswith(SCORE)]
@@ -67,7 +67,7 @@ class Spill:
         if self.keeps_cells:
             for name, cells in batch.columns.items():
                 native = batch.native.get(name, np.full(len(batch), not is_text(cells)))
-                columns[f"r{name}"] = as_text(cells if view.places is None else cells.take(view.places))
+                columns[f"r{name}"] = as_text(cells if view.indices is None else cells.take(view.indices))
                 columns[f"p{name}"] = pa.array(view.of(native))
         self.model = self.model or state.emptied()
         return pa.table(columns)
@@ -84,13 +84,13 @@ class Spill:
             if self.sorter
             else ()
         )
-        place = 1
+        rank = 1
         for number, part in enumerate(parts):
             assert self.model
-            yield self._work(self.model, number, place, {name: whole(part[name]) for name in part.column_names})
-            place += len(part)
+            yield self._state(self.model, number, rank, {name: whole(part[name]) for name in part.column_names})
+            rank += len(part)
 
-    def _work(self, model: BatchState, number: int, place: int, columns: dict[str, pa.Array]) -> BatchState:
+    def _state(self, model: BatchState, number: int, rank: int, columns: dict[str, pa.Array]) -> BatchState:
         def of(kind: str) -> dict[str, pa.Array]:
             return {name[1:]: values for name, values in columns.items() if name[0] == kind}
 
@@ -105,4 +105,4 @@ class Spill:
             Keys(namespace, np.column_stack([high[namespace], low[namespace]]), keyed)
             for namespace, keyed in flags("2").items()
         ]
-        return model.resumed(self.step.id, number, place, batch, of("c"), keys)
+        return model.resumed(self.step.id, number, rank, batch, of("c"), keys)

@@ -7,12 +7,13 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from enum import Enum, auto
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.audit.records import MissedObservation
 from filedge.definition.items import Column, Columns
 from filedge.definition.pipeline import Definition
 from filedge.engine.graph.batches import with_nulls
@@ -20,6 +21,7 @@ from filedge.engine.graph.dedupe import KeptRows, Picked
 from filedge.errors import DataError
 from filedge.libraries import Array, Ints, np
 from filedge.readers.protocol import MalformedRecord
+from filedge.results.files import MissedObservation
 from filedge.rows.arrays import is_text, spread
 from filedge.rows.batch import Batch, Rows
 from filedge.rows.convert.column import Converted, Hints, convert
@@ -29,8 +31,24 @@ from filedge.scripts.process import Children
 from filedge.steps.protocol import Assertions, Removal, Verdict
 
 
-class StepRemoval(Struct, frozen=True):
-    """A removal by the batch's places, and the step that answers for it."""
+class SortPhase(Enum):
+    """Of a batch, where its item's ordering step is run in two parts, with a sort on disk between them."""
+
+    NONE = auto()
+    BEFORE = auto()
+    AFTER = auto()
+
+
+class Shared(Struct, frozen=True):
+    """What all the batches of a group have in common."""
+
+    kept_rows: KeptRows
+    hints: Callable[[str, str], Hints]  # for an item's column
+    children: Children
+
+
+class StepRemoval(NamedTuple):
+    """A removal by the batch's row indices, and the step that answers for it."""
 
     step: str
     removal: Removal
@@ -39,18 +57,18 @@ class StepRemoval(Struct, frozen=True):
 class View(Struct, frozen=True):
     """The join of some steps."""
 
-    places: Ints | None  # the rows that all kept, in order. None is all of them, as they were read
+    indices: Ints | None  # the rows that all kept, in order. None is all of them, as they were read
     columns: Mapping[str, Array]  # for every row of the batch
     picked: Sequence[StepRemoval]  # the duplicates that this join dropped
 
     def of(self, values: Ints) -> Ints:
-        return values if self.places is None else values.take(self.places, axis=0)
+        return values if self.indices is None else values.take(self.indices, axis=0)
 
     def column(self, name: str) -> Array:
-        return self.columns[name] if self.places is None else self.columns[name].take(self.places)
+        return self.columns[name] if self.indices is None else self.columns[name].take(self.indices)
 
     def all(self, names: Sequence[str]) -> dict[str, Array]:
-        if self.places is None or len(self.places) < 500_000:
+        if self.indices is None or len(self.indices) < 500_000:
             return {name: self.column(name) for name in names}
         with ThreadPoolExecutor(4) as pool:  # a whole file is one batch, so no other keeps the cores busy
             return dict(zip(names, pool.map(self.column, names), strict=True))
@@ -94,23 +112,21 @@ class BatchState:
         number: int,
         batch: Batch,
         malformed: Sequence[MalformedRecord],
-        kept_rows: KeptRows,
-        hints: Callable[[str, str], Hints],
-        children: Children,
+        shared: Shared,
+        phase: SortPhase = SortPhase.NONE,
     ) -> None:
         self.definition, self.item, self.number, self.batch, self.malformed = definition, item, number, batch, malformed
-        self.kept_rows, self.hints, self.children = kept_rows, hints, children
+        self.shared, self.hints, self.phase = shared, shared.hints, phase
         self.base = with_nulls(batch, definition.items[item], definition.source.null_values)
-        # By array, as batch.plain: its cells that were typed values once, and so are not in the file's spelling.
+        # By array, as batch.native: its cells that were typed values once, and so are not in the file's spelling.
         self._native = {id(self.base[name]): flags for name, flags in batch.native.items()}
         self.start: Ints | None = None  # in a nested graph, the rows that it is given
         self.outer = ""  # and the ids of the steps that it is nested in
         self.outcomes: dict[str, _Outcome] = {}
-        self.half = ""  # first or second, if the item's ordering step is cut in two
-        self.place = 0  # in the second half, the first row's in its file
+        self.first_rank = 0  # after a sort on disk, the first row's in its file
         self.picks: list[Picked] = []
         self.calls: dict[str, Call] = {}
-        self.refused: dict[int, DataError] = {}  # files, by number, that an aspect or an exporter fails
+        self.failed: dict[int, DataError] = {}  # files, by number, that an aspect or an exporter fails
         self.missed: list[tuple[MissedObservation, bytes]] = []
         self.conversions: dict[tuple[str, int], Conversion] = {}
         self._locks: dict[tuple[str, int], threading.Lock] = defaultdict(threading.Lock)
@@ -125,7 +141,7 @@ class BatchState:
         return columns
 
     def join(self, steps: Iterable[str], site: str | None, *, aside: bool = False) -> View:
-        """`steps` has all that any of them requires. `site` is who is to see the join; None picks no survivors.
+        """`steps` has all that any of them requires. `site` is who is to see the join; None drops no duplicates.
 
         A join that is `aside` is only looked at, and decides nothing.
         """
@@ -134,8 +150,8 @@ class BatchState:
         if order is not None:
             alive = np.isin(np.arange(len(alive)), order, kind="table")
         for id in own:
-            for each_removal in self.outcomes[id].removals:
-                alive[each_removal.removal.rows] = False
+            for each in self.outcomes[id].removals:
+                alive[each.removal.rows] = False
             order = order if self.outcomes[id].order is None else self.outcomes[id].order
         picked = []
         for id in sorted(self.definition.graph.last(own)) if site else ():
@@ -144,7 +160,7 @@ class BatchState:
                 input = np.arange(len(alive)) if input is None else input
                 among = keys.keyed & alive[input]
                 rows, digests = (input, keys.digests) if among.all() else (input[among], keys.digests[among])
-                found = self.kept_rows.pick(
+                found = self.shared.kept_rows.pick(
                     (f"{self.outer}{site}", id), self.number, keys.namespace, digests, rows, self.batch.files[rows]
                 )
                 if not aside:
@@ -185,7 +201,7 @@ class BatchState:
             if typed_already:
                 return Typed(cells(name))
             found = self.converted(name, columns[name], view.columns[name])
-            values = found.values if view.places is None else found.values.take(view.places)
+            values = found.values if view.indices is None else found.values.take(view.indices)
             return Typed(values, {cause: view.of(where) for cause, where in found.invalid.items()})
 
         return Rows(
@@ -195,19 +211,19 @@ class BatchState:
             view.of(self.batch.lines),
             cells,
             typed,
-            self.children,
+            self.shared.children,
         )
 
     def record(self, step: str, view: View, verdict: Verdict) -> None:
-        """Keep a verdict on `view`, by the batch's own places."""
-        places = view.places
+        """Keep a verdict on `view`, by the batch's own row indices."""
+        indices = view.indices
 
         def located(rows: Ints) -> Ints:
-            return rows if places is None else places[rows]
+            return rows if indices is None else indices[rows]
 
-        removals = [StepRemoval(step, each.at(places)) for each in verdict.removed if len(each.rows)]
+        removals = [StepRemoval(step, each.at(indices)) for each in verdict.removed if len(each.rows)]
         written = {
-            name: values if places is None else spread(values, places, len(self.batch))
+            name: values if indices is None else spread(values, indices, len(self.batch))
             for name, values in verdict.written.items()
         }
         for name in written.keys() & view.columns.keys():
@@ -222,13 +238,13 @@ class BatchState:
                 self._native[id(written[name])] = native
         order = None if verdict.order is None else located(verdict.order)
         assertions = verdict.assertions and replace(verdict.assertions, rows=located(verdict.assertions.rows))
-        self.outcomes[step] = _Outcome([*view.picked, *removals], written, order, verdict.keys, places, assertions)
+        self.outcomes[step] = _Outcome([*view.picked, *removals], written, order, verdict.keys, indices, assertions)
 
     def nest(self, step: str, view: View, definition: Definition) -> BatchState:
-        """Work for a nested graph, on the rows of `view`. It shares this batch's places, spellings and survivors."""
+        """The state of a nested graph, on the rows of `view`. It shares the row indices, spellings and kept rows."""
         inner = copy.copy(self)
         inner.definition, (inner.item,), inner.outcomes = definition, definition.items, {}
-        inner.base, inner.start, inner.outer = view.columns, view.places, f"{self.outer}{step} "
+        inner.base, inner.start, inner.outer = view.columns, view.indices, f"{self.outer}{step} "
         inner.calls, inner.hints = {}, lambda item, name: self.hints(self.item, name)
         return inner
 
@@ -236,30 +252,29 @@ class BatchState:
         end, effect = inner.join(inner.outcomes, "end"), self.definition.steps[step].effect
         outcomes = [inner.outcomes[id] for id in inner._own(inner.outcomes)]
         removals = [
-            StepRemoval(step, each_removal.removal)
-            for each_removal in (*(each_removal for each in outcomes for each_removal in each.removals), *end.picked)
+            StepRemoval(step, each.removal)
+            for each in (*(each for outcome in outcomes for each in outcome.removals), *end.picked)
         ]
         written = {name: end.columns[name] for name in (*effect.writes, *effect.adds)}
-        order = end.places if effect.orders else None
+        order = end.indices if effect.orders else None
         self.outcomes[step] = _Outcome([*view.picked, *removals], written, order, None, None, inner=outcomes)
 
     def output(self, id: str, site: str | None = None) -> Rows:
-        """What a step has made of its input. With no `site` to pick the survivors at, a dedupe's duplicates stay."""
+        """What a step has made of its input. With no `site` to pick the kept rows at, a dedupe's duplicates stay."""
         step, steps = self.definition.steps[id], {id, *self.definition.graph.ancestors[id]}
         return self.rows(self.join(steps, site, aside=True), step.effect.applied_to(step.columns), steps)
 
     def emptied(self) -> BatchState:
         """With only what all batches share."""
-        return BatchState(
-            self.definition, self.item, 0, self.batch.take(np.arange(0)), [], self.kept_rows, self.hints, self.children
-        )
+        return BatchState(self.definition, self.item, 0, self.batch.take(np.arange(0)), [], self.shared)
 
     def resumed(
-        self, step: str, number: int, place: int, batch: Batch, columns: Mapping[str, Array], keys: Sequence[Keys]
+        self, step: str, number: int, rank: int, batch: Batch, columns: Mapping[str, Array], keys: Sequence[Keys]
     ) -> BatchState:
-        """Work on rows that are sorted, from that `place` on. `columns` and `keys` are what came before `step`."""
+        """The state of rows that are sorted, from that `rank` on. `columns` and `keys` are what came before `step`."""
         state = self.emptied()
-        state.number, state.batch, state.base, state.half, state.place = number, batch, columns, "second", place
+        state.number, state.batch, state.base = number, batch, columns
+        state.phase, state.first_rank = SortPhase.AFTER, rank
         before = self._own(self.definition.graph.ancestors[step])
         state.outcomes = dict.fromkeys(before, _Outcome([], {}, None, None, None))
         state.outcomes[before[0]] = _Outcome(
@@ -281,26 +296,26 @@ class BatchState:
 
     def result(self) -> Result:
         view = self.join(self.outcomes, "exporters")
-        view = replace(view, places=np.arange(0)) if self.half == "first" else view
+        view = replace(view, indices=np.arange(0)) if self.phase is SortPhase.BEFORE else view
         removals = [
-            *(each_removal for id in self._own(self.outcomes) for each_removal in self.outcomes[id].removals),
+            *(each for id in self._own(self.outcomes) for each in self.outcomes[id].removals),
             *view.picked,
         ]
         names = [name for name in self.definition.delivered[self.item] if name in view.columns]
         delivered = Batch(view.all(names), view.of(self.batch.files), view.of(self.batch.lines))
-        places, asserted = view.of(np.arange(len(self.batch))), {}
+        indices, asserted = view.of(np.arange(len(self.batch))), {}
         for id, outcome in self.outcomes.items():
             if facts := outcome.assertions:
                 whole = Batch(facts.columns, self.batch.files[facts.rows], self.batch.lines[facts.rows])
-                asserted[id] = whole.take(np.flatnonzero(np.isin(facts.rows, places)))
-        return Result(self, places, delivered, removals, self.keys_of(view), asserted)
+                asserted[id] = whole.take(np.flatnonzero(np.isin(facts.rows, indices)))
+        return Result(self, indices, delivered, removals, self.keys_of(view), asserted)
 
 
 class Result(Struct, frozen=True):
     """What the graph made of one batch of one item."""
 
     state: BatchState
-    places: Ints  # of the delivered rows, in the batch that was read
+    indices: Ints  # of the delivered rows, in the batch that was read
     delivered: Batch
     removals: Sequence[StepRemoval]
     keys: Sequence[Keys]  # by the delivered rows

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from filedge.definition.pipeline import Definition
 from filedge.definition.pipeline import Step as Planned
 from filedge.engine.graph.aspect_runner import AspectRunner
-from filedge.engine.graph.join import BatchState, Call
+from filedge.engine.graph.join import BatchState, Call, SortPhase
 from filedge.engine.graph.retry import retried
 from filedge.errors import DataError, SurroundingsError, TransientError
 from filedge.libraries import np, pa
@@ -68,25 +68,25 @@ class Scheduler:
         state, aspects = states[step.item], None if self.outer else self.aspects
         view = state.join(earlier, id)
         rows = state.rows(view, step.columns, earlier)
-        half = state.half if isinstance(step.options, Ordering) else ""
+        phase = state.phase if isinstance(step.options, Ordering) else SortPhase.NONE
         # A join waits for earlier batches, and so must not hold a slot that they need.
-        if aspects and half != "second" and aspects.observers_at(id, "before_step"):
+        if aspects and phase is not SortPhase.AFTER and aspects.observers_at(id, "before_step"):
             with self.slots:
                 aspects.observe(id, "before_step", state, rows)
         with nullcontext() if isinstance(step.options, Nesting) else self.slots:
             start = time.time_ns()
             if isinstance(step.options, Nesting):
                 inner = state.nest(id, view, step.options.nested(step.columns, []))
-                schedule = Scheduler(inner.definition, inner.definition.steps, self.aspects, self.outer or id)
-                schedule.slots = self.slots
-                schedule.run({inner.item: inner})
+                scheduler = Scheduler(inner.definition, inner.definition.steps, self.aspects, self.outer or id)
+                scheduler.slots = self.slots
+                scheduler.run({inner.item: inner})
                 state.record_nested(id, view, inner)
-            elif half:
-                state.record(id, view, _half(cast(Ordering, step.options), state, rows))
+            elif phase is not SortPhase.NONE:
+                state.record(id, view, _around_sort(cast(Ordering, step.options), state, rows))
             else:
                 state.record(id, view, self._verdict(step, rows))
-            state.calls[id] = Call(rows.files[:0] if half == "second" else rows.files, start, time.time_ns())
-        if aspects and half != "first" and aspects.observers_at(id, "after_step"):
+            state.calls[id] = Call(rows.files[:0] if phase is SortPhase.AFTER else rows.files, start, time.time_ns())
+        if aspects and phase is not SortPhase.BEFORE and aspects.observers_at(id, "after_step"):
             output = state.output(id, f"after {id}")
             with self.slots:
                 aspects.observe(id, "after_step", state, output)
@@ -111,8 +111,8 @@ class Scheduler:
             return Verdict([Removal(np.arange(len(rows)), error.summary)], kept | blank)
 
 
-def _half(step: Ordering, state: BatchState, rows: Rows) -> Verdict:
-    if state.half == "second":
-        return step.placed(np.arange(state.place, state.place + len(rows)))
+def _around_sort(step: Ordering, state: BatchState, rows: Rows) -> Verdict:
+    if state.phase is SortPhase.AFTER:
+        return step.placed(np.arange(state.first_rank, state.first_rank + len(rows)))
     verdict, scores = step.scored(rows)
     return replace(verdict, written={**verdict.written, **{f"{SCORE}{at}": each for at, each in enumerate(scores)}})

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from msgspec.structs import replace
 
 from filedge.aspects.protocol import Span
-from filedge.engine.graph.join import Result
+from filedge.engine.graph.join import Result, SortPhase
 from filedge.libraries import np
 from filedge.rows.arrays import counts_by_file
 
@@ -27,7 +27,7 @@ def spans_of(result: Result, steps: Collection[str]) -> Iterator[tuple[int, Span
         if step not in steps:
             continue
         gone: dict[bool, Counter[int]] = {True: Counter(), False: Counter()}
-        if removals := [each_removal.removal for each_removal in result.removals if each_removal.step == step]:
+        if removals := [each.removal for each in result.removals if each.step == step]:
             removed_rows = np.zeros(len(state.batch), np.int8)
             for removal in sorted(removals, key=lambda removal: removal.rejected):
                 removed_rows[removal.rows] = 1 + removal.rejected
@@ -39,7 +39,7 @@ def spans_of(result: Result, steps: Collection[str]) -> Iterator[tuple[int, Span
             record.file for record in state.malformed if step == state.definition.typing_step(state.item)
         )
         given = Counter(dict(counts_by_file(call.files))) + malformed
-        for file in given or ([0] if state.half else []):
+        for file in given or ([] if state.phase is SortPhase.NONE else [0]):
             seconds = (call.end - call.start) / 1e9 * (given[file] / given.total() if given else 1)
             rejected, dropped = gone[True][file] + malformed[file], gone[False][file]
             yield file, Span("", "", "", step, call.start, call.end, seconds, given[file], rejected, dropped)

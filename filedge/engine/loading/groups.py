@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from filedge.sources.hashed_file import Arrival
-from filedge.sources.listing import DirectoryEntry
+from filedge.engine.planned_file import PlannedFile
+from filedge.sources.entries import DirectoryEntry
 
 LEAST_BYTES = 2 << 20  # of a slice, since each costs a commit
 
@@ -16,16 +16,16 @@ GROUP_FILES = 4_000
 class Group:
     """Small files that are waiting to share a commit."""
 
-    def __init__(self, load: Callable[[Sequence[Arrival]], None]) -> None:
-        self.load, self.files, self.taken, self.size = load, list[Arrival](), set[str](), 0
+    def __init__(self, load: Callable[[Sequence[PlannedFile]], None]) -> None:
+        self.load, self.files, self.taken, self.size = load, list[PlannedFile](), set[str](), 0
 
     def flush(self) -> None:
         files, self.files, self.taken, self.size = self.files, [], set(), 0
         if files:
             self.load(files)
 
-    def add(self, file: Arrival) -> None:
-        alone = file.content is None or file.starts or file.corrects or "supersedes" in file.notes
+    def add(self, file: PlannedFile) -> None:
+        alone = file.file.content is None or file.prefixes or file.corrects or file.plan.supersedes
         if alone or self.size + file.size > GROUP_BYTES or len(self.files) == GROUP_FILES:
             self.flush()
         self.files.append(file)

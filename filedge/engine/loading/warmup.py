@@ -10,15 +10,16 @@ from filedge.engine.loading.session import Session
 from filedge.readers.protocol import Format
 
 
-def _prepare(session: Session, *, has_work: bool) -> None:
+def import_libraries(session: Session) -> None:
+    wanted = [*cast(Format, session.definition.source).libraries]
+    wanted += [module for spec in session.specs for module in spec.options.libraries]
+    for module in ("filedge.engine.loading.load_files", "pyarrow.compute", "numpy.ma", *wanted):
+        with suppress(ImportError):  # whoever needs it says which extra that is
+            importlib.import_module(module)
+
+
+def check_new_definition(session: Session) -> None:
+    """The checks that need a heavy library, unless files have been loaded under this definition."""
     definition = session.definition
-    wanted = [
-        *cast(Format, definition.source).libraries,
-        *(m for each in session.places for m in each.options.libraries),
-    ]
-    if has_work:
-        for module in ("filedge.engine.loading.load_files", "pyarrow.compute", "numpy.ma", *wanted):
-            with suppress(ImportError):  # whoever needs it says which extra that is
-                importlib.import_module(module)
     if session.audit.definition_text(definition.id) is None:
         definition.document.refuse(definition.binding_flaws())

@@ -4,26 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from msgspec import Struct
-
-from filedge.audit.records import now
-from filedge.engine.delivery.entity_store import _PREFIX
+from filedge.audit.records import Decision, Load, now
+from filedge.engine.delivery.entity_store import TABLE_PREFIX
 from filedge.errors import UsageError, quoted
 from filedge.exporters.protocol import Marker
 from filedge.exporters.sql.base import MARKERS, Database
+from filedge.results.entities import Assertion
 
 
-class Assertion(Struct, frozen=True):
-    key: str
-    kind: str
-    name: str | None
-    value_type: str | None
-    value: str
-    pipeline: str
-    file_name: str
-    file_hash: str
-    line: int
-    definition_id: str
+def _decided(decision: Decision) -> tuple[str | None, ...]:
+    return decision.who, decision.why, now().isoformat()
 
 
 class Entities:
@@ -43,7 +33,7 @@ class Entities:
             f"SELECT a.*, m.pipeline, m.file_name, m.definition_id FROM {name} a JOIN {MARKERS} m"
             f" ON m.table_name = '{name}' AND m.file_hash = a._source_file_hash"
             for name in names
-            if name.startswith(_PREFIX) and name.isidentifier()
+            if name.startswith(TABLE_PREFIX) and name.isidentifier()
         ]
         retracted = "r.pipeline = a.pipeline AND r.file_hash = a._source_file_hash"
         retracted += " AND coalesce(r.line, a._source_row) = a._source_row"
@@ -58,7 +48,7 @@ class Entities:
         retracted = set(self._rows("SELECT pipeline, file_hash FROM retractions"))
         markers = [Marker(*row) for row in self._rows(f"SELECT * FROM {MARKERS}")] if retracted else []
         for marker in sorted(markers, key=lambda each: each.age):
-            for hash in marker.record["load"].get("extends", ()):
+            for hash in Load.of(0, marker.file_hash, marker.record["load"]).plan.extends:
                 if (marker.pipeline, hash) in retracted and (marker.pipeline, marker.file_hash) not in retracted:
                     copy = "SELECT pipeline, ?, line, who, why, decided_at FROM retractions"
                     copy += " WHERE pipeline = ? AND file_hash = ?"
@@ -96,7 +86,7 @@ class Entities:
             raise UsageError(f"there is no {type} {quoted(key)}", advice="`filedge entities list` shows what there is.")
         return [Assertion(*row) for row in rows]
 
-    def merge(self, type: str, key: str, into: str, who: str, why: str) -> None:
+    def merge(self, type: str, key: str, into: str, decision: Decision) -> None:
         for each in (key, into):
             self.assertions(type, each)
         key, into = self.known_as(type, key), self.known_as(type, into)
@@ -104,10 +94,10 @@ class Entities:
             raise UsageError(f"those are one {type} already")
         self._run(self.database.BEGIN)
         self._run("UPDATE merges SET into_key = ? WHERE entity_type = ? AND into_key = ?", into, type, key)
-        self._run("INSERT INTO merges VALUES (?, ?, ?, ?, ?, ?)", type, key, into, who, why, now().isoformat())
+        self._run("INSERT INTO merges VALUES (?, ?, ?, ?, ?, ?)", type, key, into, *_decided(decision))
         self._run("COMMIT")
 
-    def retract(self, pipeline: str, file: str, line: int | None, who: str, why: str) -> int:
+    def retract(self, pipeline: str, file: str, line: int | None, decision: Decision) -> int:
         """A file's assertions, or one line's, stop counting. They stay in the store. Returns how many there were."""
         rest = "WHERE pipeline = ? AND ? IN (file_name, _source_file_hash)"
         rest += " AND _source_row = coalesce(?, _source_row) GROUP BY 1"
@@ -118,13 +108,5 @@ class Entities:
             raise UsageError(
                 f"{len(found)} files have been called {quoted(file)}", advice="Give the hash of the one you mean."
             )
-        self._run(
-            "INSERT INTO retractions VALUES (?, ?, ?, ?, ?, ?)",
-            pipeline,
-            found[0][0],
-            line,
-            who,
-            why,
-            now().isoformat(),
-        )
+        self._run("INSERT INTO retractions VALUES (?, ?, ?, ?, ?, ?)", pipeline, found[0][0], line, *_decided(decision))
         return int(found[0][1])

@@ -2,39 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import cast
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
-from filedge.engine.delivery.destinations import DestinationSpec
+from filedge.audit.records import Decision, NewEvent
 from filedge.engine.delivery.schema_check import Difference, differences
 from filedge.engine.loading.session import Session
 from filedge.errors import UsageError
-from filedge.exporters.protocol import (
-    Destination,
-    Migratable,
-)
+from filedge.exporters.protocol import Migratable
+from filedge.results.audit import EventKind
 
-Change = tuple[DestinationSpec, Destination, Difference]
+
+class Change(NamedTuple):
+    where: str  # the destination and the table
+    destination: Migratable
+    difference: Difference
 
 
 def plan_migration(session: Session) -> list[Change]:
     session.markers.by_destination()
     changes = [
-        (place, destination, each)
-        for place, destination in session.markers.destinations
-        for each in differences(place, destination)
+        Change(f"{spec.where}, {each.table.name}", cast(Migratable, destination), each)
+        for spec, destination in session.markers.destinations
+        for each in differences(spec, destination)
     ]
-    if barred := [
-        f"{place.where}, {each.table.name}: {'; '.join(each.others)}." for place, _, each in changes if each.others
-    ]:
-        advice = "migrate only adds, so nothing was changed. Alter the destination yourself, or deliver to a new one."
-        raise UsageError("\n".join([*barred, advice]))
+    if barred := [f"{where}: {'; '.join(each.others)}" for where, _, each in changes if each.others]:
+        advice = "\nmigrate only adds, so nothing was changed. Alter the destination yourself, or deliver to a new one."
+        raise UsageError(".\n".join(barred), advice=advice)
     return changes
 
 
-def migrate(session: Session, changes: Sequence[Change], decision: Mapping[str, str]) -> None:
+def migrate(session: Session, changes: Sequence[Change], decision: Decision) -> None:
     for _, destination, each in changes:
-        cast(Migratable, destination).add_columns(each.table, list(each.lacks))
-        detail = {"exporter": each.table.id, "added": dict(each.lacks), "definition": session.definition.id, **decision}
+        session.check_cancelled()
+        destination.add_columns(each.table, list(each.lacks))
+        detail = {"exporter": each.table.id, "added": dict(each.lacks), "definition": session.definition.id}
         with session.audit.transaction():
-            session.audit.record([("migrated", None, detail)])
+            session.audit.record([NewEvent(EventKind.MIGRATED, None, detail | decision.detail)])

@@ -6,25 +6,25 @@ import datetime as dt
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.audit import commits, loads
-from filedge.audit.records import Intent, Load
+from filedge.audit import commits, dependencies, loads
+from filedge.audit.records import Decision, Intent, Load, NewEvent, PendingWork
 from filedge.audit.store import Audit
 from filedge.engine.delivery.backfill_keys import backfill_keys
 from filedge.engine.delivery.markers import undone_unknown
 from filedge.engine.loading.session import Session
 from filedge.errors import UsageError
-from filedge.exporters.protocol import Marker
+from filedge.exporters.protocol import Marker, MarkerState
+from filedge.results.audit import EventKind
+from filedge.results.files import LoadState
+from filedge.results.runs import RebuiltAudit
 
-
-class Rebuilt(Struct, frozen=True):
-    files: Mapping[str, int]  # by their state
-    keys: int
-    rejected: int  # rows whose dead letters are lost
-    corrections: int  # whose rows count, but cannot be loaded again
-    to_reload: int  # files that the next run reads again, for their keys
+_STATES: Mapping[str, LoadState] = {
+    MarkerState.DELIVERED: LoadState.COMMITTED,
+    MarkerState.SUPERSEDED: LoadState.SUPERSEDED,
+    MarkerState.UNDONE: LoadState.UNDONE,
+}
 
 
 class MarkerHistory:
@@ -32,35 +32,35 @@ class MarkerHistory:
 
     def __init__(self, session: Session) -> None:
         self.markers, self.tables = list[Marker](), defaultdict[str, set[str]](set)
-        for place, destination in session.markers.destinations:
+        for spec, destination in session.markers.destinations:
             markers = [each for each in destination.markers(detailed=True) if each.pipeline == session.pipeline.id]
-            for table, marker in ((one, each) for one in place.tables for each in place.own(one, markers)):
+            for table, marker in ((one, each) for one in spec.tables for each in spec.own(one, markers)):
                 self.markers.append(marker)
                 self.tables[marker.file_hash].add(table.id)
         # A table that cannot give rows back still has them as delivered, so the other states count for more.
-        self.latest = {m.file_hash: m for m in sorted(self.markers, key=lambda m: (m.age, m.state != "delivered"))}
+        in_order = sorted(self.markers, key=lambda marker: (marker.age, marker.state != MarkerState.DELIVERED))
+        self.latest = {marker.file_hash: marker for marker in in_order}
         files = {hash: Load.of(m.record["number"], hash, m.record["load"]) for hash, m in self.latest.items()}
         self.next_versions = {
             hash: load.file_hash
             for load in files.values()
             for hash in load.previous_versions
-            if hash in files and files[hash].place < load.place
+            if hash in files and files[hash].sequence < load.sequence
         }
-        self.states = {hash: m.state.replace("delivered", "committed") for hash, m in self.latest.items()}
-        self.states |= {
-            hash: "superseded"
-            for hash, next_version in self.next_versions.items()
-            if self.latest[hash].age <= self.latest[next_version].age
-        }
-        self.files = sorted(map(self._with_next_version, files.values()), key=lambda load: load.place)
+        self.states = {hash: _STATES[marker.state] for hash, marker in self.latest.items()}
+        for hash, later in self.next_versions.items():
+            if self.latest[hash].age <= self.latest[later].age:
+                self.states[hash] = LoadState.SUPERSEDED
+        self.files = sorted(map(self._following_its_file, files.values()), key=lambda load: load.sequence)
 
-    def _with_next_version(self, load: Load) -> Load:
-        while load.corrects in self.next_versions and self.states[str(load.corrects)] == "superseded":
+    def _following_its_file(self, load: Load) -> Load:
+        """A correction goes with the latest version of the file that it corrects."""
+        while load.corrects in self.next_versions and self.states[str(load.corrects)] is LoadState.SUPERSEDED:
             load = replace(load, corrects=self.next_versions[str(load.corrects)])
         return load
 
 
-def rebuild(session: Session, decision: Mapping[str, str]) -> Rebuilt:
+def rebuild(session: Session, decision: Decision) -> RebuiltAudit:
     audit, found = session.audit, MarkerHistory(session)
     known, ids = commits.states(audit), {marker.audit_id for marker in found.markers}
     if len(ids | ({audit.id} if known else set())) > 1:
@@ -75,19 +75,19 @@ def rebuild(session: Session, decision: Mapping[str, str]) -> Rebuilt:
         )
     restored = [load for load in found.files if found.latest[load.file_hash].commit_id in new]
     with audit.transaction():
-        audit.id = ids.pop()
-        audit.query("UPDATE stamp SET audit_id = ?", audit.id)
-        audit.record([("rebuilt", None, {**decision, "commits": len(new)})])
+        audit.restamp(ids.pop())
+        audit.record([NewEvent(EventKind.REBUILT, None, decision.detail | {"commits": len(new)})])
         _bring_up_to_date(audit, found, restored, decision)
         _adopt(audit, found, new, restored)
     backfills = list(backfill_keys(audit, session.definition, session.markers.by_destination()))
     unknown = {hash for each in backfills if each.keys is None for hash in each.files}
     with audit.transaction():
-        loads.require_reloads(audit, loads.by_hash(audit, unknown).values())
+        dependencies.require_reloads(audit, loads.by_hash(audit, unknown).values())
     states = [found.states[load.file_hash] for load in restored]
-    live = [load for load in restored if found.states[load.file_hash] == "committed"]
-    return Rebuilt(
-        files={state: states.count(state) for state in ("committed", "superseded", "undone")},
+    live = [load for load in restored if found.states[load.file_hash] is LoadState.COMMITTED]
+    return RebuiltAudit(
+        dry_run=session.mode.dry_run,
+        files={state: states.count(state) for state in _STATES.values()},
         keys=sum(each.keys or 0 for each in backfills),
         rejected=sum(load.counts.rejected for load in live),
         corrections=sum(bool(load.corrects) for load in live),
@@ -95,24 +95,21 @@ def rebuild(session: Session, decision: Mapping[str, str]) -> Rebuilt:
     )
 
 
-def _bring_up_to_date(
-    audit: Audit, found: MarkerHistory, restored: Sequence[Load], decision: Mapping[str, str]
-) -> None:
+def _bring_up_to_date(audit: Audit, found: MarkerHistory, restored: Sequence[Load], decision: Decision) -> None:
     """What an older copy has of the files."""
-    hashes = (load.file_hash for load in restored)
-    audit.among("UPDATE loads SET state = 'reloaded', owed = NULL WHERE file_hash IN (...)", hashes)
-    states = loads.states(audit)
-    for load in found.files:
-        if states.get(load.file_hash) != "committed":
-            continue
-        if found.states[load.file_hash] == "undone":
+    loads.mark_reloaded(audit, (load.file_hash for load in restored))
+    delivered = set(loads.live_hashes(audit))
+    for load in (each for each in found.files if each.file_hash in delivered):
+        if found.states[load.file_hash] is LoadState.UNDONE:
             loads.undo(audit, [load], decision)
-        elif found.states[load.file_hash] == "superseded":
-            loads.supersede(audit, [load.file_hash], found.next_versions.get(load.file_hash, ""), "retraction")
+        elif found.states[load.file_hash] is LoadState.SUPERSEDED:
+            loads.supersede(
+                audit, [load.file_hash], found.next_versions.get(load.file_hash, ""), PendingWork.RETRACTION
+            )
         elif load.corrects:
-            audit.query("UPDATE loads SET corrects = ? WHERE file_hash = ?", load.corrects, load.file_hash)
-    for hash, next_version in found.next_versions.items():
-        audit.query("UPDATE debts SET creditor = ? WHERE creditor = ?", next_version, hash)
+            loads.reassign_correction(audit, load)
+    for hash, later in found.next_versions.items():
+        dependencies.redirect(audit, [hash], later)
 
 
 def _adopt(audit: Audit, found: MarkerHistory, new: Mapping[str, Marker], restored: Sequence[Load]) -> None:
@@ -122,7 +119,4 @@ def _adopt(audit: Audit, found: MarkerHistory, new: Mapping[str, Marker], restor
     for id, marker in new.items():
         own, at = by_commit[id], dt.datetime.fromisoformat(marker.loaded_at)
         tables = sorted(set[str]().union(*(found.tables[load.file_hash] for load in own)))
-        commits.adopt(
-            audit, Intent(id, marker.definition_id, at, tables, own), [found.states[f.file_hash] for f in own]
-        )
-        audit.insert("debts", ((id, load.number, loads.ANYONE) for load in own if load.counts.dropped))
+        commits.adopt(audit, Intent(id, marker.definition_id, at, tables, own), found.states)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.audit.records import DeadLetter
+from filedge.audit import dead_letters, loads
+from filedge.audit.records import RejectedRow
 from filedge.definition.items import Column, Item
 from filedge.definition.pipeline import Definition
 from filedge.engine.graph.batches import batch_of
 from filedge.engine.kinds import KINDS
+from filedge.engine.loading.session import Session
 from filedge.engine.operations.replay import CorrectedRow
-from filedge.errors import DataError, MissingColumns, UsageError, environment_errors
+from filedge.errors import DataError, MissingColumns, UsageError, counted, environment_errors, quoted
 from filedge.libraries import pa
 from filedge.readers.protocol import Format, SourceFile, read_columns
 from filedge.rows import write_csv
@@ -33,15 +35,15 @@ def _names(definition: Definition) -> list[str]:
     return list(dict.fromkeys(name for item in definition.items.values() for name in read_columns(item)))
 
 
-def sheet_of(definition: Definition, letters: Sequence[DeadLetter]) -> bytes:
+def sheet_of(definition: Definition, rejected: Sequence[RejectedRow]) -> bytes:
     about = {
-        ID: [each.id for each in letters],
-        "_file": [f"{each.file_name}:{each.line}" for each in letters],
-        "_reason": [each.reason for each in letters],
+        ID: [each.id for each in rejected],
+        "_file": [f"{each.file_name}:{each.line}" for each in rejected],
+        "_reason": [each.reason for each in rejected],
     }
-    rows = [{} if isinstance(each.original, str) else each.original for each in letters]
+    rows = [{} if isinstance(each.original, str) else each.original for each in rejected]
     cells = {name: [row.get(name) for row in rows] for name in _names(definition)}
-    records = {"_record": [each.original if isinstance(each.original, str) else None for each in letters]}
+    records = {"_record": [each.original if isinstance(each.original, str) else None for each in rejected]}
     table, file = pa.table({n: pa.array(v, pa.string()) for n, v in (about | cells | records).items()}), io.BytesIO()
     file.write("\ufeff".encode())  # by which Excel knows UTF-8
     write_csv.Writer(file, table.column_names).write_table(table)
@@ -85,13 +87,26 @@ def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
     return found
 
 
-def corrected_rows(
-    definition: Definition, letters: Mapping[str, DeadLetter], sheet: Mapping[str, Row]
-) -> Iterator[CorrectedRow]:
-    """In the order of the letters."""
-    for id, letter in letters.items():
-        if row := sheet.get(id):
-            names = read_columns(definition.items[letter.item]) if letter.item in definition.items else ()
-            yield CorrectedRow(
-                replace(letter, native=[*letter.native, *row.typed]), {name: row.cells.get(name) for name in names}
-            )
+def corrected_rows(session: Session, sheet: Path | None) -> tuple[list[CorrectedRow], list[str]]:
+    """The open dead letters with the sheet's cells, or with their own. And the sheet's ids that are out of date."""
+    items, rejected = session.definition.items, {each.id: each for each in dead_letters.still_open(session.audit)}
+    as_they_are = {id: Row(each.original) for id, each in rejected.items() if not isinstance(each.original, str)}
+    rows, corrected = read_sheet(session.definition, sheet) if sheet else as_they_are, []
+    for id, was in rejected.items():
+        if row := rows.get(id):
+            cells = {name: row.cells.get(name) for name in (read_columns(items[was.item]) if was.item in items else ())}
+            corrected.append(CorrectedRow(replace(was, native=[*was.native, *row.typed]), cells))
+    return corrected, _out_of_date(session, [id for id in rows if id not in rejected])
+
+
+def _out_of_date(session: Session, closed: Sequence[str]) -> list[str]:
+    """Of ids that name no open dead letter, those whose file is no longer delivered."""
+    hashes = {id[:12] for id in closed}
+    live = {hash for hash in hashes if any(each.is_delivered for each in loads.named(session.audit, hash))}
+    if stale := [id for id in closed if id[:12] not in live]:
+        rows = counted(len(stale), "row")
+        session.notice(f"{rows}, such as {quoted(stale[0])}: the file has grown or gone. Export again.")
+    if done := len(closed) - len(stale):
+        rows = counted(done, "row")
+        session.notice(f"Passed over {rows} with no open dead letter: replayed before, or no longer rejected.")
+    return stale

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from filedge.audit import failures, loads
-from filedge.audit.records import Failure
-from filedge.engine.loading.session import Session
+from msgspec.structs import replace
+
+from filedge.audit import dependencies, failures, loads
+from filedge.audit.records import Decision, PendingWork
+from filedge.audit.store import Audit
 from filedge.errors import UsageError, quoted, suggestion
+from filedge.results.files import FailedFile, FailureState
 
 
-def requeue(session: Session, names: Sequence[str], decision: Mapping[str, str], *, dismiss: bool) -> list[Failure]:
+def _named(audit: Audit, failed: Sequence[FailedFile], name: str) -> list[FailedFile]:
+    found = [f for f in failed if f.name == os.path.basename(name) or (len(name) >= 6 and f.file_hash.startswith(name))]
+    if not found:
+        hint = "It is loaded; `filedge reload` loads it again." if loads.named(audit, name) else ""
+        advice = hint or suggestion(name, (each.name for each in failed))
+        raise UsageError(f"no file {quoted(name)} has failed", advice=advice)
+    return found
+
+
+def requeue(audit: Audit, names: Sequence[str], decision: Decision, *, dismiss: bool) -> list[FailedFile]:
     """Have the next run try these files again or, with `dismiss`, pass over them. A name may be the start of a hash."""
-    failed, chosen = failures.every(session.audit), []
-    for name in names:
-        own = [
-            f for f in failed if f.name == os.path.basename(name) or (len(name) >= 6 and f.file_hash.startswith(name))
-        ]
-        if not own:
-            hint = " It is loaded; `filedge reload` loads it again." if loads.named(session.audit, name) else ""
-            raise UsageError(
-                f"no file {quoted(name)} has failed", advice=hint or suggestion(name, (f.name for f in failed))
-            )
-        chosen += own
-    with session.audit.transaction():
+    failed, state = failures.every(audit), FailureState.DISMISSED if dismiss else FailureState.REQUEUED
+    chosen = [each for name in names for each in _named(audit, failed, name)]
+    with audit.transaction():
         for failure in chosen:
-            failures.decide(session.audit, failure, "dismissed" if dismiss else "requeued", decision)
-        loads.clear_pending(session.audit, "reload", (failure.file_hash for failure in chosen if dismiss))
-    return chosen
+            failures.decide(audit, failure, state, decision)
+        dependencies.clear_pending(audit, PendingWork.RELOAD, (failure.file_hash for failure in chosen if dismiss))
+    return [replace(each, state=state) for each in chosen]

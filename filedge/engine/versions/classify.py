@@ -3,81 +3,81 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import cast
 
 from msgspec.structs import replace
 
 from filedge.audit import loads
-from filedge.audit.records import EarlierVersion, Load, StoredLoad
+from filedge.audit.records import Decision, EarlierVersion, Load, LoadPlan, StoredLoad
 from filedge.audit.store import Audit
 from filedge.definition.pipeline import Definition
 from filedge.engine.pipeline import Pipeline
+from filedge.engine.planned_file import PlannedFile
 from filedge.engine.versions.compare import Comparison, Repeat
 from filedge.errors import DataError
-from filedge.exporters.protocol import Exporter
-from filedge.sources.hashed_file import Arrival, Changed
+from filedge.results.files import LoadState
+from filedge.sources.hashed_file import Changed
 
 
-def placed(pipeline: Pipeline, audit: Audit, arrival: Arrival, before: StoredLoad | None) -> Arrival:
+def classify(pipeline: Pipeline, audit: Audit, planned: PlannedFile, before: StoredLoad | None) -> PlannedFile:
     """With what it does to the files of its name. Known bytes get their `before` only if they are loaded again."""
-    definition, name = pipeline.definition, arrival.name
+    definition, name = pipeline.definition, planned.name
     supersedes = definition.source.on_resend == "supersede"
-    comes_back = before and supersedes and before.state == "superseded" and before.load.name == name
-    if before and not (comes_back or arrival.starts):
-        return arrival
+    comes_back = before and supersedes and before.state is LoadState.SUPERSEDED and before.load.name == name
+    if before and not (comes_back or planned.prefixes):
+        return planned
     # Asked anew, since an earlier file of this run may have taken the place of one of them.
     same_name = {each.file_hash: each for each in loads.same_name(audit, [name])[name]}
-    latest = loads.latest_of_name(audit, name, arrival.seen.text)
-    starts = [replace(each, state=same_name[each.file_hash].state) for each in arrival.starts]
-    arrival = replace(arrival, starts=_that_count(starts, arrival.hash, latest))
+    latest = loads.latest_of_name(audit, name, planned.file.entry.text)
+    prefixes = [replace(each, state=same_name[each.file_hash].state) for each in planned.prefixes]
+    planned = replace(planned, prefixes=_that_count(prefixes, planned.hash, latest))
     if not before:
-        arrival = _compared(pipeline, arrival, latest)
-    elif not (comes_back or (before.state == "committed" and arrival.extends)):  # which was a stalled upload of it
-        return arrival
-    own = (hash for hash, each in same_name.items() if each.name == name and each.state == "committed")
-    others = [hash for hash in own if hash not in (*arrival.extends, arrival.hash)]
+        planned = _compared(pipeline, planned, latest)
+    elif not (comes_back or (before.is_delivered and planned.extends)):  # which was a stalled upload of it
+        return planned
+    own = (hash for hash, each in same_name.items() if each.name == name and each.state is LoadState.COMMITTED)
+    others = [hash for hash in own if hash not in (*planned.extends, planned.hash)]
     appends = any(each.options.mode == "append" for each in definition.exporters.values())
-    notes = {
-        "supersedes": [*arrival.extends, *others] if supersedes else arrival.extends,
-        "extends": arrival.extends,
-        "again": before and {"why": "it was sent again"},
-        "beside": appends and bool(others) and not (supersedes or arrival.extends),
-    }
-    return replace(arrival, notes={key: each for key, each in notes.items() if each}, before=before)
+    plan = LoadPlan(
+        supersedes=(*planned.extends, *others) if supersedes else planned.extends,
+        extends=planned.extends,
+        reload=Decision(why="it was sent again") if before else None,
+        added_to_same_name=appends and bool(others) and not (supersedes or planned.extends),
+    )
+    return replace(planned, plan=plan, before=before)
 
 
-def _that_count(starts: Sequence[EarlierVersion], own: str, same_name: Sequence[StoredLoad]) -> list[EarlierVersion]:
+def _that_count(prefixes: Sequence[EarlierVersion], own: str, same_name: Sequence[StoredLoad]) -> list[EarlierVersion]:
     """The latest file and, if that was a stalled upload, the longer one before it. Older ones only happen to fit."""
-    fitting, counting, size = {own, *(each.file_hash for each in starts if each.rows)}, set[str](), 0
-    for load in (each.load for each in same_name if each.state == "committed"):
+    fitting, counting, size = {own, *(each.file_hash for each in prefixes if each.rows)}, set[str](), 0
+    for load in (each.load for each in same_name if each.is_delivered):
         if load.file_hash not in fitting or load.size <= size:
             break
         counting, size = counting | {load.file_hash}, load.size
-    counting |= {each.file_hash for each in starts if each.state == "superseded" and counting}
-    return [each for each in starts if each.file_hash in counting or each.state == "undone" or not each.rows]
+    counting |= {each.file_hash for each in prefixes if each.state is LoadState.SUPERSEDED and counting}
+    return [each for each in prefixes if each.file_hash in counting or each.state is LoadState.UNDONE or not each.rows]
 
 
-def _compared(pipeline: Pipeline, arrival: Arrival, same_name: Sequence[StoredLoad]) -> Arrival:
-    """With a file whose rows it extends among its `starts`, or with an objection. `same_name` has the latest first."""
-    delivered = [each.load for each in same_name if each.state == "committed"]
-    undone = [each.load for each in same_name if each.state == "undone"]
+def _compared(pipeline: Pipeline, planned: PlannedFile, same_name: Sequence[StoredLoad]) -> PlannedFile:
+    """With a file whose rows it extends among its prefixes, or with a failure. `same_name` has the latest first."""
+    delivered = [each.load for each in same_name if each.is_delivered]
+    undone = [each.load for each in same_name if each.state is LoadState.UNDONE]
     try:
         if filled := [each for each in delivered if each.counts.read]:
-            arrival = _with_delivered(pipeline, arrival, filled, is_latest=filled[0] is delivered[0])
-        if undone and not (arrival.objection or _extends_rows(arrival) or _takes_its_place(pipeline.definition)):
-            (comparison := Comparison(pipeline.definition, undone[0], (), ())).read(arrival)
-            arrival = _grown(arrival, comparison, "undone")
+            planned = _with_delivered(pipeline, planned, filled, is_latest=filled[0] is delivered[0])
+        if undone and not (planned.failure or _extends_rows(planned) or _always_supersedes(pipeline.definition)):
+            (comparison := Comparison(pipeline.definition, undone[0], (), ())).read(planned)
+            planned = _grown(planned, comparison, LoadState.UNDONE)
     except (DataError, Changed):
         pass  # loading it meets the same, and reports that
-    return arrival
+    return planned
 
 
-def _extends_rows(arrival: Arrival) -> bool:
-    return any(each.rows for each in arrival.starts)
+def _extends_rows(planned: PlannedFile) -> bool:
+    return any(each.rows for each in planned.prefixes)
 
 
-def _takes_its_place(definition: Definition) -> bool:
-    """Whether a new file does so in any case."""
+def _always_supersedes(definition: Definition) -> bool:
+    """Whether a new file takes the earlier one's place in any case."""
     return definition.source.on_resend == "supersede" or all(e.options.replaces for e in definition.exporters.values())
 
 
@@ -87,60 +87,69 @@ def _appended(definition: Definition) -> set[str]:
     return {each.item for each in definition.exporters.values() if each.options.mode == "append"} - deduped
 
 
-def _with_delivered(pipeline: Pipeline, arrival: Arrival, delivered: Sequence[Load], *, is_latest: bool) -> Arrival:
+def _may_be_truncated(planned: PlannedFile, latest: Load) -> bool:
+    has_an_excuse = _extends_rows(planned) or planned.file.ends_line or latest.facts.lacks_line_end
+    return planned.size < latest.size and not has_an_excuse
+
+
+def _with_delivered(
+    pipeline: Pipeline, planned: PlannedFile, delivered: Sequence[Load], *, is_latest: bool
+) -> PlannedFile:
     """`is_latest`: no file without rows has come since the first of `delivered`."""
-    definition, latest, by_bytes = pipeline.definition, delivered[0], _extends_rows(arrival)
+    definition, latest = pipeline.definition, delivered[0]
     asked = _appended(definition) if definition.source.on_resend == "ask" else set()
-    others = [each for each in delivered if each.file_hash not in arrival.extends]
-    may_be_cut = not (by_bytes or arrival.ends_line or latest.notes.get("unended")) and arrival.size < latest.size
+    others = [each for each in delivered if each.file_hash not in planned.extends]
+    may_be_truncated = _may_be_truncated(planned, latest)
     # Where it takes the other's place in any case, only corrections are at stake. They stay as a file grows.
-    may_have_grown = is_latest and not by_bytes and (latest.counts.rejected or not _takes_its_place(definition))
-    if not (may_have_grown or may_be_cut or (asked and others)):
-        return arrival
-    comparison = Comparison(definition, latest, others, definition.items if may_be_cut else asked)
-    comparison.read(arrival)
-    arrival = _grown(arrival, comparison, "committed") if may_have_grown else arrival
-    repeats = [each for each in comparison.repeats.values() if each.of.file_hash not in arrival.extends]
-    is_cut = may_be_cut and comparison.metadata.lacks_line_end and not comparison.starts_alike
-    if is_cut and any(each.of is latest for each in repeats):
-        return replace(arrival, objection=_CUT)
+    growth_matters = latest.counts.rejected or not _always_supersedes(definition)
+    may_have_grown = is_latest and growth_matters and not _extends_rows(planned)
+    if not (may_have_grown or may_be_truncated or (asked and others)):
+        return planned
+    comparison = Comparison(definition, latest, others, definition.items if may_be_truncated else asked)
+    comparison.read(planned)
+    planned = _grown(planned, comparison, LoadState.COMMITTED) if may_have_grown else planned
+    repeats = [each for each in comparison.repeats.values() if each.of.file_hash not in planned.extends]
+    is_truncated = may_be_truncated and comparison.metadata.lacks_line_end and not comparison.starts_alike
+    if is_truncated and any(each.of is latest for each in repeats):
+        return replace(planned, failure=_truncated())
     if repeat := next((each for each in repeats if each.item in asked and not comparison.is_constant(each)), None):
         doubt = comparison.doubt if repeat.of is latest and comparison.starts_alike else None
-        return replace(arrival, objection=_question(pipeline, arrival, repeat, doubt, len(delivered)))
-    return arrival
+        return replace(planned, failure=_question(pipeline, planned, repeat, doubt, len(delivered)))
+    return planned
 
 
-def _grown(arrival: Arrival, comparison: Comparison, state: str) -> Arrival:
+def _grown(planned: PlannedFile, comparison: Comparison, state: LoadState) -> PlannedFile:
     if not comparison.starts_alike or comparison.doubt:
-        return arrival
+        return planned
     load = comparison.earlier
-    start = EarlierVersion(load.size, load.file_hash, load.counts.read, state, load.name, by_rows=True)
-    return replace(arrival, starts=[*arrival.starts, start])
+    prefix = EarlierVersion(load.size, load.file_hash, load.counts.read, state, load.name, by_rows=True)
+    return replace(planned, prefixes=[*planned.prefixes, prefix])
 
 
-_CUT = (
-    "it has rows of the longer file that was delivered under this name, and stops in the middle of a line. If its "
-    "upload has stalled, this is settled once it is whole. If it is whole, give it a line end."
-)
+def _truncated() -> DataError:
+    return DataError(
+        "it has rows of the longer file that was delivered under this name, and stops in the middle of a line",
+        advice="If its upload has stalled, this is settled once it is whole. If it is whole, give it a line end.",
+    )
 
 
-def _question(pipeline: Pipeline, arrival: Arrival, repeat: Repeat, doubt: str | None, same_name: int) -> str:
+def _question(pipeline: Pipeline, planned: PlannedFile, repeat: Repeat, doubt: str | None, same_name: int) -> DataError:
     definition, hash = pipeline.definition, repeat.of.file_hash[:12]
     earlier = f"the file {hash}, which was delivered under this name"
     item = f" of {repeat.item}" if len(definition.items) > 1 else ""
-    lines = [f"its line {repeat.line} repeats a row{item} of {earlier}."]
+    cause, advice = f"its line {repeat.line} repeats a row{item} of {earlier}", []
     if doubt:
-        lines = [f"it starts with the rows of {earlier}, but {doubt}."]
-    elif arrival.size < repeat.of.size:
-        lines.append("If its upload has stalled, this is settled once it is whole.")
-    lines.append("If files overlap, add a dedupe step. If equal rows are new rows, set source.on_resend to append.")
-    if all(cast(Exporter, each.options).retracts for each in definition.exporters.values()):
+        cause = f"it starts with the rows of {earlier}, but {doubt}"
+    elif planned.size < repeat.of.size:
+        advice.append("If its upload has stalled, this is settled once it is whole.")
+    advice.append("If files overlap, add a dedupe step. If equal rows are new rows, set source.on_resend to append.")
+    if all(each.options.retracts for each in definition.exporters.values()):
         place = "that file's place" if same_name == 1 else f"the place of all {same_name} files of this name"
         options = f"{pipeline.naming} --reason TEXT"
-        lines += [
+        advice += [
             f"If such a file always takes {place}, set source.on_resend to supersede.",
             "If it corrects that file this once:",
             f"  filedge undo {options} {hash}",
-            f"  filedge requeue {options} {arrival.hash[:12]}",
+            f"  filedge requeue {options} {planned.hash[:12]}",
         ]
-    return "\n  ".join(lines)
+    return DataError(cause, advice="".join(f"\n  {line}" for line in advice))

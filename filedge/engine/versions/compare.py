@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
-from typing import Any
 
 from msgspec import Struct
 
 from filedge.audit.records import Load
 from filedge.definition.pipeline import Definition
-from filedge.engine.graph.batches import by_source, source_files
+from filedge.engine.graph.batches import by_source, open_files
 from filedge.engine.graph.join import BatchState
-from filedge.engine.graph.stream import stream_batches
+from filedge.engine.graph.stream import BatchStream, RunContext
+from filedge.engine.planned_file import PlannedFile
 from filedge.libraries import np
 from filedge.readers.protocol import ReadMetadata
 from filedge.rows.batch import Batch
 from filedge.rows.convert.column import Hints
 from filedge.rows.fingerprints import ContentFingerprint, add_fingerprints, row_digests
-from filedge.sources.hashed_file import Arrival
 
 
 class Repeat(Struct, frozen=True):
@@ -29,34 +28,35 @@ class Repeat(Struct, frozen=True):
 
 
 class Comparison:
-    """With the first rows of `earlier`, and with the samples that the `sampled` loads have of `items`."""
+    """With the first rows of `earlier`, and with the sampled rows that the `sampled` loads have of `items`."""
 
     def __init__(self, definition: Definition, earlier: Load, sampled: Sequence[Load], items: Collection[str]) -> None:
         self.definition, self.earlier, self.metadata = definition, earlier, ReadMetadata()
-        self.wanted: Mapping[str, Any] = earlier.notes.get("imprints", {})
+        self.wanted = earlier.facts.fingerprints
         self.found = defaultdict[str, ContentFingerprint](ContentFingerprint)  # of as many rows as `earlier` has
         self.rows = Counter[str]()  # by item
         self.repeats: dict[tuple[str, str], Repeat] = {}  # the first of each item and load
-        # By item and the cells that they were taken from: the samples, and whose each is.
+        # By item and the cells that they were taken from: the sampled rows' hashes, and whose each is.
         self.sought = defaultdict[tuple[str, frozenset[str]], dict[int, Load]](dict)
         for load in reversed(sampled):
-            for item in load.notes.get("samples", {}).keys() & items:
-                names = frozenset(load.notes["imprints"][item]["columns"])
-                self.sought[item, names] |= dict.fromkeys(load.notes["samples"][item], load)
+            for item in load.facts.sampled_rows.keys() & items:
+                names = frozenset(load.facts.fingerprints[item].columns)
+                self.sought[item, names] |= dict.fromkeys(load.facts.sampled_rows[item], load)
 
-    def read(self, arrival: Arrival) -> None:
-        with (
-            source_files([arrival]) as files,
-            closing(stream_batches(self.definition, files, (), self._searched, lambda item, name: Hints())) as batches,
-        ):
-            for item, (batch, repeats) in (each for passed in batches for each in passed.items.items()):
-                for repeat in repeats:
-                    self.repeats.setdefault((item, repeat.of.file_hash), repeat)
-                self.rows[item] += len(batch)
-                if len(batch) > (room := self.wanted.get(item, {}).get("rows", 0) - self.found[item].rows):
-                    batch = batch.take(np.arange(room))
-                add_fingerprints(batch, [self.found[item]].__getitem__)
-        self.metadata = files[0].metadata
+    def read(self, planned: PlannedFile) -> None:
+        with open_files(self.definition, [planned]) as opened:
+            stream = BatchStream(self.definition, opened, (), self._searched, lambda item, name: Hints(), RunContext())
+            with closing(stream.batches()) as batches:
+                for item, (batch, repeats) in (each for processed in batches for each in processed.items.items()):
+                    self._add(item, batch, repeats)
+        self.metadata = opened.files[0].metadata
+
+    def _add(self, item: str, batch: Batch, repeats: Sequence[Repeat]) -> None:
+        for repeat in repeats:
+            self.repeats.setdefault((item, repeat.of.file_hash), repeat)
+        self.rows[item] += len(batch)
+        room = (self.wanted[item].rows if item in self.wanted else 0) - self.found[item].rows
+        add_fingerprints(batch.take(np.arange(room)) if len(batch) > room else batch, [self.found[item]].__getitem__)
 
     def _searched(self, state: BatchState) -> tuple[Batch, list[Repeat]]:
         batch, repeats = by_source(self.definition.items[state.item], state.batch), []
@@ -71,9 +71,9 @@ class Comparison:
     def _fits(self, item: str) -> bool:
         """Whether it starts with the earlier file's rows, in the columns that both fill."""
         found, wanted = self.found[item].record, self.wanted[item]
-        shared = found["columns"].keys() & wanted["columns"].keys()
-        alike = all(found["columns"][name] == wanted["columns"][name] for name in shared)
-        return found["rows"] == wanted["rows"] and bool(shared) and alike
+        shared = found.columns.keys() & wanted.columns.keys()
+        alike = all(found.columns[name] == wanted.columns[name] for name in shared)
+        return found.rows == wanted.rows and bool(shared) and alike
 
     @property
     def starts_alike(self) -> bool:
@@ -89,12 +89,12 @@ class Comparison:
     @property
     def doubt(self) -> str | None:
         """Why rows that start alike may yet be another day's."""
-        wanted, context = self.wanted.items(), self.earlier.notes.get("context")
-        if any(self.found[item].last_line != each["last_line"] for item, each in wanted):
+        wanted, context = self.wanted.items(), self.earlier.facts.context
+        if any(self.found[item].last_line != each.last_line for item, each in wanted):
             return "they stand on other lines"
         if self.definition.source.on_resend == "supersede":
             return None
-        same_columns = all(each["columns"].keys() == self.found[item].filled for item, each in wanted)
+        same_columns = all(each.columns.keys() == self.found[item].filled for item, each in wanted)
         if not (context and self.metadata.context_digest and same_columns):
             return "a column, sheet or record that cannot be compared may say that they are another day's"
         if self.metadata.context_digest != context:

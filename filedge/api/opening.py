@@ -1,0 +1,50 @@
+"""What the API's functions share: opening a session or an Audit DB, and taking one name or several."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from filedge.audit.store import Audit
+from filedge.cancellation import CancelToken
+from filedge.engine.loading.report import Listener
+from filedge.engine.pipeline import PathLike, Pipeline
+from filedge.errors import UsageError, storable
+
+if TYPE_CHECKING:
+    from filedge.engine.loading.mode import Mode
+    from filedge.engine.loading.session import Session
+
+
+def session_for(
+    pipeline: Pipeline, mode: Mode, url: str | None, listener: Listener | None, cancel: CancelToken | None = None
+) -> Session:
+    from filedge.engine.loading.session import Session  # late, since `status` and `history` need none
+
+    if listener:
+        listener.started(pipeline)
+    return Session(pipeline, mode, url, listener, cancel)
+
+
+@contextmanager
+def audit_if_any(pipeline: Pipeline, url: str | None, listener: Listener | None) -> Iterator[Audit | None]:
+    """For reading, with no lock."""
+    location = pipeline.audit_location(url)
+    if location.notice and listener:
+        listener.notice(location.notice)
+    with location.reading() as audit:
+        yield audit
+
+
+@contextmanager
+def existing_audit(pipeline: Pipeline, url: str | None, listener: Listener | None) -> Iterator[Audit]:
+    with audit_if_any(pipeline, url, listener) as audit:
+        if audit is None:
+            raise UsageError(f"{pipeline.id} has not run yet, so its audit is empty")
+        yield audit
+
+
+def names(files: PathLike | Sequence[PathLike]) -> list[str]:
+    return [storable(os.fspath(each)) for each in ([files] if isinstance(files, str | os.PathLike) else files)]
