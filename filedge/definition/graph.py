@@ -46,11 +46,11 @@ class Graph(Struct, frozen=True, dict=True):
         return found
 
     def in_order(self, steps: Iterable[str]) -> tuple[str, ...]:
-        return tuple(sorted(steps, key=self._places.__getitem__))
+        return tuple(sorted(steps, key=self._indices.__getitem__))
 
     @cached_property
-    def _places(self) -> Mapping[str, int]:
-        return {step: place for place, step in enumerate(self.order)}
+    def _indices(self) -> Mapping[str, int]:
+        return {step: index for index, step in enumerate(self.order)}
 
     def last(self, steps: Iterable[str]) -> tuple[str, ...]:
         """Those of `steps` that none of the others requires."""

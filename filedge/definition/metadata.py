@@ -26,10 +26,10 @@ def _frozen(value: Any) -> Any:
     raise ValueError("must hold plain JSON values only")
 
 
-def _plain(value: Any) -> Any:
+def _thawed(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: _plain(each) for key, each in value.items()}
-    return list(map(_plain, value)) if isinstance(value, tuple) else value
+        return {key: _thawed(each) for key, each in value.items()}
+    return list(map(_thawed, value)) if isinstance(value, tuple) else value
 
 
 def _depths(value: Any, depth: int = 0) -> Iterator[int]:
@@ -49,23 +49,23 @@ class Metadata(Model):
     """The part of the business that it belongs to."""
     tags: Annotated[tuple[Label, ...], Field(max_length=64), OneOrMany] = ()
     """Labels to search by."""
-    annotations: Annotated[Mapping[str, Any], AfterValidator(_frozen), PlainSerializer(_plain)] | None = None
+    annotations: Annotated[Mapping[str, Any], AfterValidator(_frozen), PlainSerializer(_thawed)] | None = None
     """Your own fields, as plain JSON values. They are recorded and shown, so leave secrets out."""
 
     @property
     def described(self) -> str:
         """On one line."""
-        plain = self.model_dump(mode="json", exclude_defaults=True).items()
-        return "; ".join(f"{key}: {value if isinstance(value, str) else flow(value)}" for key, value in plain)
+        dumped = self.model_dump(mode="json", exclude_defaults=True).items()
+        return "; ".join(f"{key}: {value if isinstance(value, str) else flow(value)}" for key, value in dumped)
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
-        plain = self.model_dump(mode="json", exclude_defaults=True)
-        depths = list(_depths(plain))
+        dumped = self.model_dump(mode="json", exclude_defaults=True)
+        depths = list(_depths(dumped))
         if max(depths) > MAX_DEPTH:
             raise ValueError(f"is nested deeper than the limit of {MAX_DEPTH} levels")
         if len(depths) > MAX_VALUES:
             raise ValueError(f"has more than the limit of {MAX_VALUES} values")
-        if len(json.dumps(plain, ensure_ascii=False, separators=(",", ":")).encode()) > MAX_BYTES:
+        if len(json.dumps(dumped, ensure_ascii=False, separators=(",", ":")).encode()) > MAX_BYTES:
             raise ValueError(f"is larger than the limit of {MAX_BYTES:,} bytes")
         return self

@@ -1,4 +1,4 @@
-"""The base of every options model, and pydantic's complaints in the user's words."""
+"""The base of every options model, and pydantic's errors in the user's words."""
 
 import re
 from collections.abc import Iterator
@@ -70,17 +70,17 @@ _EXPECTED = {
 def build(model: type[M], data: Any, key: Key, flaws: list[Flaw]) -> M | None:
     """Validate `data`, adding to `flaws`.
 
-    After a complaint it returns the model without the offending keys, if that is one, so that later checks can
-    report their findings in the same pass.
+    After an error it returns the model without the offending keys, if that is one, so that later checks can
+    report their flaws in the same pass.
     """
     data = {} if data is None else data
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        complaints = error.errors()
-    for complaint in complaints:
-        flaws.append(_flaw(model, complaint, key))
-        data = _without(data, complaint["loc"])
+        details = error.errors()
+    for detail in details:
+        flaws.append(_flaw(model, detail, key))
+        data = _without(data, detail["loc"])
     try:
         return model.model_validate(data)
     except ValidationError:
@@ -95,26 +95,24 @@ def _without(data: Any, key: Key) -> Any:
     return {name: value for name, value in data.items() if name != key[0]}
 
 
-def _flaw(model: type[BaseModel], complaint: Any, parent: Key) -> Flaw:
-    kind, value = complaint["type"], complaint["input"]
-    key = (*parent, *(part for part in complaint["loc"] if part != "[key]"))
+def _flaw(model: type[BaseModel], detail: Any, parent: Key) -> Flaw:
+    kind, value = detail["type"], detail["input"]
+    key = (*parent, *(part for part in detail["loc"] if part != "[key]"))
     name = next((part for part in reversed(key) if isinstance(part, str)), "the file")
     if kind == "extra_forbidden":
-        valid = _keys_at(model, complaint["loc"][:-1])
+        valid = _keys_at(model, detail["loc"][:-1])
         return Flaw(key, f"unknown key {quoted(name)}.{suggestion(name, valid)}", at_name=True)
     if kind == "missing":
         return Flaw(key, f"{quoted(name)} is missing.")
     if kind == "literal_error":
-        choices = re.findall(r"'([^']*)'", complaint["ctx"]["expected"])
+        choices = re.findall(r"'([^']*)'", detail["ctx"]["expected"])
         return Flaw(key, f"{name} cannot be {quoted(value)}.{suggestion(value, choices)}")
     if kind in _EXPECTED:
         # The value is not repeated: it may be a secret that was pasted in the wrong place.
         hint = " Put it in quotes." if kind == "string_type" and isinstance(value, bool) else ""
         return Flaw(key, f"{name} must be {_EXPECTED[kind]}.{hint}")
-    said = re.sub(r"^(Value error,|Input|String|Tuple|Dictionary|Value) ", "", complaint["msg"]).replace(
-        "should", "must"
-    )
-    return Flaw(key, f"{name} {said.partition(' after validation')[0]}.", at_name="[key]" in complaint["loc"])
+    said = re.sub(r"^(Value error,|Input|String|Tuple|Dictionary|Value) ", "", detail["msg"]).replace("should", "must")
+    return Flaw(key, f"{name} {said.partition(' after validation')[0]}.", at_name="[key]" in detail["loc"])
 
 
 def models_in(annotation: Any) -> Iterator[type[BaseModel]]:

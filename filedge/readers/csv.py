@@ -218,7 +218,7 @@ class CsvReader:
         return separator, None, titles, start
 
     def parse(self, chunks: Sequence[CsvChunk]) -> Parsed:
-        parsed = Parsed(malformed=[fault for chunk in chunks for fault in chunk.malformed])
+        parsed = Parsed(malformed=[record for chunk in chunks for record in chunk.malformed])
         alike = groupby((chunk for chunk in chunks if chunk.size), lambda chunk: (chunk.separator, chunk.table))
         for (separator, table), group in alike:
             _parse_alike(list(group), separator, table, parsed)
@@ -288,7 +288,7 @@ def _parse_alike(chunks: Sequence[CsvChunk], separator: str, table: Table, parse
 def _parse_record_by_record(
     scan: Scan, files: Ints, lines: Ints, table: Table, by_number: dict[int, SourceFile], parsed: Parsed
 ) -> None:
-    """For data with empty lines, line ends in cells, or malformed records. The sound ones are still parsed in bulk."""
+    """For data with empty lines, line ends in cells, or malformed records. The others are still parsed in bulk."""
     bounds, widths = scan.bounds, scan.widths()
     firsts = scan.lines_before(bounds)
     files, lines = files[firsts[:-1]], lines[firsts[:-1]]

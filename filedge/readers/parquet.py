@@ -125,7 +125,7 @@ class ParquetReader:
             for route in chunk.routes:
                 columns = {
                     name: pa.nulls(size, pa.string()) if at is None else _native(name, chunk.rows, chunk.paths[at])
-                    for name, at in route.places.items()
+                    for name, at in route.indices.items()
                 }
                 batch = Batch(columns, np.full(size, chunk.file.number, np.int32), np.arange(size) + chunk.first_row)
                 parsed.batches.append((route.item, batch))

@@ -59,10 +59,10 @@ def without(array: Array, unwanted: Mask) -> Array:
     return pc.if_else(unwanted, pa.scalar(None, array.type), array) if unwanted.any() else array
 
 
-def spread(values: Array, places: Ints, size: int) -> Array:
-    """An array of `size` with `values` at `places`, and nulls elsewhere."""
+def spread(values: Array, indices: Ints, size: int) -> Array:
+    """An array of `size` with `values` at `indices`, and nulls elsewhere."""
     source = np.full(size, -1)
-    source[places] = np.arange(len(places))
+    source[indices] = np.arange(len(indices))
     return values.take(pa.array(source, mask=source < 0))
 
 

@@ -33,13 +33,13 @@ def digests_of(parts: Sequence[Array]) -> Ints:
 
     Each value is written plainly, as `<length in bytes>:<text>` or `-` for null, and the parts are run together.
     """
-    pieces = []
+    encoded = []
     for part in parts:
         text = as_text(pc.add(part, 0.0) if pa.types.is_floating(part.type) else part)  # -0.0 is 0.0
         if pa.types.is_decimal(part.type) and part.type.scale:
             text = pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), ".")  # so that widening a scale forgets nothing
-        pieces.append(pc.binary_join_element_wise(pc.binary_length(text).cast(pa.string()), text, ":").fill_null("-"))
-    joined = pieces[0] if len(pieces) == 1 else pc.binary_join_element_wise(*pieces, "")
+        encoded.append(pc.binary_join_element_wise(pc.binary_length(text).cast(pa.string()), text, ":").fill_null("-"))
+    joined = encoded[0] if len(encoded) == 1 else pc.binary_join_element_wise(*encoded, "")
     if not len(joined):
         return np.zeros((0, 2), "<u8")
     (numbers,) = evaluate(["md5_number(key)"], {"key": joined}, len(joined))
@@ -47,7 +47,7 @@ def digests_of(parts: Sequence[Array]) -> Ints:
 
 
 def first_rows(digests: Ints) -> Ints:
-    """For each digest, the place of the first one equal to it."""
+    """For each digest, the index of the first one equal to it."""
     buffers = [None, pa.py_buffer(np.ascontiguousarray(digests))]
     groups = pa.Array.from_buffers(pa.binary(16), len(digests), buffers).dictionary_encode().indices.to_numpy()
     # Groups are numbered as they first appear.
@@ -66,7 +66,7 @@ class _Run:
         return self._records
 
     def candidates(self, wanted: Ints) -> tuple[Ints, Ints]:
-        """The places of the sorted first halves that may be here, and where in the run to look from."""
+        """The indices of the sorted first halves that may be here, and where in the run to look from."""
         at = np.searchsorted(self._records[0], wanted)
         rows = np.flatnonzero(self._records[0].take(at, mode="clip") == wanted)
         return rows, at[rows]

@@ -15,7 +15,7 @@ from filedge.rows.keys import Keys
 class Removal(Struct, frozen=True):
     """Rows that a step removed for one reason."""
 
-    rows: Ints  # their places in the step's input
+    rows: Ints  # their indices in the step's input
     reason: str
     rejected: bool = True  # they failed. Otherwise they were dropped on purpose
     column: str | None = None
@@ -25,9 +25,9 @@ class Removal(Struct, frozen=True):
         own = kept[self.rows]
         return replace(self, rows=self.rows[own], values=None if self.values is None else self.values.filter(own))
 
-    def at(self, places: Ints | None) -> Removal:
-        """For a removal from some rows only: the same by the places of those rows."""
-        return self if places is None else replace(self, rows=places[self.rows])
+    def at(self, indices: Ints | None) -> Removal:
+        """For a removal from some rows only: the same by the indices of those rows."""
+        return self if indices is None else replace(self, rows=indices[self.rows])
 
 
 class Assertions(Struct, frozen=True):
@@ -40,7 +40,7 @@ class Assertions(Struct, frozen=True):
 
 
 class Verdict(Struct, frozen=True):
-    """What a step makes of its input. Everything in it goes by the input's places, removed rows included."""
+    """What a step makes of its input. Everything in it goes by the input's indices, removed rows included."""
 
     removed: Sequence[Removal] = ()
     written: Mapping[str, Array] = {}

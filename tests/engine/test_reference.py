@@ -43,7 +43,7 @@ def graphs(draw):
     return steps
 
 
-def reference(steps, rows, memory):
+def reference(steps, rows, dedupe_index):
     """The rows that one file delivers, and how many it rejects and drops. None if it fails."""
     earlier, removed, orders, keys, rejected = {}, {}, {}, {}, set()
 
@@ -55,7 +55,7 @@ def reference(steps, rows, memory):
     def join(seen):
         gone, dropped = set().union(*(removed[id] for id in seen)), set()
         for id in sorted(id for id in seen if id in keys and not any(id in earlier[other] for other in seen)):
-            taken = set(memory.get(tuple(steps[id]["by"]), ()))
+            taken = set(dedupe_index.get(tuple(steps[id]["by"]), ()))
             for row, key in keys[id].items():
                 if row not in gone | dropped and None not in key:
                     dropped |= {row} if key in taken else set()
@@ -81,7 +81,7 @@ def reference(steps, rows, memory):
             removed[id] |= set(orders[id][step.get("limit", len(rows)) :])
     delivered, _ = join(set(steps))
     for id in keys:
-        memory.setdefault(tuple(steps[id]["by"]), set()).update(keys[id][row] for row in delivered)
+        dedupe_index.setdefault(tuple(steps[id]["by"]), set()).update(keys[id][row] for row in delivered)
     found = [(row + 2, value(row, "k", steps), value(row, "n", steps)) for row in delivered]
     return found, len(rejected), len(rows) - len(delivered) - len(rejected)
 
@@ -89,7 +89,7 @@ def reference(steps, rows, memory):
 @settings(max_examples=max(200, settings().max_examples))
 @given(graphs(), FILES, st.sampled_from([24, 80, 1 << 20]), st.booleans())
 def test_the_engine_agrees_with_the_reference(steps, files, chunk, grouped):
-    memory, expected = {}, {}
+    dedupe_index, expected = {}, {}
     with (
         fresh_space() as space,
         chunks_of(chunk),
@@ -98,7 +98,7 @@ def test_the_engine_agrees_with_the_reference(steps, files, chunk, grouped):
         space.define({"file": "string", "k": "string", "n": "integer"}, steps)
         for at, rows in enumerate(files):
             space.land(f"{at}.csv", "file,k,n\n" + "".join(f"{at},{k},{n}\n" for k, n in rows) + "\n" * at)
-            expected[f"{at}.csv"] = reference(steps, rows, memory)
+            expected[f"{at}.csv"] = reference(steps, rows, dedupe_index)
         try:
             pipeline = filedge.load(workspace=space.root)
         except filedge.DefinitionError as error:

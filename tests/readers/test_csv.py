@@ -130,8 +130,8 @@ def test_totals_detection_can_be_switched_off(space):
 
 def test_a_malformed_row_is_a_dead_letter_where_the_pipeline_recovers(space):
     assert space.define(COLUMNS, RECOVERING).load(CLEAN + "C3,1,2,3\nD4,4,z\n") == [*ROWS, ["D4", "4.00", "z"]]
-    [letter] = space.dead_letters()
-    assert (letter["line"], letter["step"], letter["original"]) == (4, "validate.t", "C3,1,2,3")
+    [dead_letter] = space.dead_letters()
+    assert (dead_letter["line"], dead_letter["step"], dead_letter["original"]) == (4, "validate.t", "C3,1,2,3")
 
 
 @pytest.mark.parametrize(("policy", "code", "named"), [("warn", 0, True), ("fail", 1, True), ("ignore", 0, False)])

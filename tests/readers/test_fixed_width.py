@@ -64,7 +64,7 @@ def test_header_detail_and_trailer(space):
     assert (space.rows(item="head"), space.rows(item="pay")) == ([["2031-03-05"]], [["1.50"], ["2.25"]])
 
 
-def test_every_column_needs_its_place(space):
+def test_every_column_needs_its_position(space):
     assert (
         "needs its start and width"
         in space.define({"a": "string"}, format="fixed_width").filedge("plan", expect=2).output

@@ -46,9 +46,9 @@ def test_text_and_json_columns_keep_every_digit(space):
 def test_a_bad_record_is_rejected_alone(space, line, cause):
     space.define({"n": "integer"}, RECOVERING, format="ndjson")
     assert space.load('{"n":1}\n' * 60 + f'{line}\n{{"n":3}}\n') == [["1"]] * 60 + [["3"]]
-    [letter] = space.dead_letters()
-    assert letter["line"] == 61
-    assert cause in letter["reason"]
+    [dead_letter] = space.dead_letters()
+    assert dead_letter["line"] == 61
+    assert cause in dead_letter["reason"]
 
 
 @pytest.mark.parametrize(

@@ -16,31 +16,31 @@ from filedge.errors import UsageError
 _EXPORTERS_COLUMNS = ("keys", "sequence_by", "partition_by", "tags", "fields", "time")
 
 
-def column_key(place: ColumnKey) -> tuple[str, ...]:
-    return "items", place[0], "columns", place[1]
+def column_key(column_id: ColumnKey) -> tuple[str, ...]:
+    return "items", column_id[0], "columns", column_id[1]
 
 
-def set_column(draft: Draft, place: ColumnKey, options: Mapping[str, Any]) -> Draft:
+def set_column(draft: Draft, column_id: ColumnKey, options: Mapping[str, Any]) -> Draft:
     """Choosing a type or a spelling is the user's word on the column, and closes any question about it."""
-    before, guess = draft.column(place), draft.guesses.get(place)
-    draft = draft.put(column_key(place), dict(options))
+    before, guess = draft.column(column_id), draft.guesses.get(column_id)
+    draft = draft.put(column_key(column_id), dict(options))
     if guess and any(before.get(key) != options.get(key) for key in ("type", "format", "decimal_mark")):
         still_open = guess.question and guess.question.key not in options and options.get("type") == before.get("type")
         if not still_open:
-            return replace(draft, guesses={**draft.guesses, place: Guess({}, "high", "you chose it", chosen=True)})
+            return replace(draft, guesses={**draft.guesses, column_id: Guess({}, "high", "you chose it", chosen=True)})
     return draft
 
 
-def set_type(draft: Draft, place: ColumnKey, type: str) -> Draft:
-    kept = {key: value for key, value in draft.column(place).items() if type in OPTION_TYPES.get(key, (type,))}
-    return set_column(draft, place, {**kept, "type": type})
+def set_type(draft: Draft, column_id: ColumnKey, type: str) -> Draft:
+    kept = {key: value for key, value in draft.column(column_id).items() if type in OPTION_TYPES.get(key, (type,))}
+    return set_column(draft, column_id, {**kept, "type": type})
 
 
-def toggle_required(draft: Draft, place: ColumnKey) -> Draft:
-    options = draft.column(place)
+def toggle_required(draft: Draft, column_id: ColumnKey) -> Draft:
+    options = draft.column(column_id)
     if not options.pop("required", False):
         options = {key: value for key, value in options.items() if key != "optional"} | {"required": True}
-    return set_column(draft, place, options)
+    return set_column(draft, column_id, options)
 
 
 def _renamed(value: Any, old: str, new: str | None) -> Any:
@@ -52,9 +52,9 @@ def _renamed(value: Any, old: str, new: str | None) -> Any:
     return new if value == old else value
 
 
-def _follow(draft: Draft, place: ColumnKey, new: str | None) -> Draft:
+def _follow(draft: Draft, column_id: ColumnKey, new: str | None) -> Draft:
     """Rename or remove a column wherever it is named, except inside SQL, whose errors then show."""
-    item, old = place
+    item, old = column_id
     keys: list[tuple[str, ...]] = [("items", item, "columns"), ("items", item, "totals", "sums")]
     keys += [("authoring", "unique", item)]
     # A key that lost a part would drop other rows than were meant, so `by` keeps a removed column, as an error.
@@ -69,11 +69,13 @@ def _follow(draft: Draft, place: ColumnKey, new: str | None) -> Draft:
             ("authoring", "accepted"), _renamed(accepted, f"{item}.{old}", new and f"{item}.{new}") or None
         )
     guesses = {
-        (item, str(new)) if each == place else each: guess
+        (item, str(new)) if each == column_id else each: guess
         for each, guess in draft.guesses.items()
-        if each != place or new
+        if each != column_id or new
     }
-    return replace(draft, guesses=guesses, drift={each: drift for each, drift in draft.drift.items() if each != place})
+    return replace(
+        draft, guesses=guesses, drift={each: drift for each, drift in draft.drift.items() if each != column_id}
+    )
 
 
 def _pinned(draft: Draft, item: str) -> Draft:
@@ -85,20 +87,20 @@ def _pinned(draft: Draft, item: str) -> Draft:
     return draft
 
 
-def rename_column(draft: Draft, place: ColumnKey, name: str) -> Draft:
-    if name == place[1]:
+def rename_column(draft: Draft, column_id: ColumnKey, name: str) -> Draft:
+    if name == column_id[1]:
         return draft
-    others = {each.casefold(): each for each in draft.columns_of(place[0]) if each != place[1]}
+    others = {each.casefold(): each for each in draft.columns_of(column_id[0]) if each != column_id[1]}
     if clash := name_clash(name, others) if name.strip() else "a column needs a name.":
         raise UsageError(clash)
-    options = draft.column(place)
+    options = draft.column(column_id)
     by_name = draft.get("source", "header") is not False and options.get("from") != "file_name"
     if by_name and not options.keys() & {"source", "position", "start"}:
-        draft = draft.put(column_key(place), {"source": place[1], **options})
-    return _follow(draft, place, name)
+        draft = draft.put(column_key(column_id), {"source": column_id[1], **options})
+    return _follow(draft, column_id, name)
 
 
-def remove_column(draft: Draft, place: ColumnKey) -> Draft:
-    if len(draft.columns_of(place[0])) == 1:
+def remove_column(draft: Draft, column_id: ColumnKey) -> Draft:
+    if len(draft.columns_of(column_id[0])) == 1:
         raise UsageError("an item needs at least one column")
-    return _follow(_pinned(draft, place[0]), place, None)
+    return _follow(_pinned(draft, column_id[0]), column_id, None)

@@ -62,10 +62,12 @@ def with_drift(draft: Draft, sample: Path) -> Draft:
     return replace(draft, drift=drift)
 
 
-def accept(draft: Draft, place: ColumnKey) -> Draft:
-    drift = draft.drift[place]
-    draft = draft.put(column_key(place), drift.options)
+def accept(draft: Draft, column_id: ColumnKey) -> Draft:
+    drift = draft.drift[column_id]
+    draft = draft.put(column_key(column_id), drift.options)
     if drift.guess and drift.guess.tier != "high":
-        draft = draft.put(("authoring", "accepted", ".".join(place)), drift.guess.tier)
-    guesses = {**draft.guesses, **({place: drift.guess} if drift.guess else {})}
-    return replace(draft, guesses=guesses, drift={each: other for each, other in draft.drift.items() if each != place})
+        draft = draft.put(("authoring", "accepted", ".".join(column_id)), drift.guess.tier)
+    guesses = {**draft.guesses, **({column_id: drift.guess} if drift.guess else {})}
+    return replace(
+        draft, guesses=guesses, drift={each: other for each, other in draft.drift.items() if each != column_id}
+    )

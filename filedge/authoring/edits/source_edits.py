@@ -52,17 +52,19 @@ def _inferred(draft: Draft, source: Mapping[str, Any], structure: SniffedStructu
     return new
 
 
-def _carried(before: Draft, place: ColumnKey, new: Draft, name: str) -> Draft:
+def _carried(before: Draft, column_id: ColumnKey, new: Draft, name: str) -> Draft:
     """With what the user made of a column: its name, its options, and its type if they chose that."""
-    options, guess = before.column(place), before.guesses.get(place)
+    options, guess = before.column(column_id), before.guesses.get(column_id)
     if guess and guess.chosen:
-        new = replace(new, guesses={**new.guesses, (place[0], name): guess})
+        new = replace(new, guesses={**new.guesses, (column_id[0], name): guess})
     else:
-        options = new.column((place[0], name)) | {
+        options = new.column((column_id[0], name)) | {
             key: options[key] for key in ("required", "optional") if key in options
         }
-    new = new.put(column_key((place[0], name)), options)
-    return new if place[1] in new.columns_of(place[0]) else rename_column(new, (place[0], name), place[1])
+    new = new.put(column_key((column_id[0], name)), options)
+    return (
+        new if column_id[1] in new.columns_of(column_id[0]) else rename_column(new, (column_id[0], name), column_id[1])
+    )
 
 
 def set_source(draft: Draft, key: str, value: Any) -> Draft:
@@ -139,7 +141,11 @@ def toggle_cut(draft: Draft, item: str, at: int) -> Draft:
     match = {"match": draft.get("items", item, "match")} if draft.get("items", item, "match") else {}
     structure = SniffedStructure({"": {**match, "columns": {name: _address(draft, item, name) for name in changed}}})
     found = infer(_sample(draft), draft.section("source"), item, structure)
-    guesses = {place: guess for place, guess in draft.guesses.items() if place[0] != item or place[1] in columns}
+    guesses = {
+        column_id: guess
+        for column_id, guess in draft.guesses.items()
+        if column_id[0] != item or column_id[1] in columns
+    }
     for name, guess in zip(changed, found.guesses.values(), strict=True):
         guesses[item, name] = guess
         draft = draft.put(column_key((item, name)), {**_address(draft, item, name), "type": "string", **guess.options})

@@ -69,7 +69,7 @@ def infer(path: Path, source: Mapping[str, Any], own_name: str, structure: Sniff
     for name, item in items.items():
         batch = _without_bare_row(sample, name)
         for column, options in item["columns"].items():
-            owners = (place for place in guesses if _source(items, place) == options.get("source", column))
+            owners = (column_id for column_id in guesses if _source(items, column_id) == options.get("source", column))
             if options.get("from") == "parent" and (owner := next(owners, None)):
                 guesses[name, column] = guesses[owner]  # so that the two can be joined
             elif "type" in options:
@@ -90,12 +90,16 @@ def infer(path: Path, source: Mapping[str, Any], own_name: str, structure: Sniff
         notes.append(f"{counted(len(malformed), 'record')} cannot be read. Line {first.line}: {first.cause}.")
     unique = {name: key for name in items if (key := _unique_column(items[name], sample.batches[name]))}
     return Inference(
-        source, items, {place: each for place, each in guesses.items() if place[0] in items}, unique, tuple(notes)
+        source,
+        items,
+        {column_id: each for column_id, each in guesses.items() if column_id[0] in items},
+        unique,
+        tuple(notes),
     )
 
 
-def _source(items: Mapping[str, Any], place: ColumnKey) -> str:
-    return str(items[place[0]]["columns"][place[1]].get("source", place[1]))
+def _source(items: Mapping[str, Any], column_id: ColumnKey) -> str:
+    return str(items[column_id[0]]["columns"][column_id[1]].get("source", column_id[1]))
 
 
 def _without_bare_row(sample: Sample, item: str) -> Batch:
@@ -106,12 +110,12 @@ def _without_bare_row(sample: Sample, item: str) -> Batch:
 def _settle_by_siblings(guesses: dict[ColumnKey, Guess], presumes_point: bool) -> dict[ColumnKey, Guess]:
     """A file has one decimal mark and one date order, so a column that proves them speaks for the others."""
     provers: dict[str, ColumnKey] = {}
-    for place, found in guesses.items():
+    for column_id, found in guesses.items():
         if found.proves:
-            provers.setdefault(found.proves, place)
+            provers.setdefault(found.proves, column_id)
     marks, orders = [mark for mark in ".," if mark in provers], [order for order in ("dmy", "mdy") if order in provers]
     settled = {}
-    for place, found in guesses.items():
+    for column_id, found in guesses.items():
         if (question := found.question) and question.key == "format" and len(orders) == 1:
             answer = next((each for each in question.answers if date_order(each) == orders[0]), "")
             proof = guesses[provers[orders[0]]].options["format"]
@@ -131,7 +135,7 @@ def _settle_by_siblings(guesses: dict[ColumnKey, Guess], presumes_point: bool) -
         if presumes_point and options.get("decimal_mark") == ".":
             # Left unsaid, a later file with semicolons and 1,234 raises a question instead of being misread.
             del options["decimal_mark"]
-        settled[place] = replace(found, options=options)
+        settled[column_id] = replace(found, options=options)
     return settled
 
 

@@ -46,7 +46,7 @@ def edited(document: Document, data: Mapping[str, Any]) -> str:
 class _Entry(Struct, frozen=True):
     """An entry of a mapping or a sequence, as it stands in the text."""
 
-    name: Any  # its key, or its place
+    name: Any  # its key, or its index
     start: int
     value_start: int
     end: int
@@ -61,7 +61,7 @@ class _Editor:
     def entries(self, node: Any) -> list[_Entry]:
         found, at = [], node.start_mark.index
         pairs = node.value if isinstance(node, MappingNode) else [(None, each) for each in node.value]
-        for place, (name, value) in enumerate(pairs):
+        for index, (name, value) in enumerate(pairs):
             since = name.end_mark.index if name else at
             # An alias is its anchor's node, and so has the anchor's position.
             alias = _ALIAS.match(self.text, since) if value.start_mark.index < since else None
@@ -75,7 +75,7 @@ class _Editor:
             first = name.start_mark.index if name else start
             if not (name or node.flow_style):
                 first = self.text.rindex("-", 0, start)
-            found.append(_Entry(name.value if name else place, first, start, at, bool(alias)))
+            found.append(_Entry(name.value if name else index, first, start, at, bool(alias)))
         return found
 
     def end(self, node: Any) -> int:
@@ -223,8 +223,8 @@ class _Editor:
                 if at
                 else (entries[0].start, entries[0].start, f"{text(names)}, ")
             )
-        for place, entry in enumerate(entries):
+        for index, entry in enumerate(entries):
             if entry in removed and entry.start < kept[-1].start:
-                yield entry.start, entries[place + 1].start, ""
+                yield entry.start, entries[index + 1].start, ""
         if entries[-1] in removed:
             yield kept[-1].end, entries[-1].end, ""

@@ -128,7 +128,7 @@ class SheetChunk(Chunk, frozen=True):
     cells: Cells
     first_line: int
     table: Table
-    floats: Collection[int | None]  # the places of float columns
+    floats: Collection[int | None]  # the indices of float columns
     malformed: Sequence[MalformedRecord]
 
 
@@ -196,7 +196,7 @@ class ExcelReader:
         file.metadata.context += table.folded_header
         footer, malformed = table.peel(_records(cells, range(len(cells) - 1, start - 1, -1)), file)
         end, step = footer[0].line - 1 if footer else len(cells), max(1, CELLS_A_CHUNK // width)
-        floats = {at for r in routes for name, at in r.places.items() if items[r.item].columns[name].type == "float"}
+        floats = {at for r in routes for name, at in r.indices.items() if items[r.item].columns[name].type == "float"}
         for at in range(start, max(end, start + 1), step):
             part = cells[at : min(at + step, end)]
             size = len(part) * width * limits.CHUNK_BYTES // CELLS_A_CHUNK

@@ -109,15 +109,15 @@ class Workbook:
                     columns = max(columns, sum((letter - 64) * 26**at for at, letter in enumerate(reversed(letters))))
                 for found in _UNSAVED.finditer(text) if b"</f>" in text else ():
                     opening = text[text.rfind(b"<c ", 0, found.start()) : found.start()].partition(b">")[0]
-                    if b't="str"' not in opening and (place := re.search(rb'r="(\w+)"', opening)):
-                        self.unsaved.setdefault(sheet, place[1].decode())
+                    if b't="str"' not in opening and (address := re.search(rb'r="(\w+)"', opening)):
+                        self.unsaved.setdefault(sheet, address[1].decode())
         if rows * columns > limits.MAX_SHEET_CELLS:
             raise DataError(f"the sheet {quoted(sheet)} spans more than the limit of {limits.MAX_SHEET_CELLS:,} cells")
 
     def refuse_unsaved_formulas(self, sheet: str) -> None:
         self.cells(sheet)
-        if place := self.unsaved.get(sheet):
+        if address := self.unsaved.get(sheet):
             raise DataError(
-                f"the formula in {place} of {quoted(sheet)} has no saved value",
+                f"the formula in {address} of {quoted(sheet)} has no saved value",
                 advice="Open the workbook, and save it.",
             )

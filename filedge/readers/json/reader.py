@@ -147,7 +147,7 @@ class JsonReader:
     def __init__(self, options: Json, items: Items) -> None:
         self.options, self.record = options, Paths()
         self.routes = [_Route(name, item, self.record) for name, item in items.items()]
-        # Arrow's reader serves the usual case: one item, whose columns are distinct plain values of each record.
+        # Arrow's reader serves the usual case: one item, whose columns are distinct scalar values of each record.
         route = self.routes[0]
         self.flat = {slot: route.item.columns[name] for name, (_, slot) in route.columns.items()}
         special = route.item.path or route.item.match or route.item.totals or len(self.flat) < len(route.columns)

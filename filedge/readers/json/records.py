@@ -1,4 +1,4 @@
-"""Cutting JSON text into records, one a line, without parsing it."""
+"""Splitting JSON text into records, one a line, without parsing it."""
 
 from __future__ import annotations
 
@@ -62,8 +62,8 @@ def _lines(blocks: Blocks) -> Iterator[Lines]:
 def quotes_of(data: bytes) -> Ints:
     """Where strings start and end."""
     # With escaped backslashes and quotes out of the way, every quote that is left counts.
-    native = data.replace(b"\\\\", b"  ").replace(b'\\"', b"  ") if b"\\" in data else data
-    return np.flatnonzero(np.frombuffer(native, np.uint8) == ord('"'))
+    unescaped = data.replace(b"\\\\", b"  ").replace(b'\\"', b"  ") if b"\\" in data else data
+    return np.flatnonzero(np.frombuffer(unescaped, np.uint8) == ord('"'))
 
 
 def nesting(data: bytes) -> tuple[Ints, Ints, Ints]:

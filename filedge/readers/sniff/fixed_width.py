@@ -1,4 +1,4 @@
-"""Where the cells of a fixed-width sample stand, going by the places that are blank on every line."""
+"""Where the cells of a fixed-width sample stand, going by the positions that are blank on every line."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Finding a table's header by the names that the pipeline knows, and each column's place under it."""
+"""Finding a table's header by the names that the pipeline knows, and each column's position under it."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ def folded(name: str) -> str:
 class Mark(Struct, frozen=True):
     """The cell, and its values, by which records of one type are known."""
 
-    place: int
+    index: int
     values: frozenset[str]
 
     def on(self, cells: Sequence[str]) -> bool:
-        return self.place < len(cells) and cells[self.place].strip().lower() in self.values
+        return self.index < len(cells) and cells[self.index].strip().lower() in self.values
 
 
 class TotalsRow(Struct, frozen=True):
@@ -42,16 +42,18 @@ class TotalsRow(Struct, frozen=True):
 
 
 class Route(Struct, frozen=True):
-    """Where an item's cells stand in a record. An optional column that the file lacks has no place."""
+    """Where an item's cells stand in a record. An optional column that the file lacks has no index."""
 
     item: str
-    places: Mapping[str, int | None]
+    indices: Mapping[str, int | None]
     mark: Mark | None
     totals: TotalsRow | None
 
     @property
     def used(self) -> set[int]:
-        return {place for place in (*self.places.values(), self.mark.place if self.mark else None) if place is not None}
+        return {
+            index for index in (*self.indices.values(), self.mark.index if self.mark else None) if index is not None
+        }
 
 
 def names_sought(items: Items) -> dict[str, bool]:
@@ -81,22 +83,22 @@ def routes_of(items: Items, header: Record | None) -> list[Route]:
     """Raises if the header lacks a column, or repeats the name of one that is used."""
     if header:
         check_cells(len(header.cells), header.line)
-    places = _Places(header)
-    routes = [_route(name, item, places) for name, item in items.items()]
-    if header and places.missing:
+    finder = _CellFinder(header)
+    routes = [_route(name, item, finder) for name, item in items.items()]
+    if header and finder.missing:
         used = set().union(*(route.used for route in routes))
         spare = {folded(cell): cell.strip() for at, cell in enumerate(header.cells) if at not in used and cell.strip()}
         lacks = []
-        for name in list(places.missing)[:10]:
+        for name in list(finder.missing)[:10]:
             nearest = difflib.get_close_matches(folded(name), spare, n=1)
             lacks.append(quoted(name) + (f" (it has {quoted(spare[nearest[0]])})" if nearest else ""))
-        more = f" and {len(places.missing) - 10} more" if len(places.missing) > 10 else ""
+        more = f" and {len(finder.missing) - 10} more" if len(finder.missing) > 10 else ""
         advice = "Correct the column's source, or set optional: true."
         raise MissingColumns(f"the header lacks {', '.join(lacks)}{more}", header.line, advice=advice)
     return routes
 
 
-class _Places:
+class _CellFinder:
     def __init__(self, header: Record | None) -> None:
         self.header = header
         self.missing: dict[str, None] = {}
@@ -108,37 +110,37 @@ class _Places:
         name, position = _name(cell, default), None if cell.position is None else cell.position - 1
         if self.header is None or name is None:
             return ordinal if position is None else position
-        places = self.by_name.get(folded(name), [])
-        places = [at for at in places if self.header.cells[at].strip() == name.strip()] or places
-        if len(places) > 1 and position not in places:
-            where = " and ".join(str(at + 1) for at in places[:5])
+        named = self.by_name.get(folded(name), [])
+        named = [at for at in named if self.header.cells[at].strip() == name.strip()] or named
+        if len(named) > 1 and position not in named:
+            where = " and ".join(str(at + 1) for at in named[:5])
             raise DataError(
                 f"the header has {quoted(name)} more than once, as columns {where}",
                 self.header.line,
                 advice="Set the column's position.",
             )
-        if not places and not (isinstance(cell, Column) and cell.optional):
+        if not named and not (isinstance(cell, Column) and cell.optional):
             self.missing[name] = None
-        return position if len(places) > 1 else next(iter(places), None)
+        return position if len(named) > 1 else next(iter(named), None)
 
     def mark(self, match: Match | None) -> Mark | None:
-        place = self.of(match, "") if match else None
-        return Mark(place, marks_of(match)) if match and place is not None else None
+        index = self.of(match, "") if match else None
+        return Mark(index, marks_of(match)) if match and index is not None else None
 
 
 def marks_of(match: Match) -> frozenset[str]:
     return frozenset(value.strip().lower() for value in match.equals)
 
 
-def _route(name: str, item: Item, places: _Places) -> Route:
-    columns = {column: places.of(cell, column, at) for at, (column, cell) in enumerate(read_columns(item).items())}
+def _route(name: str, item: Item, finder: _CellFinder) -> Route:
+    columns = {column: finder.of(cell, column, at) for at, (column, cell) in enumerate(read_columns(item).items())}
     row = None
     if totals := item.totals:
-        sums = {column: places.of(cell, "") if cell else columns.get(column) for column, cell in totals.sums.items()}
+        sums = {column: finder.of(cell, "") if cell else columns.get(column) for column, cell in totals.sums.items()}
         row = TotalsRow(
-            totals.label, places.mark(totals.match), places.of(totals.count, "") if totals.count else None, sums
+            totals.label, finder.mark(totals.match), finder.of(totals.count, "") if totals.count else None, sums
         )
-    return Route(name, columns, places.mark(item.match), row)
+    return Route(name, columns, finder.mark(item.match), row)
 
 
 def refuse_rows_above(titles: Sequence[Record], header: Record, first: Record | None) -> None:

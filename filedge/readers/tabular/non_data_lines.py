@@ -1,4 +1,4 @@
-"""Telling titles, footers and totals rows from data. Whatever is in doubt stays data, and is then judged as such."""
+"""Telling titles, footers and totals rows from data. Whatever is in doubt stays data, and is then checked as such."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -52,7 +52,7 @@ class Record(Struct, frozen=True):
     line: int
     cells: Sequence[str]
     text: str = ""  # as it stands in the file, where the file is text
-    finished: bool = True  # false for a last line with no line end, which may be a torn row
+    finished: bool = True  # false for a last line with no line end, which may be a truncated row
 
     @property
     def filled(self) -> list[str]:

@@ -53,8 +53,8 @@ class Scan:
         """Where the quote opens that is still open at the end."""
         return int(self.flips[-1]) if len(self.flips) % 2 else None
 
-    def outside(self, places: Ints) -> Ints:
-        return places[np.searchsorted(self.flips, places) % 2 == 0] if len(self.flips) else places
+    def outside(self, offsets: Ints) -> Ints:
+        return offsets[np.searchsorted(self.flips, offsets) % 2 == 0] if len(self.flips) else offsets
 
     def last_end(self) -> int:
         """The end of the last whole record, or 0. A CR at the very end may be half of a CRLF, and does not count."""
@@ -84,8 +84,8 @@ class Scan:
         torn = len(self.view) > (ends[-1] if len(ends) else 0)
         return np.concatenate([[0], ends, [len(self.view)] if torn else ends[:0]])
 
-    def lines_before(self, places: Ints | int) -> Ints:
-        return np.asarray(np.searchsorted(self.line_ends, places))
+    def lines_before(self, offsets: Ints | int) -> Ints:
+        return np.asarray(np.searchsorted(self.line_ends, offsets))
 
     def widths(self) -> Ints:
         """Each record's number of cells."""

@@ -106,7 +106,7 @@ class Table(Struct, frozen=True, dict=True):
         return bool(self._totals_routes(record)) or (self.detect_totals and looks_like_totals(record.filled))
 
     def peel(self, backwards: Iterable[Record], file: SourceFile) -> tuple[list[Record], list[MalformedRecord]]:
-        """Account for what follows a file's last row. Returns those records, and the faults among them."""
+        """Account for what follows a file's last row. Returns those records, and the malformed ones among them."""
         rows, footer = footer_of(backwards, self.width, self._is_totals, balances=self.detect_totals)
         marked = [
             at for at, record in enumerate(footer) if any(r.mark and r.mark.on(record.cells) for r in self.routes)
@@ -128,14 +128,14 @@ class Table(Struct, frozen=True, dict=True):
         return footer, parsed.malformed
 
     def _keep_trailers(self, routes: Sequence[Route], record: Record, file: SourceFile) -> None:
-        def cell(totals: TotalsRow, place: int | None) -> str:
-            text = record.cells[place].strip() if place is not None and place < len(record.cells) else ""
+        def cell(totals: TotalsRow, index: int | None) -> str:
+            text = record.cells[index].strip() if index is not None and index < len(record.cells) else ""
             return text[len(totals.label) :] if totals.label and _starts(text, totals.label) else text
 
         for route in routes:
             assert route.totals
             count = None if route.totals.count is None else cell(route.totals, route.totals.count)
-            sums = {name: cell(route.totals, place) for name, place in route.totals.sums.items()}
+            sums = {name: cell(route.totals, index) for name, index in route.totals.sums.items()}
             file.metadata.trailers.append(Trailer(route.item, record.line, count, sums))
         figures = {at for route in routes if route.totals for at in (route.totals.count, *route.totals.sums.values())}
         file.metadata.put_aside(record.line, (text for at, text in enumerate(record.cells) if at not in figures))
@@ -155,8 +155,8 @@ class Table(Struct, frozen=True, dict=True):
             file.metadata.set_aside.append(record.line)
             return False
         if self.detect_totals and looks_like_totals(filled) and not any(route.mark for route in routes):
-            places = (routes or self.routes)[0].places.items()
-            totals = {"": filled[0]} | {name: cells[at] for name, at in places if at is not None and at < len(cells)}
+            indices = (routes or self.routes)[0].indices.items()
+            totals = {"": filled[0]} | {name: cells[at] for name, at in indices if at is not None and at < len(cells)}
             cause = (
                 f"this looks like a totals row ({quoted(filled[0])}). Declare it under items.{item}.totals, "
                 "or if it is data, set source.detect_totals to false"
@@ -184,12 +184,12 @@ class Table(Struct, frozen=True, dict=True):
             doubt[np.setdiff1d(np.arange(size), grid.blank(since=len(self.header)), assume_unique=True)] = True
 
         @cache
-        def marks(place: int) -> Array:
-            return pc.utf8_lower(pc.utf8_trim_whitespace(grid.cells[place].fill_null("")))
+        def marks(index: int) -> Array:
+            return pc.utf8_lower(pc.utf8_trim_whitespace(grid.cells[index].fill_null("")))
 
         def marked(mark: Mark) -> Mask:
             return (
-                mask(pc.is_in(marks(mark.place), pa.array(mark.values))) if mark.place < width else np.zeros(size, bool)
+                mask(pc.is_in(marks(mark.index), pa.array(mark.values))) if mark.index < width else np.zeros(size, bool)
             )
 
         chosen = {route.item: marked(route.mark) if route.mark else np.ones(size, bool) for route in self.routes}
@@ -213,8 +213,8 @@ class Table(Struct, frozen=True, dict=True):
         pattern = "|".join(f"(?:{each})" for each in patterns)
         found = [blank_first[:0]]
         if self.header and len(self.folded_header) > 1:
-            place = next(at for at, name in enumerate(self.header) if name.strip())
-            found.append(np.flatnonzero(mask(pc.equal(grid.cells[place], self.header[place]))))
+            index = next(at for at, name in enumerate(self.header) if name.strip())
+            found.append(np.flatnonzero(mask(pc.equal(grid.cells[index], self.header[index]))))
         data, offsets = text_bytes(grid.cells[0])
         if pattern and len(data):
             # Few first cells start or end with the two bytes that a label can, and only those meet the regex.
@@ -232,11 +232,12 @@ class Table(Struct, frozen=True, dict=True):
 
     def _add(self, route: Route, grid: Grid, rows: Mask, files: Mapping[int, SourceFile], parsed: Parsed) -> None:
         size, width = len(grid.lines), len(grid.cells)
-        places = {name: at for name, at in route.places.items() if at is not None and at < width}
+        indices = {name: at for name, at in route.indices.items() if at is not None and at < width}
         columns = {
-            name: grid.cells[places[name]] if name in places else pa.nulls(size, pa.string()) for name in route.places
+            name: grid.cells[indices[name]] if name in indices else pa.nulls(size, pa.string())
+            for name in route.indices
         }
-        native = {name: grid.native[at] for name, at in places.items() if at in grid.native}
+        native = {name: grid.native[at] for name, at in indices.items() if at in grid.native}
         batch = Batch(columns, grid.files, grid.lines, native)
         parsed.batches.append((route.item, batch if rows.all() else batch.take(np.flatnonzero(rows))))
         for at in set(range(width)) - (route.used if route.mark and not self.header else self._used):

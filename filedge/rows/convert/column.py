@@ -50,7 +50,7 @@ def convert(cells: Array, column: Column, files: Ints, hints: Hints, native: Mas
     if not is_text(cells):
         if (checked := _checked(cells, column)) is not None:
             return Converted(checked)
-        cells, native = _plain_text(cells), np.ones(len(cells), bool)
+        cells, native = _native_as_text(cells), np.ones(len(cells), bool)
     if column.type == "string":
         return Converted(cells)
     if cells.null_count == len(cells):
@@ -88,7 +88,7 @@ def _checked(cells: Array, column: Column) -> Array | None:
     return None
 
 
-def _plain_text(cells: Array) -> Array:
+def _native_as_text(cells: Array) -> Array:
     text = as_text(cells)
     if pa.types.is_floating(cells.type) and pc.any(pc.match_substring(text, "e")).as_py():
         return pa.array([value and format(Decimal(value), "f") for value in text.to_pylist()], pa.string())
@@ -130,14 +130,14 @@ def readings_of(shapes: Shapes, column: Column, spellings: Sequence[str]) -> dic
 def formats_in(shapes: Shapes, rows: Mask) -> list[str]:
     """The date formats that these rows could be in, the likeliest first."""
     counts = np.bincount(shapes.index[rows], minlength=len(shapes.distinct))
-    tally: Counter[str] = Counter()
-    for place in np.flatnonzero(counts).tolist():
-        if "9" in shapes.distinct[place]:
-            tally.update(dict.fromkeys(formats_for(shapes.distinct[place]), int(counts[place])))
-    likeliest = [format for format, _ in tally.most_common(MOST_FORMATS)]
+    votes: Counter[str] = Counter()
+    for at in np.flatnonzero(counts).tolist():
+        if "9" in shapes.distinct[at]:
+            votes.update(dict.fromkeys(formats_for(shapes.distinct[at]), int(counts[at])))
+    likeliest = [format for format, _ in votes.most_common(MOST_FORMATS)]
     # A format is never weighed without its twin that has day and month the other way round.
     twins = [format.translate(str.maketrans("dm", "md")) for format in likeliest]
-    return [*likeliest, *(twin for twin in twins if twin in tally)]
+    return [*likeliest, *(twin for twin in twins if twin in votes)]
 
 
 def clash_in(cells: Array, column: Column, options: Sequence[str]) -> tuple[str, list[str]]:

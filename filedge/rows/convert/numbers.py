@@ -75,8 +75,8 @@ def without_exponents(text: Array) -> Array:
 
     def written_out(value: str) -> str:
         number = Decimal(value.replace(",", "."))
-        plain = format(number, "f").replace(".", "," if "," in value else ".")
-        return plain if int(number.as_tuple().exponent) <= 0 else value
+        expanded = format(number, "f").replace(".", "," if "," in value else ".")
+        return expanded if int(number.as_tuple().exponent) <= 0 else value
 
     if not (text_bytes(text)[0] | 0x20 == ord("e")).any():
         return text

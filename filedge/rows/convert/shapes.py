@@ -20,7 +20,7 @@ LONGEST = 400  # no number or date is longer; a float written out in full comes 
 class Shapes(Struct, frozen=True):
     data: Ints  # the values' bytes, end to end
     offsets: Ints
-    index: Ints  # each row's place in `distinct`
+    index: Ints  # each row's index in `distinct`
     distinct: Sequence[str]
 
     @classmethod
@@ -46,9 +46,9 @@ class Shapes(Struct, frozen=True):
         lengths = [end - start for start, end in spans]
         if any(lengths):
             at = self.offsets[:-1] + self.each([start for start, _ in spans], np.intp)
-            for place in range(max(lengths)):
-                longer = value * 10 + self.data.take(at + place, mode="clip") - ord("0")
-                value = longer if place < min(lengths) else np.where(self.each(lengths) > place, longer, value)
+            for digit in range(max(lengths)):
+                longer = value * 10 + self.data.take(at + digit, mode="clip") - ord("0")
+                value = longer if digit < min(lengths) else np.where(self.each(lengths) > digit, longer, value)
         return value
 
 
