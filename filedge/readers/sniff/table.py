@@ -9,8 +9,9 @@ from typing import Any
 from filedge.errors import DataError
 from filedge.readers.limits import check_cells
 from filedge.readers.protocol import SniffedStructure
+from filedge.readers.sniff.header import header_of
 from filedge.readers.tabular.header import folded
-from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, is_value, kind_of, may_lead
+from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, may_lead
 from filedge.readers.tabular.quoting import records
 
 
@@ -39,64 +40,6 @@ def separator_of(text: str, candidates: Sequence[str]) -> str:
     if best == "," and re.match(r"[^,\d\r\n]+(\s+-?[\d.]+(,\d+)?)+\s*\Z", text[:4096].rstrip(",-")) and "," in text:
         return ";"  # one named column of numbers with a decimal comma
     return best
-
-
-def _is_series(cells: Sequence[str]) -> bool:
-    """Years, months or a count as the names of columns: 2030, 2031, 2032."""
-    numbers = [int(digits) for cell in cells if (digits := re.sub(r"\D", "", cell)[:18])]
-    steps = {b - a for a, b in pairwise(numbers)}
-    years = all(re.match(r"(19|20)\d\d(-\d\d)?$", cell.strip()) for cell in cells)
-    return (years and bool(steps) and steps <= {1, -1, 5, 10, 89}) or (len(numbers) > 5 and steps == {1})
-
-
-def _header_of(rows: Sequence[Record], width: int) -> tuple[Record | None, bool]:
-    """The header, if there is one, and whether the rows below prove it."""
-    values = [[is_value(cell) if cell.strip() else None for cell in row.cells[:width]] for row in rows[:160]]
-    most = sorted(len(row.filled) for row in rows)[len(rows) // 2]
-    best: tuple[tuple[int, int], Record] | None = None
-    for at, row in enumerate(rows[:100]):
-        numbers = [cell for cell, valued in zip(row.cells, values[at], strict=False) if valued]
-        if len(row.filled) * 2 <= most or len(row.filled) > max(width, 1) + 2 or len(row.cells) < min(width, most):
-            continue
-        # Dates as the names of columns of numbers.
-        under = (
-            [kind_of(b) for a, b in zip(row.cells, rows[at + 1].cells, strict=False) if is_value(a)]
-            if numbers and rows[at + 1 :]
-            else []
-        )
-        dated = (
-            len(numbers) > 1 and set(map(kind_of, numbers)) == {"date"} and "number" in under and "date" not in under
-        )
-        series = bool(numbers) and (dated or _is_series(numbers))
-        if numbers and not series and len(numbers) * 3 > len(row.filled):
-            continue
-        below = [each for each in values[at + 1 : at + 60] if len(each) == width]
-        typed = [
-            place
-            for place in range(min(width, len(values[at])))
-            if (column := [bool(each[place]) for each in below if each[place] is not None])
-            and sum(column) >= 0.7 * len(column)
-        ]
-        proof = sum(values[at][place] is False for place in typed)
-        if series and not any(_is_series([c for c in other.cells if is_value(c)]) for other in rows[at + 1 : at + 3]):
-            proof += 1
-        if numbers and not series and proof <= len(numbers):
-            continue
-        repeated = any(
-            cell.strip() and cell == other
-            for r in rows[at + 1 : 60]
-            for cell, other in zip(row.cells, r.cells, strict=False)
-        )
-        first_full = not any(len(earlier.filled) >= len(row.filled) for earlier in rows[:at])
-        if proof and (first_full or not any(values[i] == values[at + 1] for i in range(at)) or width < 3):
-            score = (proof, len(row.filled))
-        elif first_full and not typed and not repeated and best is None:
-            score = (0, len(row.filled))
-        else:
-            continue
-        if best is None or score > best[0]:
-            best = (score, row)
-    return (best[1], best[0][0] > 0) if best else (None, False)
 
 
 def _record_types(rows: Sequence[Record]) -> dict[str, int]:
@@ -144,7 +87,7 @@ def sniff_table(top: Sequence[Record], has_header: bool | None) -> SniffedStruct
         )
     units = {row.line for above, row in pairwise(rows) if may_lead(row) and len(above.filled) >= len(row.filled)}
     rows = [row for row in rows if row.line not in units]
-    header, proven = _header_of(rows, width) if has_header is not False else (None, False)
+    header, proven = header_of(rows, width) if has_header is not False else (None, False)
     if has_header and header is None:
         header = next((row for row in rows if not is_title_or_footer(row, width, apart=True)), rows[0])
     body = [row for row in rows if (header is None or row.line > header.line) and len(row.cells) == width]
