@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from itertools import groupby, islice, pairwise
 from typing import Any
 
+from msgspec import Struct
+
 from filedge.errors import DataError
 from filedge.readers.limits import check_cells
 from filedge.readers.protocol import SniffedStructure
@@ -14,32 +16,52 @@ from filedge.readers.tabular.header import folded
 from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, may_lead
 from filedge.readers.tabular.quoting import records
 
+SCORED_RECORDS = 300  # enough to get past a title block
+_DECIMAL_COMMA_COLUMN = re.compile(r"[^,\d\r\n]+(\s+-?[\d.]+(,\d+)?)+\s*\Z")
+
+
+class _SeparatorScore(Struct, frozen=True, order=True):
+    """How well a separator splits a sample. An earlier field outweighs all later ones."""
+
+    quotes_close: bool = False
+    longest_run: int = 0
+    splits_more_than_numbers: bool = False  # commas that all stand between digits may be decimal marks
+    width: int = 0
+
 
 def separator_of(text: str, candidates: Sequence[str]) -> str:
     """The one that gives the longest run of records with one number of cells."""
-
-    def score(separator: str) -> tuple[bool, int, bool, int]:
-        rows = [cells for _, cells in islice(records(text, separator), 300) if any(map(str.strip, cells))]
-        runs = [(len(list(run)), width) for width, run in groupby(map(len, rows)) if width > 1]
-        length, width = max(runs, default=(0, 0))
-        wide = [at for at, cells in enumerate(rows) if len(cells) > 1]
-        # A separator that only a few late rows have is text, in a file of one column.
-        if not wide or len(wide) * 2 <= len(rows) - wide[0] - (wide[0] == 0) or (wide[0] and len(wide) < 2):
-            return False, 0, False, 0
-        table = [cells for cells in rows if len(cells) == width]
-        quotes_close = sum(cell.startswith('"') or cell.endswith('"') for cells in table for cell in cells) < len(table)
-        # Commas that all stand between digits may be decimal marks.
-        parts = separator != "," or any(
-            not (a[-1:].isdigit() and b[:1].isdigit()) for cells in table for a, b in pairwise(cells)
-        )
-        typed = len(wide) if _record_types([Record(0, cells) for cells in rows]) else 0
-        return quotes_close, max(length, typed), parts, width
-
-    scores = {separator: score(separator) for separator in candidates}
-    best = max(candidates, key=scores.__getitem__)
-    if best == "," and re.match(r"[^,\d\r\n]+(\s+-?[\d.]+(,\d+)?)+\s*\Z", text[:4096].rstrip(",-")) and "," in text:
+    best = max(candidates, key=lambda separator: _score(text, separator))
+    if best == "," and _DECIMAL_COMMA_COLUMN.match(text[:4096].rstrip(",-")) and "," in text:
         return ";"  # one named column of numbers with a decimal comma
     return best
+
+
+def _score(text: str, separator: str) -> _SeparatorScore:
+    rows = [cells for _, cells in islice(records(text, separator), SCORED_RECORDS) if any(map(str.strip, cells))]
+    split = [at for at, cells in enumerate(rows) if len(cells) > 1]
+    if _is_incidental(split, len(rows)):
+        return _SeparatorScore()
+    run, width = max((len(list(alike)), width) for width, alike in groupby(map(len, rows)) if width > 1)
+    table = [cells for cells in rows if len(cells) == width]
+    if _record_types([Record(0, cells) for cells in rows]):
+        run = len(split)  # record types differ in width, and still make one table
+    stray_quotes = sum(cell.startswith('"') or cell.endswith('"') for cells in table for cell in cells)
+    only_numbers = separator == "," and all(map(_splits_only_digits, table))
+    return _SeparatorScore(stray_quotes < len(table), run, not only_numbers, width)
+
+
+def _is_incidental(split: Sequence[int], rows: int) -> bool:
+    """A separator that only a few late rows have is text, in a file of one column. `split` is those rows."""
+    if not split:
+        return True
+    first = split[0]
+    is_lone = first > 0 and len(split) == 1
+    return is_lone or len(split) * 2 <= rows - max(first, 1)
+
+
+def _splits_only_digits(cells: Sequence[str]) -> bool:
+    return all(left[-1:].isdigit() and right[:1].isdigit() for left, right in pairwise(cells))
 
 
 def _record_types(rows: Sequence[Record]) -> dict[str, int]:
@@ -71,43 +93,62 @@ def sniff_table(top: Sequence[Record], has_header: bool | None) -> SniffedStruct
     rows = [record for record in top if record.filled]
     if not rows:
         raise DataError("the file is empty")
-    counts = Counter(len(row.cells) for row in rows if len(row.cells) > 1 and len(row.filled) > 1)
-    width = max(counts, key=lambda each: (counts[each], each), default=len(rows[0].cells))
+    width = _usual_width(rows)
     check_cells(width, rows[0].line)
     if not has_header and (types := _record_types(rows)):
-        items = {
-            RECORD_NAMES.get(code, f"record {code}"): {
-                "match": {"position": 1, "equals": code},
-                "columns": _by_position(2, cells),
-            }
-            for code, cells in types.items()
-        }
-        return SniffedStructure(
-            items, {"header": False}, [f"The first cell marks {len(types)} record types: {', '.join(types)}."]
-        )
-    units = {row.line for above, row in pairwise(rows) if may_lead(row) and len(above.filled) >= len(row.filled)}
-    rows = [row for row in rows if row.line not in units]
+        return _by_record_type(types)
+    rows = _without_unit_rows(rows)
     header, proven = header_of(rows, width) if has_header is not False else (None, False)
     if has_header and header is None:
         header = next((row for row in rows if not is_title_or_footer(row, width, apart=True)), rows[0])
-    body = [row for row in rows if (header is None or row.line > header.line) and len(row.cells) == width]
-    filled = {at for row in body for at, cell in enumerate(row.cells) if cell.strip()}
     if header is None:
+        columns = _by_position(1, max(_filled_columns(rows, width), default=0) + 1)
         note = "No row looks like a header, so columns are taken by position. Give them names."
-        return SniffedStructure(
-            {"": {"columns": _by_position(1, max(filled, default=0) + 1)}}, {"header": False}, [note]
-        )
+        return SniffedStructure({"": {"columns": columns}}, {"header": False}, [note])
+    columns = _by_name(header, _filled_columns([row for row in rows if row.line > header.line], width))
+    note = f"Line {header.line} is taken as the header. No number or date confirms it."
+    return SniffedStructure({"": {"columns": columns}}, {}, [] if proven or has_header else [note])
+
+
+def _usual_width(rows: Sequence[Record]) -> int:
+    counts = Counter(len(row.cells) for row in rows if len(row.filled) > 1)
+    return max(counts, key=lambda width: (counts[width], width), default=len(rows[0].cells))
+
+
+def _without_unit_rows(rows: Sequence[Record]) -> list[Record]:
+    """A row of units or an opening balance would otherwise compete with the header above it."""
+    units = {row.line for above, row in pairwise(rows) if may_lead(row) and len(above.filled) >= len(row.filled)}
+    return [row for row in rows if row.line not in units]
+
+
+def _filled_columns(rows: Sequence[Record], width: int) -> set[int]:
+    return {at for row in rows if len(row.cells) == width for at, cell in enumerate(row.cells) if cell.strip()}
+
+
+def _by_record_type(widths: dict[str, int]) -> SniffedStructure:
+    items = {
+        RECORD_NAMES.get(code, f"record {code}"): {
+            "match": {"position": 1, "equals": code},
+            "columns": _by_position(2, width),
+        }
+        for code, width in widths.items()
+    }
+    note = f"The first cell marks {len(widths)} record types: {', '.join(widths)}."
+    return SniffedStructure(items, {"header": False}, [note])
+
+
+def _by_name(header: Record, filled: set[int]) -> dict[str, Any]:
+    """The columns that have a name or values. One whose name is missing or repeated goes by its position."""
+    names = [cell.strip() for cell in header.cells]
+    times = Counter(names)
     columns: dict[str, Any] = {}
-    times = Counter(cell.strip() for cell in header.cells)
-    for at, cell in enumerate(header.cells):
-        name = cell.strip()
-        if folded(name) or at in filled:
-            where = {"source": name} if name else {}
-            label = name or f"column {at + 1}"
-            while label in columns:
-                label += "_"
-            columns[label] = where | ({"position": at + 1} if times[name] > 1 or not name else {})
-    notes = (
-        [] if proven or has_header else [f"Line {header.line} is taken as the header. No number or date confirms it."]
-    )
-    return SniffedStructure({"": {"columns": columns}}, {}, notes)
+    for at, name in enumerate(names):
+        if not folded(name) and at not in filled:
+            continue
+        label = name or f"column {at + 1}"
+        while label in columns:
+            label += "_"
+        columns[label] = {"source": name} if name else {}
+        if not name or times[name] > 1:
+            columns[label]["position"] = at + 1
+    return columns
