@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -15,6 +16,16 @@ from filedge.rows.arrays import mask
 from filedge.rows.convert import numbers
 from filedge.rows.convert.column import clash_in
 from filedge.rows.convert.shapes import Shapes
+
+QUANTITY_DIGITS = 15  # nothing is counted in more digits than this
+INTEGER_DIGITS = 18  # 64 bits hold any number of so many
+PHONE_DIGITS = 8  # the fewest, with the country code
+DAY_NUMBER_DIGITS = 5  # a spreadsheet's days from 1927 to 2173
+FLOAT_DIGITS = range(15, 18)  # a float that is printed in full has so many
+ROUNDED_DECIMALS = 9  # a number that was rounded on purpose has no more
+DEFAULT_PRECISION, MAX_PRECISION = 18, 38
+# Later files may hold numbers a thousand times the sample's, and billions in any case.
+SPARE_DIGITS, LEAST_WHOLE_DIGITS = 3, 10
 
 
 def _words(words: str) -> re.Pattern[str]:
@@ -36,10 +47,10 @@ def guess_number(name: str, text: Array, shapes: Shapes, native: Mask | None) ->
     fits, read = fitting_spellings(text, shapes, Column(type="float"), numbers.MARKS, native)
     if not fits:
         return read
-    typed = np.zeros(len(shapes.distinct), bool)
+    native_shapes = np.zeros(len(shapes.distinct), bool)
     if native is not None:
-        typed[shapes.index[native]] = True
-    guesses = {mark: _number_under(mark, name, text, shapes, typed) for mark in fits}
+        native_shapes[shapes.index[native]] = True
+    guesses = {mark: _number_under(mark, name, text, shapes, native_shapes) for mark in fits}
     written = written_cells(text, native)
     marked = len(fits) == 1 or bool(pc.any(pc.match_substring_regex(written, r"\d[.,]\d")).as_py())
     first = guesses[fits[0]]
@@ -53,44 +64,112 @@ def guess_number(name: str, text: Array, shapes: Shapes, native: Mask | None) ->
     return Guess(first.options, "ambiguous", "no value shows which mark is the decimal one", question)
 
 
-def _number_under(mark: str, name: str, text: Array, shapes: Shapes, typed: Mask) -> Guess:
-    found = (numbers.form_of(shape, mark, True) or numbers.form_of(shape, ".", True) for shape in shapes.distinct)
-    forms = [form for form in found if form]
-    currencies = sorted({form.currency for form in forms if form.currency})
-    if len(currencies) > 1:
-        return Guess({}, "low", f"its amounts are in more than one currency: {', '.join(currencies[:4])}")
-    money = bool(currencies) or bool(MONEY.search(name) and not _COUNT.search(name) and not name.endswith("code"))
-    whole, places = max(form.whole for form in forms), {form.decimals for form in forms}
-    exponents = any(re.search("9[eE][-+]?9", shape) for shape in shapes.distinct)
-    if not exponents and not any(form.marked for form in forms):
-        if not currencies and (zeros := mask(pc.match_substring_regex(text, r"^0\d"))).any():
-            return Guess(
-                {}, "high", f"{quoted(text[int(zeros.argmax())].as_py())} has a leading zero, which a number would lose"
-            )
-        if whole > 15 and not money and not (typed.all() and whole <= 18):
-            return Guess({}, "high", f"with up to {whole} digits, its values are ids")
-        if not money and not typed.all() and (_CODE.search(name) or (whole > 7 and shapes.distinct[0].startswith("+"))):
-            return Guess({}, "low", "its values are digits, but it looks like a code, which may have leading zeros")
-        if re.search("date|datum", name) and {form.whole for form in forms} == {5}:
-            return Guess(
-                {"type": "integer"}, "low", "its values may be a spreadsheet's day numbers, which stay numbers"
-            )
-        if not money:
-            return Guess({"type": "integer"}, "high", "all values are whole numbers")
-    if _COUNT.search(name) and not money and pc.all(pc.match_substring_regex(text, r"^-?[1-9]?\d{0,14}[.,]0$")).as_py():
+class _Numbers:
+    """What the rules go by: a column's name, and its values as they read under one decimal mark."""
+
+    def __init__(self, mark: str, name: str, text: Array, shapes: Shapes, native_shapes: Mask) -> None:
+        found = (numbers.form_of(shape, mark, True) or numbers.form_of(shape, ".", True) for shape in shapes.distinct)
+        self.name, self.text, self.forms = name, text, [form for form in found if form]
+        self.all_native = bool(native_shapes.all())
+        self.starts_with_plus = shapes.distinct[0].startswith("+")
+        self.has_exponents = any(re.search("9[eE][-+]?9", shape) for shape in shapes.distinct)
+        self.all_whole = not self.has_exponents and not any(form.marked for form in self.forms)
+        self.whole_digits = max(form.whole for form in self.forms)
+        self.decimals = max(form.decimals for form in self.forms)
+        self.decimals_vary = any(form.decimals != self.decimals for form in self.forms)
+        self.currencies = sorted({form.currency for form in self.forms if form.currency})
+        self.named_as_code, self.named_as_count = bool(_CODE.search(name)), bool(_COUNT.search(name))
+        named_as_money = bool(MONEY.search(name)) and not self.named_as_count and not name.endswith("code")
+        self.is_money = bool(self.currencies) or named_as_money
+
+
+def _mixed_currencies(column: _Numbers) -> Guess | None:
+    if len(column.currencies) > 1:
+        return Guess({}, "low", f"its amounts are in more than one currency: {', '.join(column.currencies[:4])}")
+    return None
+
+
+def _leading_zeros(column: _Numbers) -> Guess | None:
+    if column.currencies or not (zeros := mask(pc.match_substring_regex(column.text, r"^0\d"))).any():
+        return None
+    example = quoted(column.text[int(zeros.argmax())].as_py())
+    return Guess({}, "high", f"{example} has a leading zero, which a number would lose")
+
+
+def _long_ids(column: _Numbers) -> Guess | None:
+    longest_quantity = INTEGER_DIGITS if column.all_native else QUANTITY_DIGITS
+    if column.whole_digits > longest_quantity and not column.is_money:
+        return Guess({}, "high", f"with up to {column.whole_digits} digits, its values are ids")
+    return None
+
+
+def _codes(column: _Numbers) -> Guess | None:
+    if column.is_money or column.all_native:
+        return None
+    if column.named_as_code or (column.starts_with_plus and column.whole_digits >= PHONE_DIGITS):
+        return Guess({}, "low", "its values are digits, but it looks like a code, which may have leading zeros")
+    return None
+
+
+def _day_numbers(column: _Numbers) -> Guess | None:
+    if re.search("date|datum", column.name) and all(form.whole == DAY_NUMBER_DIGITS for form in column.forms):
+        return Guess({"type": "integer"}, "low", "its values may be a spreadsheet's day numbers, which stay numbers")
+    return None
+
+
+def _integers(column: _Numbers) -> Guess | None:
+    return None if column.is_money else Guess({"type": "integer"}, "high", "all values are whole numbers")
+
+
+def _counts_written_as_floats(column: _Numbers) -> Guess | None:
+    is_count = column.named_as_count and not column.is_money
+    if is_count and pc.all(pc.match_substring_regex(column.text, r"^-?[1-9]?\d{0,14}[.,]0$")).as_py():
         return Guess({"type": "integer"}, "high", "all values are whole numbers, written with a zero after the mark")
-    if exponents and (_CODE.search(name) or _COUNT.search(name)):
+    return None
+
+
+def _rounded_ids(column: _Numbers) -> Guess | None:
+    if column.has_exponents and (column.named_as_code or column.named_as_count):
         return Guess({}, "low", "some values have an exponent, as ids do once a spreadsheet has rounded them")
-    digits = max(form.whole + form.decimals - (form.whole == 1) for form in forms)
-    if exponents or (max(places) > 9 and len(places) > 1 and not money and 15 <= digits <= 17):
+    return None
+
+
+def _floats(column: _Numbers) -> Guess | None:
+    # A lone digit before the mark is not counted, as it is mostly a zero.
+    digits = max(form.whole + form.decimals - (form.whole == 1) for form in column.forms)
+    is_unrounded = column.decimals > ROUNDED_DECIMALS and column.decimals_vary and digits in FLOAT_DIGITS
+    if column.has_exponents or (is_unrounded and not column.is_money):
         return Guess({"type": "float"}, "high", "its values have exponents, or a float's many digits")
-    # Where the number of places varies, tomorrow may bring more. Money mostly stops at two.
-    steady = len(places) == 1 and max(places) >= 2
-    roomy = 2 if money and max(places) <= 2 else max(max(places) + 2, 4)
-    scale = max(places) if steady else roomy
-    if whole + scale > 38:
-        return Guess({}, "low", "its numbers have more than the 38 digits that a decimal holds")
-    options = {"type": "decimal", "scale": scale} | ({"precision": 38} if max(whole + 3, 10) + scale > 18 else {})
-    if max(places) == 0:
+    return None
+
+
+def _scale(column: _Numbers) -> int:
+    """Where the number of places varies, tomorrow may bring more. Money mostly stops at two."""
+    if column.decimals >= 2 and not column.decimals_vary:
+        return column.decimals
+    return 2 if column.is_money and column.decimals <= 2 else max(column.decimals + 2, 4)
+
+
+def _decimals(column: _Numbers) -> Guess:
+    scale = _scale(column)
+    if column.whole_digits + scale > MAX_PRECISION:
+        return Guess({}, "low", f"its numbers have more than the {MAX_PRECISION} digits that a decimal holds")
+    options: dict[str, Any] = {"type": "decimal", "scale": scale}
+    if max(column.whole_digits + SPARE_DIGITS, LEAST_WHOLE_DIGITS) + scale > DEFAULT_PRECISION:
+        options["precision"] = MAX_PRECISION
+    if column.decimals == 0:
         return Guess(options, "low", "its values are whole, but it looks like money, which may have cents tomorrow")
-    return Guess(options, "high", f"all values are numbers with up to {counted(max(places), 'decimal place')}")
+    return Guess(options, "high", f"all values are numbers with up to {counted(column.decimals, 'decimal place')}")
+
+
+# The first rule that has a guess decides. What none of them claims is a decimal.
+_WHOLE_NUMBER_RULES = (_mixed_currencies, _leading_zeros, _long_ids, _codes, _day_numbers, _integers)
+_FRACTION_RULES = (_mixed_currencies, _counts_written_as_floats, _rounded_ids, _floats)
+
+
+def _number_under(mark: str, name: str, text: Array, shapes: Shapes, native_shapes: Mask) -> Guess:
+    column = _Numbers(mark, name, text, shapes, native_shapes)
+    for rule in _WHOLE_NUMBER_RULES if column.all_whole else _FRACTION_RULES:
+        if found := rule(column):
+            return found
+    return _decimals(column)
