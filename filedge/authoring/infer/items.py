@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,7 +14,7 @@ from filedge.authoring.infer.column import Guess, guess
 from filedge.authoring.infer.names import safe_name
 from filedge.authoring.infer.sample import Sample, read_sample, structure_of
 from filedge.authoring.infer.totals import propose_totals
-from filedge.definition.items import MAX_COLUMNS, Item
+from filedge.definition.items import MAX_COLUMNS, NUMBERS, Item
 from filedge.definition.model import build
 from filedge.definition.yaml.document import Flaw
 from filedge.engine.kinds import KINDS
@@ -55,6 +55,20 @@ def infer(path: Path, source: Mapping[str, Any], own_name: str, structure: Sniff
     """`source` has the format, and what else the user has said of the file. `own_name` is for its main item."""
     structure = structure or structure_of(path, source_model(source))
     source = {**source, **structure.source}
+    items = _safely_named(structure, own_name)
+    sample = read_sample(path, source_model(source), item_models(items))
+    guesses = _settle_by_siblings(_guess_columns(items, sample), sample.metadata.presumes_point)
+    for (name, column), found in guesses.items():
+        items[name]["columns"][column] |= {"type": "string", **found.options}
+    notes = (*structure.notes, *propose_totals(items, sample), *_unread_notes(sample))
+    # An item that turned out to be a trailer is gone by now.
+    guesses = {key: found for key, found in guesses.items() if key[0] in items}
+    unique = {name: key for name in items if (key := _unique_column(items[name], sample.batches[name]))}
+    return Inference(source, items, guesses, unique, notes)
+
+
+def _safely_named(structure: SniffedStructure, own_name: str) -> dict[str, dict[str, Any]]:
+    """The sniffed items and columns, under names that a pipeline can have."""
     items: dict[str, dict[str, Any]] = {}
     for label, item in structure.items.items():
         if len(item["columns"]) > MAX_COLUMNS:
@@ -64,42 +78,37 @@ def infer(path: Path, source: Mapping[str, Any], own_name: str, structure: Sniff
             name = safe_name(text, columns)
             columns[name] = {key: value for key, value in options.items() if (key, value) != ("source", name)}
         items[safe_name(label, [*items, own_name], "item") if label else own_name] = {**item, "columns": columns}
-    sample = read_sample(path, source_model(source), item_models(items))
+    return items
+
+
+def _guess_columns(items: Mapping[str, Any], sample: Sample) -> dict[ColumnKey, Guess]:
     guesses: dict[ColumnKey, Guess] = {}
     for name, item in items.items():
         batch = _without_bare_row(sample, name)
         for column, options in item["columns"].items():
-            owners = (column_id for column_id in guesses if _source(items, column_id) == options.get("source", column))
+            owners = (key for key in guesses if _source(items, key) == options.get("source", column))
             if options.get("from") == "parent" and (owner := next(owners, None)):
                 guesses[name, column] = guesses[owner]  # so that the two can be joined
             elif "type" in options:
                 guesses[name, column] = Guess({"type": options["type"]}, "high", "the file's structure says so")
             else:
                 guesses[name, column] = guess(column, batch.columns[column], batch.lines, batch.native.get(column))
-    guesses = _settle_by_siblings(guesses, sample.metadata.presumes_point)
-    for (name, column), found in guesses.items():
-        items[name]["columns"][column] |= {"type": "string", **found.options}
-    notes = [*structure.notes, *propose_totals(items, sample)]
+    return guesses
+
+
+def _unread_notes(sample: Sample) -> Iterator[str]:
+    """What the guesses have not seen."""
     if not sample.complete:
         rows = counted(sum(map(len, sample.batches.values())), "row")
-        notes.append(
-            f"The sample is large, so only {rows} from across it were read. `filedge validate` reads them all."
-        )
+        yield f"The sample is large, so only {rows} from across it were read. `filedge validate` reads them all."
     if malformed := [record for record in sample.malformed if not record.totals]:
         first = min(malformed, key=lambda record: record.line)
-        notes.append(f"{counted(len(malformed), 'record')} cannot be read. Line {first.line}: {first.cause}.")
-    unique = {name: key for name in items if (key := _unique_column(items[name], sample.batches[name]))}
-    return Inference(
-        source,
-        items,
-        {column_id: each for column_id, each in guesses.items() if column_id[0] in items},
-        unique,
-        tuple(notes),
-    )
+        yield f"{counted(len(malformed), 'record')} cannot be read. Line {first.line}: {first.cause}."
 
 
-def _source(items: Mapping[str, Any], column_id: ColumnKey) -> str:
-    return str(items[column_id[0]]["columns"][column_id[1]].get("source", column_id[1]))
+def _source(items: Mapping[str, Any], key: ColumnKey) -> str:
+    item, column = key
+    return str(items[item]["columns"][column].get("source", column))
 
 
 def _without_bare_row(sample: Sample, item: str) -> Batch:
@@ -107,36 +116,67 @@ def _without_bare_row(sample: Sample, item: str) -> Batch:
     return batch.take(np.flatnonzero(batch.lines != line)) if line and len(batch) > 2 else batch
 
 
+class _Proof(Struct, frozen=True):
+    """A column whose values fit only one decimal mark, or only one date order."""
+
+    column: str
+    guess: Guess
+
+
 def _settle_by_siblings(guesses: dict[ColumnKey, Guess], presumes_point: bool) -> dict[ColumnKey, Guess]:
     """A file has one decimal mark and one date order, so a column that proves them speaks for the others."""
-    provers: dict[str, ColumnKey] = {}
-    for column_id, found in guesses.items():
-        if found.proves:
-            provers.setdefault(found.proves, column_id)
-    marks, orders = [mark for mark in ".," if mark in provers], [order for order in ("dmy", "mdy") if order in provers]
+    marks, orders = _proofs(guesses, (".", ",")), _proofs(guesses, ("dmy", "mdy"))
     settled = {}
-    for column_id, found in guesses.items():
-        if (question := found.question) and question.key == "format" and len(orders) == 1:
-            answer = next((each for each in question.answers if date_order(each) == orders[0]), "")
-            proof = guesses[provers[orders[0]]].options["format"]
-            if folded(proof)[:8] == folded(answer)[:8]:
-                why = f"{provers[orders[0]][1]} shows that the {'day' if orders[0] == 'dmy' else 'month'} comes first"
-                found = found.answered(answer, why, "low")
-        elif question and question.key == "decimal_mark" and len(marks) == 1:
-            why = f"{provers[marks[0]][1]} shows that the decimal mark is a {'point' if marks[0] == '.' else 'comma'}"
-            found = found.answered(marks[0], why, "low")
-        elif question and question.key == "decimal_mark" and presumes_point and not marks:
-            found = found.answered(
-                ".", f"{question.example} is read with a decimal point, as nothing says otherwise", "low"
-            )
-        options = dict(found.options)
-        if options.get("type") in ("integer", "decimal", "float") and len(marks) == 1 and not found.question:
-            options.setdefault("decimal_mark", marks[0])
-        if presumes_point and options.get("decimal_mark") == ".":
-            # Left unsaid, a later file with semicolons and 1,234 raises a question instead of being misread.
-            del options["decimal_mark"]
-        settled[column_id] = replace(found, options=options)
+    for key, found in guesses.items():
+        found = _with_date_order(found, orders)
+        found = _with_decimal_mark(found, marks, presumes_point)
+        settled[key] = replace(found, options=_declaring_mark(found, marks, presumes_point))
     return settled
+
+
+def _proofs(guesses: Mapping[ColumnKey, Guess], choices: tuple[str, str]) -> dict[str, _Proof]:
+    """For each choice that is proven, the first column that proves it. Two proofs contradict each other."""
+    proofs: dict[str, _Proof] = {}
+    for (_, column), found in guesses.items():
+        if found.proves and found.proves in choices:
+            proofs.setdefault(found.proves, _Proof(column, found))
+    return proofs
+
+
+def _with_date_order(found: Guess, orders: Mapping[str, _Proof]) -> Guess:
+    if not found.question or found.question.key != "format" or len(orders) != 1:
+        return found
+    [(order, proof)] = orders.items()
+    answer = next((each for each in found.question.answers if date_order(each) == order), "")
+    date_part = slice(len("%d/%m/%Y"))
+    if folded(proof.guess.options["format"])[date_part] != folded(answer)[date_part]:
+        return found  # dates that are written otherwise may come from another system
+    why = f"{proof.column} shows that the {'day' if order == 'dmy' else 'month'} comes first"
+    return found.answered(answer, why, "low")
+
+
+def _with_decimal_mark(found: Guess, marks: Mapping[str, _Proof], presumes_point: bool) -> Guess:
+    if not found.question or found.question.key != "decimal_mark":
+        return found
+    if len(marks) == 1:
+        [(mark, proof)] = marks.items()
+        why = f"{proof.column} shows that the decimal mark is a {'point' if mark == '.' else 'comma'}"
+        return found.answered(mark, why, "low")
+    if presumes_point and not marks:
+        why = f"{found.question.example} is read with a decimal point, as nothing says otherwise"
+        return found.answered(".", why, "low")
+    return found
+
+
+def _declaring_mark(found: Guess, marks: Mapping[str, _Proof], presumes_point: bool) -> dict[str, Any]:
+    """A column's options, with the file's decimal mark where pipeline.yaml should state it."""
+    options = dict(found.options)
+    if options.get("type") in NUMBERS and len(marks) == 1 and not found.question:
+        options.setdefault("decimal_mark", next(iter(marks)))
+    if presumes_point and options.get("decimal_mark") == ".":
+        # Left unsaid, a later file with semicolons and 1,234 raises a question instead of being misread.
+        del options["decimal_mark"]
+    return options
 
 
 def _unique_column(item: Mapping[str, Any], batch: Batch) -> str | None:
