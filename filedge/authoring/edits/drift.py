@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from msgspec.structs import replace
 
 from filedge.authoring.draft import Draft, Drift
 from filedge.authoring.edits.column_edits import column_key
-from filedge.authoring.infer.items import ColumnKey, infer
+from filedge.authoring.infer.items import ColumnKey, Inference, infer
 from filedge.authoring.infer.names import safe_name
-from filedge.authoring.preview import Previewer
+from filedge.authoring.preview import Preview, Previewer
+from filedge.authoring.profile import Profile
 from filedge.definition.items import ADDRESS, OPTION_TYPES
 from filedge.errors import quoted
 from filedge.readers.tabular.header import folded
@@ -33,33 +35,50 @@ def with_drift(draft: Draft, sample: Path) -> Draft:
     found = infer(sample, draft.section("source"), items[0] if items else "data")
     preview, headed = Previewer().preview(draft), draft.get("source", "header") is not False
     drift: dict[ColumnKey, Drift] = {}
-    for item in (each for each in items if each in found.items):
-        theirs = found.items[item]["columns"]
-        left = {_where(name, options, at, headed): name for at, (name, options) in enumerate(theirs.items())}
-        for at, name in enumerate(draft.columns_of(item)):
-            options = draft.column((item, name))
-            if options.get("from") == "file_name":
-                continue
-            twin = left.pop(_where(name, options, at, headed), None)
-            if twin is None and not options.get("optional"):
-                kept = {key: value for key, value in options.items() if key != "required"}
-                drift[item, name] = Drift(
-                    "missing", "the new sample lacks it. Accepting makes it optional", kept | {"optional": True}
-                )
-            elif twin and (profile := preview.profile((item, name))) and profile.failing:
-                line, value, cause = profile.failing[0]
-                kept = {key: each for key, each in options.items() if key not in OPTION_TYPES}
-                new = kept | {key: each for key, each in theirs[twin].items() if key not in ADDRESS}
-                if value is not None and new != options:
-                    why = f"on line {line}, {quoted(value)} {cause}. Accepting makes it {new['type']}"
-                    drift[item, name] = Drift("retyped", why, new, found.guesses[item, twin])
-        taken = draft.columns_of(item)
-        for twin in left.values():
-            taken.append(name := safe_name(twin, taken))
-            options = ({"source": twin} if name != twin and headed else {}) | theirs[twin] | {"optional": True}
-            why = "only the new sample has it. Accepting adds it as optional, so that older files still load"
-            drift[item, name] = Drift("new", why, options, found.guesses[item, twin])
+    for item in items:
+        if item in found.items:
+            drift |= {(item, name): each for name, each in _item_drift(draft, item, found, preview, headed)}
     return replace(draft, drift=drift)
+
+
+def _item_drift(
+    draft: Draft, item: str, found: Inference, preview: Preview, headed: bool
+) -> Iterator[tuple[str, Drift]]:
+    """By column. A saved column's twin is the sample's column with the same name in the file, or the same position."""
+    inferred = found.items[item]["columns"]
+    unmatched = {_where(name, options, at, headed): name for at, (name, options) in enumerate(inferred.items())}
+    for at, name in enumerate(draft.columns_of(item)):
+        options = draft.column((item, name))
+        if options.get("from") == "file_name":
+            continue
+        twin = unmatched.pop(_where(name, options, at, headed), None)
+        if twin is None and not options.get("optional"):
+            yield name, _missing(options)
+        elif twin and (drift := _retyped(options, preview.profile((item, name)), inferred[twin])):
+            yield name, replace(drift, guess=found.guesses[item, twin])
+    taken = draft.columns_of(item)
+    for twin in unmatched.values():
+        taken.append(name := safe_name(twin, taken))
+        source = {"source": twin} if name != twin and headed else {}
+        why = "only the new sample has it. Accepting adds it as optional, so that older files still load"
+        yield name, Drift("new", why, source | inferred[twin] | {"optional": True}, found.guesses[item, twin])
+
+
+def _missing(saved: dict[str, Any]) -> Drift:
+    kept = {key: value for key, value in saved.items() if key != "required"}
+    return Drift("missing", "the new sample lacks it. Accepting makes it optional", kept | {"optional": True})
+
+
+def _retyped(saved: dict[str, Any], profile: Profile | None, inferred: dict[str, Any]) -> Drift | None:
+    """Where a value of the sample fails the saved type, and another type is inferred."""
+    if not profile or not profile.failing:
+        return None
+    line, value, cause = profile.failing[0]
+    kept = {key: each for key, each in saved.items() if key not in OPTION_TYPES}
+    new = kept | {key: each for key, each in inferred.items() if key not in ADDRESS}
+    if value is None or new == saved:
+        return None
+    return Drift("retyped", f"on line {line}, {quoted(value)} {cause}. Accepting makes it {new['type']}", new)
 
 
 def accept(draft: Draft, column_id: ColumnKey) -> Draft:
