@@ -16,6 +16,8 @@ from filedge.rows.arrays import arrow_type, whole
 # DuckDB would otherwise download extensions as it sees fit.
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
+_NOT_SINGLE = "must be a single SQL expression."
+
 _threads = threading.local()
 _lock = threading.Lock()
 _sandboxes: list[duckdb.DuckDBPyConnection] = []
@@ -77,27 +79,40 @@ def complaint(expression: str, columns: Columns, *, condition: bool = False) -> 
     """Why `expression` is not one value a row, worked out from that row alone, or None."""
     empty = {name: pa.array([], arrow_type(column)) for name, column in columns.items()}
     try:
-        parsed = _connection().execute("SELECT json_serialize_sql(?)", [f"SELECT {expression}\n"]).fetchall()[0][0]
-        tree = json.loads(parsed)
-        if tree["error"] and tree["error_type"] == "parser":
-            return f"is not valid SQL: {tree['error_message'].partition(chr(10))[0]}."
-        nodes = [statement["node"] for statement in tree.get("statements", ())]
-        if len(nodes) != 1 or len(nodes[0].get("select_list", ())) != 1 or nodes[0]["from_table"]["type"] != "EMPTY":
-            return "must be a single SQL expression."
-        if re.search(r'"class":\s*"(WINDOW|SUBQUERY)"', parsed):
-            return "must depend on its own row alone: no window or subquery."
+        if cause := _syntax_error(expression):
+            return cause
         # TRY refuses aggregates, and functions such as random() that would make a result unrepeatable.
         values, *others = evaluate([enclosed(expression), f"TRY({enclosed(expression)})"], empty, 0)
     except duckdb.Error as error:
-        said = str(error).partition("\n")[0].partition("Error: ")[2].rstrip(".!")
-        if missing := re.search(r'Referenced column "?(.+?)"? (was )?not found', said):
-            return f"uses {quoted(missing[1])}, which is no column here.{suggestion(missing[1], columns)}"
-        if "TRY" in said:
-            return "must depend on its own row alone: no aggregate, and nothing random."
-        return f"is not valid SQL: {said}."
-    if len(others) > 1:
-        return "must be a single SQL expression."
-    if condition and values.type != pa.bool_():
-        return f"must be true or false for each row, but it gives {values.type}."
-    unsortable = pa.types.is_nested(values.type) or pa.types.is_interval(values.type)
-    return f"must give a plain value, not {values.type}." if unsortable else None
+        return _explained(error, columns)
+    return _NOT_SINGLE if len(others) > 1 else _type_error(values.type, condition)
+
+
+def _syntax_error(expression: str) -> str | None:
+    """What DuckDB's parser alone can show, before anything is run."""
+    parsed = _connection().execute("SELECT json_serialize_sql(?)", [f"SELECT {expression}\n"]).fetchall()[0][0]
+    tree = json.loads(parsed)
+    if tree["error"] and tree["error_type"] == "parser":
+        return f"is not valid SQL: {tree['error_message'].partition(chr(10))[0]}."
+    nodes = [statement["node"] for statement in tree.get("statements", ())]
+    if len(nodes) != 1 or len(nodes[0].get("select_list", ())) != 1 or nodes[0]["from_table"]["type"] != "EMPTY":
+        return _NOT_SINGLE
+    if re.search(r'"class":\s*"(WINDOW|SUBQUERY)"', parsed):
+        return "must depend on its own row alone: no window or subquery."
+    return None
+
+
+def _explained(error: Exception, columns: Columns) -> str:
+    said = str(error).partition("\n")[0].partition("Error: ")[2].rstrip(".!")
+    if missing := re.search(r'Referenced column "?(.+?)"? (was )?not found', said):
+        return f"uses {quoted(missing[1])}, which is no column here.{suggestion(missing[1], columns)}"
+    if "TRY" in said:
+        return "must depend on its own row alone: no aggregate, and nothing random."
+    return f"is not valid SQL: {said}."
+
+
+def _type_error(type: pa.DataType, condition: bool) -> str | None:
+    if condition and type != pa.bool_():
+        return f"must be true or false for each row, but it gives {type}."
+    unsortable = pa.types.is_nested(type) or pa.types.is_interval(type)
+    return f"must give a plain value, not {type}." if unsortable else None
