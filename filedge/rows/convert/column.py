@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import NoReturn
 
@@ -153,15 +153,12 @@ def clash_in(cells: Array, column: Column, options: Sequence[str]) -> tuple[str,
 
 
 def _spelled(text: Array, column: Column, files: Ints, hints: Hints) -> Converted:
+    """Numbers or times, with each file's rows read in that file's spelling."""
     is_number = column.type in NUMBERS
     numbered = range(int(files.min()), int(files.max()) + 1)
     expected = {hints.settled} if hints.settled else {hints.declared(column, file) for file in numbered}
-    if is_number and not hints.contenders:
-        marked = column.type != "integer" and bool((text_bytes(text)[0] == ord(".")).any())
-        if (expected == {"."} or not marked) and (values := numbers.quick(text, column)) is not None:
-            return Converted(values, as_declared=marked)
-    elif expected == {ISO} and not hints.contenders and (values := dates.quick(text, column)) is not None:
-        return Converted(values, as_declared=True)
+    if not hints.contenders and (converted := _by_arrow_cast(text, column, expected)):
+        return converted
 
     shapes = Shapes.of(numbers.without_exponents(text) if is_number and column.type != "float" else text)
     filled = ~shapes.blank
@@ -169,28 +166,50 @@ def _spelled(text: Array, column: Column, files: Ints, hints: Hints) -> Converte
     readings = readings_of(shapes, column, [usual])
     unread = filled & ~readings[usual].read
     evidence: dict[int, Evidence] = {}
-    if not hints.settled and (unread.any() or hints.contenders or expected != {usual}):
+    in_doubt = unread.any() or hints.contenders or expected != {usual}
+    if in_doubt and not hints.settled:
         others = [*hints.contenders, *(numbers.MARKS if is_number else formats_in(shapes, unread))]
         readings |= readings_of(shapes, column, [other for other in others if other != usual])
         evidence = weigh(readings, files)
-    chosen: dict[str, list[int]] = {usual: []}
-    for file, found in evidence.items():
-        # An open question fails the file, or has it surveyed, so what its rows are read as meanwhile is never seen.
-        chosen.setdefault(next(iter(found.options(hints.declared(column, file))), usual), []).append(file)
+    # An open question fails the file, or has it surveyed, so what its rows are read as meanwhile is never seen.
+    chosen = {file: next(iter(found.options(hints.declared(column, file))), usual) for file, found in evidence.items()}
 
-    values, invalid, left = None, [], filled
+    values, invalid = None, []
     currencies: dict[int, set[str]] = {}
-    for spelling, its_files in reversed(chosen.items()):
-        rows = left if spelling == usual else left & np.isin(files, its_files)
-        if rows.any() or (spelling == usual and values is None):
-            typed: Typed = readings[spelling].finish()
-            values = typed.values if values is None else pc.if_else(rows, typed.values, values)
-            invalid.append({cause: where & rows for cause, where in typed.invalid.items()})
-            invalid.append({_not_a(column, spelling): rows & ~readings[spelling].read})
-            if is_number:
-                currencies |= _currencies(shapes, spelling, column, rows, files)
-            left = left & ~rows
+    for spelling, rows in _rows_by_spelling(chosen, usual, filled, files).items():
+        typed: Typed = readings[spelling].finish()
+        values = typed.values if values is None else pc.if_else(rows, typed.values, values)
+        invalid.append({cause: where & rows for cause, where in typed.invalid.items()})
+        invalid.append({_not_a(column, spelling): rows & ~readings[spelling].read})
+        if is_number:
+            currencies |= _currencies(shapes, spelling, column, rows, files)
     return Converted(values, _merged(invalid), evidence, not evidence and bool(filled.any()), currencies)
+
+
+def _by_arrow_cast(text: Array, column: Column, expected: Set[str | None]) -> Converted | None:
+    """The fast path, for ISO times and for numbers with a decimal point or no mark."""
+    if column.type in NUMBERS:
+        marked = column.type != "integer" and bool((text_bytes(text)[0] == ord(".")).any())
+        if (expected == {"."} or not marked) and (values := numbers.quick(text, column)) is not None:
+            return Converted(values, as_declared=marked)
+    elif expected == {ISO} and (values := dates.quick(text, column)) is not None:
+        return Converted(values, as_declared=True)
+    return None
+
+
+def _rows_by_spelling(chosen: Mapping[int, str], usual: str, filled: Mask, files: Ints) -> dict[str, Mask]:
+    """Which rows each spelling reads, given those `chosen` by file. The usual one takes the rest. Never empty."""
+    files_of: dict[str, list[int]] = {}
+    for file, spelling in chosen.items():
+        if spelling != usual:
+            files_of.setdefault(spelling, []).append(file)
+    found, rest = {}, filled
+    for spelling, its_files in reversed(files_of.items()):
+        if (rows := rest & np.isin(files, its_files)).any():
+            found[spelling], rest = rows, rest & ~rows
+    if not found or rest.any():
+        found[usual] = rest
+    return found
 
 
 def _not_a(column: Column, spelling: str) -> str:
