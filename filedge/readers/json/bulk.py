@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
+from msgspec import Struct
+
 from filedge.definition.items import Column
 from filedge.libraries import Array, Mask, np, pa, pc, pjson
 from filedge.readers import limits
@@ -59,41 +61,61 @@ def _first_values(data: bytes, records: int) -> dict[Path, Any] | None:
     return None if any(len(path) > limits.MAX_JSON_DEPTH for path in first) else first
 
 
+class _Schema(Struct):
+    types: dict[Path, Any] = {}  # Arrow's, of every key
+    slots: dict[int, Path] = {}  # where each wanted value is
+    undeclared: list[str] = []
+
+
 def _going_by(looked_at: int, data: bytes, count: int, paths: Paths, wanted: Mapping[int, Column]) -> Bulk | None:
-    if (first := _first_values(data, looked_at)) is None:
+    first = _first_values(data, looked_at)
+    if first is None or (schema := _schema_of(first, paths, wanted)) is None:
         return None
-    slots: dict[int, Path] = {}
-    types, others = {}, []
-    for path, value in first.items():
-        names = [".".join(path[:end]) for end in range(1, len(path) + 1)]
-        *outer, node = nodes = [paths.child(name) for name in names]
-        types[path] = _type(value, wanted[node.slot] if node and node.slot is not None else None)
-        if types[path] is None or any(each and each.slot is not None for each in outer):
-            return None
-        if node is None:
-            others.append(names[nodes.index(None)])
-        elif node.children or slots.setdefault(node.slot or 0, path) != path:
-            return None
-    try:
-        # Any key that the first records lack stops it too.
-        options = pjson.ParseOptions(explicit_schema=pa.schema(_struct(types)), unexpected_field_behavior="error")
-        table = pjson.read_json(
-            pa.BufferReader(data), pjson.ReadOptions(use_threads=False, block_size=len(data) + 1), options
-        )
-    except (pa.ArrowException, KeyError):
+    if (table := _read(data, schema)) is None:
         return None
     columns: dict[int, tuple[Array, Mask | None]] = {}
     filled = np.zeros(len(table), bool)
-    for slot, path in slots.items():
+    for slot, path in schema.slots.items():
         values = whole(table[path[0]])
         for part in path[1:]:
             values = pc.struct_field(values, [part])
         filled |= present(values)
-        if is_text(values):
-            columns[slot] = without(values, np.diff(text_bytes(values)[1]) == 0), None
-        elif wanted[slot].type == "string":
-            columns[slot] = as_text(values), np.ones(len(values), bool)
-        else:
-            columns[slot] = values, None
+        columns[slot] = _cells(values, wanted[slot])
     # A line that is just `null` comes back as a row of nulls.
-    return (columns, others) if len(table) == count and filled.all() else None
+    return (columns, schema.undeclared) if len(table) == count and filled.all() else None
+
+
+def _schema_of(first: Mapping[Path, Any], paths: Paths, wanted: Mapping[int, Column]) -> _Schema | None:
+    """None unless Arrow has an exact type for every key, and each wanted value is a scalar under one key."""
+    schema = _Schema()
+    for path, value in first.items():
+        names = [".".join(path[:end]) for end in range(1, len(path) + 1)]
+        *outer, node = nodes = [paths.child(name) for name in names]
+        schema.types[path] = _type(value, wanted[node.slot] if node and node.slot is not None else None)
+        if schema.types[path] is None or any(each and each.slot is not None for each in outer):
+            return None
+        if node is None:
+            schema.undeclared.append(names[nodes.index(None)])
+        elif node.children or schema.slots.setdefault(node.slot or 0, path) != path:
+            return None
+    return schema
+
+
+def _read(data: bytes, schema: _Schema) -> pa.Table | None:
+    try:
+        # Any key that the first records lack stops it too.
+        fields = pa.schema(_struct(schema.types))
+        parsing = pjson.ParseOptions(explicit_schema=fields, unexpected_field_behavior="error")
+        reading = pjson.ReadOptions(use_threads=False, block_size=len(data) + 1)
+        return pjson.read_json(pa.BufferReader(data), reading, parsing)
+    except (pa.ArrowException, KeyError):
+        return None
+
+
+def _cells(values: Array, column: Column) -> tuple[Array, Mask | None]:
+    """The values as a batch holds them, and which are text that was natively typed."""
+    if is_text(values):
+        return without(values, np.diff(text_bytes(values)[1]) == 0), None
+    if column.type == "string":
+        return as_text(values), np.ones(len(values), bool)
+    return values, None
