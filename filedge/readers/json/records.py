@@ -85,45 +85,64 @@ def _split(blocks: Blocks, *, in_array: bool) -> Iterator[Lines]:
     number, size, scanned, closed = 1, 0, 0, False
     for block, last in blocks:
         if closed and block.strip():
-            raise DataError("there is more text after the array's closing bracket")
+            raise _text_after_array()
         held.append(block)
         size += len(block)
         # A long record is scanned again only when it has doubled.
         if closed or (size < 2 * scanned and not last and size <= limits.MAX_DOCUMENT_BYTES):
             continue
         data = b"".join(held)
-        view, (quotes, brackets, depths) = np.frombuffer(data, np.uint8), nesting(data)
-        stop = int(np.argmax(depths < 0)) if (depths < 0).any() else None
-        if in_array:
-            commas = np.flatnonzero(view == ord(","))
-            commas = commas[np.append(0, depths)[np.searchsorted(brackets, commas)] == 0]
-            ends = commas[np.searchsorted(quotes, commas) % 2 == 0]
-            ends = ends if stop is None else np.append(ends[ends < brackets[stop]], brackets[stop])
-        else:
-            ends = brackets[depths == 0] + 1
-        if depths.max(initial=0) > limits.MAX_JSON_DEPTH:
-            raise too_deep(number + int(np.searchsorted(ends, brackets[np.argmax(depths > limits.MAX_JSON_DEPTH)])))
+        quotes, ends, closed = _record_ends(data, number, in_array=in_array)
         used = int(ends[-1]) + in_array if len(ends) else 0
-        held, closed = [data[used:]], in_array and stop is not None
-        size = scanned = len(held[0])
-        if closed and held[0].strip():
-            raise DataError("there is more text after the array's closing bracket")
-        if max(size, int(np.diff(ends, prepend=0).max(initial=0))) > limits.MAX_DOCUMENT_BYTES:
-            limit = limits.MAX_DOCUMENT_BYTES >> 20
-            raise DataError(
-                f"this record is larger than the limit of {limit} MiB", number, advice="Ask for an array, or NDJSON."
-            )
-        if last and (not closed if in_array else bool(held[0].strip())):
-            raise DataError(
-                "the JSON is never closed", number + len(ends), advice="The file may be cut short, or lack a quote."
-            )
-        text = view[:used].copy()
-        breaks = np.flatnonzero((text == 10) | (text == 13))
-        # A line end inside a string is not JSON. As a control character it stays wrong, and splits no record.
-        text[breaks] = np.where(np.searchsorted(quotes, breaks) % 2 == 0, 32, 1)
-        if in_array:
-            text[ends] = 10
-        else:
-            text = np.insert(text, ends, 10)
-        yield Lines(text.tobytes(), number, len(ends), sole=not in_array and last and number == len(ends) == 1)
+        held = [rest := data[used:]]
+        size = scanned = len(rest)
+        if closed and rest.strip():
+            raise _text_after_array()
+        _check_sizes(ends, len(rest), number)
+        if last and (not closed if in_array else bool(rest.strip())):
+            advice = "The file may be cut short, or lack a quote."
+            raise DataError("the JSON is never closed", number + len(ends), advice=advice)
+        text = _one_per_line(memoryview(data)[:used], quotes, ends, in_array=in_array)
+        yield Lines(text, number, len(ends), sole=not in_array and last and number == len(ends) == 1)
         number += len(ends)
+
+
+def _text_after_array() -> DataError:
+    return DataError("there is more text after the array's closing bracket")
+
+
+def _record_ends(data: bytes, first: int, *, in_array: bool) -> tuple[Ints, Ints, bool]:
+    """The quotes; where each whole record ends; and whether the array closes. `first` is the first one's number."""
+    quotes, brackets, depths = nesting(data)
+    closes = in_array and bool((depths < 0).any())
+    if in_array:
+        commas = np.flatnonzero(np.frombuffer(data, np.uint8) == ord(","))
+        commas = commas[np.append(0, depths)[np.searchsorted(brackets, commas)] == 0]
+        ends = commas[np.searchsorted(quotes, commas) % 2 == 0]
+    else:
+        ends = brackets[depths == 0] + 1
+    if closes:
+        closing = brackets[np.argmax(depths < 0)]
+        ends = np.append(ends[ends < closing], closing)
+    if depths.max(initial=0) > limits.MAX_JSON_DEPTH:
+        raise too_deep(first + int(np.searchsorted(ends, brackets[np.argmax(depths > limits.MAX_JSON_DEPTH)])))
+    return quotes, ends, closes
+
+
+def _check_sizes(ends: Ints, unfinished: int, first: int) -> None:
+    if max(unfinished, int(np.diff(ends, prepend=0).max(initial=0))) > limits.MAX_DOCUMENT_BYTES:
+        cause = f"this record is larger than the limit of {limits.MAX_DOCUMENT_BYTES >> 20} MiB"
+        raise DataError(cause, first, advice="Ask for an array, or NDJSON.")
+
+
+def _one_per_line(data: memoryview, quotes: Ints, ends: Ints, *, in_array: bool) -> bytes:
+    """The text with a line end after each record, and none inside one."""
+    text = np.frombuffer(data, np.uint8).copy()
+    breaks = np.flatnonzero((text == 10) | (text == 13))
+    # A line end inside a string is not JSON. As a control character it stays wrong, and splits no record.
+    text[breaks] = np.where(np.searchsorted(quotes, breaks) % 2 == 0, 32, 1)
+    if in_array:
+        text[ends] = 10  # over the comma or the closing bracket
+    else:
+        text = np.insert(text, ends, 10)
+    return text.tobytes()
