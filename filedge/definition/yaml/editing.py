@@ -53,6 +53,14 @@ class _Entry(Struct, frozen=True):
     alias: bool
 
 
+def _is_editable_by_entry(node: Any, old: Any, new: Any) -> bool:
+    """Whether both values are mappings or both sequences, neither empty, and the text has every entry itself."""
+    alike = isinstance(old, Mapping) == isinstance(new, Mapping) and isinstance(new, Mapping | list | tuple)
+    merges = isinstance(node, MappingNode) and any(str(name.tag).endswith(":merge") for name, _ in node.value)
+    has_own_entries = not isinstance(node, ScalarNode) and not merges
+    return alike and has_own_entries and bool(old and new)
+
+
 class _Editor:
     def __init__(self, document: Document, expand: bool) -> None:
         self.document, self.text, self.expand = document, document.text, expand
@@ -132,35 +140,42 @@ class _Editor:
             return
         key = (*parent, entry.name)
         node: Any = self.document.values[key]
-        alike = isinstance(old, Mapping) == isinstance(new, Mapping) and isinstance(new, Mapping | list | tuple)
-        merged = isinstance(node, MappingNode) and any(str(name.tag).endswith(":merge") for name, _ in node.value)
-        if alike and old and new and not (entry.alias or isinstance(node, ScalarNode)) and not merged:
+        if not entry.alias and _is_editable_by_entry(node, old, new):
             yield from self.changes(key, old, new)
-            return
-        # The value is written afresh, straight after its colon or hyphen.
-        named = isinstance(holder, MappingNode)
-        own_line = "\n" in self.text[entry.start : entry.value_start]
-        lead = (
-            self.text.index(":", self.document.names[key].end_mark.index) + 1
-            if named and own_line
-            else entry.value_start
-        )
-        anchor = re.compile(r"&\S+ ").match(self.text, entry.value_start, entry.end)
-        if holder.flow_style or not named or is_inline(key, new):
-            gap = ": " if named and self.text[lead - 1] != ":" else " "
-            gap = "" if self.text[lead - 1] in " \t[{" else gap
-            if own_line and named:  # a comment after the key stays on the key's line
-                yield lead, lead, " " + flow(new)
-                yield self.line_end(lead), self.line_end(entry.end) if not holder.flow_style else entry.end, ""
-            else:
-                yield lead, entry.end, gap + (anchor[0] if anchor else "") + flow(new)
+        elif holder.flow_style or not isinstance(holder, MappingNode) or is_inline(key, new):
+            yield from self.inline_value(key, holder, entry, new)
         else:
-            lines = self.lines(block_lines(key, new, entry.start - self.line_start(entry.start) + 2))
-            if own_line:
-                yield self.line_end(lead), self.line_end(entry.end), lines
-            else:
-                yield len(self.text[:lead].rstrip(" \t")), entry.end, ""
-                yield self.line_end(entry.end), self.line_end(entry.end), lines
+            yield from self.block_value(key, entry, new)
+
+    def starts_below_key(self, entry: _Entry) -> bool:
+        return "\n" in self.text[entry.start : entry.value_start]
+
+    def after_colon(self, key: Key) -> int:
+        return self.text.index(":", self.document.names[key].end_mark.index) + 1
+
+    def inline_value(self, key: Key, holder: Any, entry: _Entry, new: Any) -> Iterator[Splice]:
+        """Write a value afresh, straight after its colon or hyphen."""
+        named = isinstance(holder, MappingNode)
+        if named and self.starts_below_key(entry):  # a comment after the key stays on the key's line
+            start = self.after_colon(key)
+            yield start, start, " " + flow(new)
+            yield self.line_end(start), entry.end if holder.flow_style else self.line_end(entry.end), ""
+            return
+        before = self.text[entry.value_start - 1]
+        gap = ": " if named and before != ":" else " "
+        gap = "" if before in " \t[{" else gap
+        anchor = re.compile(r"&\S+ ").match(self.text, entry.value_start, entry.end)
+        yield entry.value_start, entry.end, gap + (anchor[0] if anchor else "") + flow(new)
+
+    def block_value(self, key: Key, entry: _Entry, new: Any) -> Iterator[Splice]:
+        """Write a value afresh, on the lines below its key."""
+        lines = self.lines(block_lines(key, new, entry.start - self.line_start(entry.start) + 2))
+        end = self.line_end(entry.end)
+        if self.starts_below_key(entry):
+            yield self.line_end(self.after_colon(key)), end, lines
+        else:
+            yield len(self.text[: entry.value_start].rstrip(" \t")), entry.end, ""
+            yield end, end, lines
 
     def in_block(
         self,
