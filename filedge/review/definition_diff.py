@@ -117,39 +117,59 @@ def _code(step: Step | None) -> list[str]:
     return [getattr(each, "text", "") for each in options if getattr(each, "runs_script", False)]
 
 
+def _checks(step: Step) -> Mapping[str, str]:
+    return getattr(step.options, "checks", {})
+
+
+def _script_risk(before: Step | None, after: Step) -> str | None:
+    return "it runs code that has not run before" if _code(after) and _code(after) != _code(before) else None
+
+
 def _step(id: str, old: Definition, new: Definition) -> Iterator[Change]:
-    before, after = old.steps.get(id), new.steps.get(id)
-    checks = [getattr(step.options, "checks", {}) if step else {} for step in (before, after)]
-    script = "it runs code that has not run before" if _code(after) and _code(after) != _code(before) else None
-    if after is None:
-        assert before
-        inner = [getattr(each, "checks", None) for each in before.options.inner()]
-        lost = "a check is lost" if checks[0] or any(inner) else "other rows or values may come out"
-        yield Change(f"step {id} is removed", lost)
-    elif before is None:
-        options = after.options.model_dump(mode="json", exclude_defaults=True, exclude={"script"})
-        drops = (
-            "rows may now be dropped"
-            if after.effect.groups or {"where", "limit", "pipeline", "file"} & options.keys()
-            else None
-        )
-        yield Change(f"step {id} is new" + (f": {flow(options)[1:-1]}" if options else ""), script or drops)
+    if id not in new.steps:
+        yield _removed_step(old.steps[id])
+    elif id not in old.steps:
+        yield _new_step(new.steps[id])
     else:
-        if script:
-            yield Change(f"step {id}: its script changes", script)
-        if list(map(_plain, before.options.inner())) != list(map(_plain, after.options.inner())):
-            yield Change(f"step {id}: the steps of its pipeline change", "other rows or values may come out")
-        for name in {**checks[0], **checks[1]}:
-            if checks[0].get(name) == checks[1].get(name):
-                continue
-            was, now = checks[0].get(name), checks[1].get(name)
-            how = f"was {was}, and is now {now}" if was and now else f"({was or now}) is {'removed' if was else 'new'}"
-            yield Change(f"step {id}: the check {name} {how}", "a check is lost, or may be weaker" if was else None)
-        plain = [
-            _plain(each.options) | {"requires": sorted(graph.requires[id])}
-            for each, graph in ((before, old.graph), (after, new.graph))
-        ]
-        yield from _options(f"step {id}", plain[0], plain[1], ("checks", "script"))
+        yield from _changed_step(id, old, new)
+
+
+def _removed_step(step: Step) -> Change:
+    has_checks = _checks(step) or any(getattr(each, "checks", None) for each in step.options.inner())
+    return Change(
+        f"step {step.id} is removed", "a check is lost" if has_checks else "other rows or values may come out"
+    )
+
+
+def _new_step(step: Step) -> Change:
+    options = step.options.model_dump(mode="json", exclude_defaults=True, exclude={"script"})
+    may_drop = step.effect.groups or {"where", "limit", "pipeline", "file"} & options.keys()
+    risk = _script_risk(None, step) or ("rows may now be dropped" if may_drop else None)
+    return Change(f"step {step.id} is new" + (f": {flow(options)[1:-1]}" if options else ""), risk)
+
+
+def _changed_step(id: str, old: Definition, new: Definition) -> Iterator[Change]:
+    before, after = old.steps[id], new.steps[id]
+    if risk := _script_risk(before, after):
+        yield Change(f"step {id}: its script changes", risk)
+    if list(map(_plain, before.options.inner())) != list(map(_plain, after.options.inner())):
+        yield Change(f"step {id}: the steps of its pipeline change", "other rows or values may come out")
+    yield from _changed_checks(id, _checks(before), _checks(after))
+    was, now = (_plain(each.steps[id].options) | {"requires": sorted(each.graph.requires[id])} for each in (old, new))
+    yield from _options(f"step {id}", was, now, ("checks", "script"))
+
+
+def _changed_checks(id: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Change]:
+    for name in {**old, **new}:
+        was, now = old.get(name), new.get(name)
+        if was == now:
+            continue
+        what = f"step {id}: the check {name}"
+        if was:
+            how = f"was {was}, and is now {now}" if now else f"({was}) is removed"
+            yield Change(f"{what} {how}", "a check is lost, or may be weaker")
+        else:
+            yield Change(f"{what} ({now}) is new")
 
 
 def _exporters(old: Definition, new: Definition, root: Path) -> Iterator[Change]:
