@@ -43,47 +43,70 @@ def graphs(draw):
     return steps
 
 
-def reference(steps, rows, dedupe_index):
-    """The rows that one file delivers, and how many it rejects and drops. None if it fails."""
-    earlier, removed, orders, keys, rejected = {}, {}, {}, {}, set()
+class Reference:
+    """One file's way through the steps. Rows are known by their indices."""
 
-    def value(row, column, seen):
-        text = rows[row][column == "n"]
+    def __init__(self, steps, rows, dedupe_index):
+        self.steps, self.rows, self.dedupe_index = steps, rows, dedupe_index
+        self.ancestors, self.removed, self.orders, self.keys = {}, {}, {}, {}  # each by step
+        self.rejected = set()
+
+    def value(self, row, column, seen):
+        text = self.rows[row][column == "n"]
         text = text.strip() if "clean.t" in seen else text
-        return (text or None) if column == "k" else None if text in ("", "x") else int(text)
+        if column == "k":
+            return text or None
+        return None if text in ("", "x") else int(text)
 
-    def join(seen):
-        gone, dropped = set().union(*(removed[id] for id in seen)), set()
-        for id in sorted(id for id in seen if id in keys and not any(id in earlier[other] for other in seen)):
-            taken = set(dedupe_index.get(tuple(steps[id]["by"]), ()))
-            for row, key in keys[id].items():
-                if row not in gone | dropped and None not in key:
-                    dropped |= {row} if key in taken else set()
-                    taken.add(key)
-        order = next((orders[id] for id in reversed(steps) if id in seen and id in orders), range(len(rows)))
+    def join(self, seen):
+        """The rows that are left after the steps `seen`, in order, and those that are dropped here as duplicates."""
+        gone, dropped = set().union(*(self.removed[id] for id in seen)), set()
+        last = seen.difference(*(self.ancestors[id] for id in seen))
+        for id in sorted(last & self.keys.keys()):
+            dropped |= self.duplicates(id, gone | dropped)
+        orders = [self.orders[id] for id in self.steps if id in seen and id in self.orders]
+        order = orders[-1] if orders else range(len(self.rows))
         return [row for row in order if row not in gone | dropped], dropped
 
-    for id, step in steps.items():
-        seen = earlier[id] = set(step.get("requires", ())).union(*(earlier[each] for each in step.get("requires", ())))
-        input, removed[id] = join(seen)
-        numbers = {row: value(row, "n", seen) for row in input}
+    def duplicates(self, id, gone):
+        taken, found = set(self.dedupe_index.get(tuple(self.steps[id]["by"]), ())), set()
+        for row, key in self.keys[id].items():
+            if row not in gone and None not in key:
+                if key in taken:
+                    found.add(row)
+                taken.add(key)
+        return found
+
+    def run(self, id, step):
+        """Whether the file gets through the step."""
+        requires = step.get("requires", ())
+        seen = self.ancestors[id] = set(requires).union(*(self.ancestors[each] for each in requires))
+        input, self.removed[id] = self.join(seen)
+        numbers = {row: self.value(row, "n", seen) for row in input}
         if id.startswith("validate"):
-            bad = {row for row in input if rows[row][1] == "x" or ("checks" in step and (numbers[row] or 1) < 0)}
-            if len(bad) > {None: 0, 1: 1, "100%": len(rows)}[step.get("max_rejected")]:
-                return None
-            removed[id] |= bad
-            rejected |= bad
-        elif id.startswith("dedupe"):
-            keys[id] = {row: tuple(value(row, column, seen) for column in step["by"]) for row in input}
+            bad = {row for row in input if self.rows[row][1] == "x" or ("checks" in step and (numbers[row] or 1) < 0)}
+            self.removed[id] |= bad
+            self.rejected |= bad
+            return len(bad) <= {None: 0, 1: 1, "100%": len(self.rows)}[step.get("max_rejected")]
+        if id.startswith("dedupe"):
+            self.keys[id] = {row: tuple(self.value(row, column, seen) for column in step["by"]) for row in input}
         elif id.startswith("rank"):
             sign = -1 if step["descending"] else 1
-            orders[id] = sorted(input, key=lambda row: (numbers[row] is None, sign * (numbers[row] or 0)))
-            removed[id] |= set(orders[id][step.get("limit", len(rows)) :])
-    delivered, _ = join(set(steps))
-    for id in keys:
-        dedupe_index.setdefault(tuple(steps[id]["by"]), set()).update(keys[id][row] for row in delivered)
-    found = [(row + 2, value(row, "k", steps), value(row, "n", steps)) for row in delivered]
-    return found, len(rejected), len(rows) - len(delivered) - len(rejected)
+            self.orders[id] = sorted(input, key=lambda row: (numbers[row] is None, sign * (numbers[row] or 0)))
+            self.removed[id] |= set(self.orders[id][step.get("limit", len(self.rows)) :])
+        return True
+
+
+def reference(steps, rows, dedupe_index):
+    """The rows that one file delivers, and how many it rejects and drops. None if it fails."""
+    file = Reference(steps, rows, dedupe_index)
+    if not all(file.run(id, step) for id, step in steps.items()):
+        return None
+    delivered, _ = file.join(set(steps))
+    for id, keys in file.keys.items():
+        dedupe_index.setdefault(tuple(steps[id]["by"]), set()).update(keys[row] for row in delivered)
+    found = [(row + 2, file.value(row, "k", steps), file.value(row, "n", steps)) for row in delivered]
+    return found, len(file.rejected), len(rows) - len(delivered) - len(file.rejected)
 
 
 @settings(max_examples=max(200, settings().max_examples))
