@@ -17,6 +17,8 @@ from filedge.readers.limits import check_cells
 from filedge.readers.protocol import Items, cells_of, read_columns
 from filedge.readers.tabular.non_data_lines import NUMBER, Record, is_value
 
+ALIKE_BY_CHANCE = 5  # so many titles such as `Account,123` may look like the rows of a narrow or empty table
+
 
 @lru_cache(maxsize=1 << 16)
 def folded(name: str) -> str:
@@ -145,28 +147,35 @@ def _route(name: str, item: Item, finder: _CellFinder) -> Route:
 
 def refuse_rows_above(titles: Sequence[Record], header: Record, first: Record | None) -> None:
     """A sorted export can have its header in the middle, and a statement two tables. No rows may pass for a title."""
+    if rows := _rows_among(titles, header, first):
+        cause = f"this looks like a row, but stands above the header on line {header.line}"
+        raise DataError(cause, rows[0].line, advice="Move the header up.")
+    if rows := _table_among(titles):
+        advice = f"Split the file or, if its rows are not wanted, set source.skip_lines to {header.line - 1}."
+        raise DataError(f"another table stands above the one on line {header.line}", rows[0].line, advice=advice)
 
-    def pattern(record: Record) -> list[bool | None]:
-        return [bool(NUMBER.fullmatch(cell)) if cell.strip() else None for cell in record.cells]
 
-    like = pattern(first or titles[-1]) if titles else []
-    if (
-        len(like) >= len(header.filled)
-        and any(like)
-        and sum(cell is not None for cell in like) * 2 > len(header.filled)
-    ):
-        rows = [title for title in titles if pattern(title) == like]
-        if len(rows) > (0 if len(header.filled) > 2 and first else 5):
-            raise DataError(
-                f"this looks like a row, but stands above the header on line {header.line}",
-                rows[0].line,
-                advice="Move the header up.",
-            )
+def _number_pattern(record: Record) -> list[bool | None]:
+    return [bool(NUMBER.fullmatch(cell)) if cell.strip() else None for cell in record.cells]
+
+
+def _rows_among(titles: Sequence[Record], header: Record, first: Record | None) -> list[Record]:
+    """The titles that have their numbers, text and gaps where the table's first row has them."""
+    if not titles:
+        return []
+    pattern, width = _number_pattern(first or titles[-1]), len(header.filled)
+    is_mostly_filled = sum(cell is not None for cell in pattern) * 2 > width
+    if len(pattern) < width or not any(pattern) or not is_mostly_filled:
+        return []
+    rows = [title for title in titles if _number_pattern(title) == pattern]
+    is_telling = width > 2 and first is not None
+    return rows if is_telling or len(rows) > ALIKE_BY_CHANCE else []
+
+
+def _table_among(titles: Sequence[Record]) -> list[Record]:
+    """Three or more titles in a run of one width, each with several numbers or dates."""
     for _, run in groupby(titles, lambda title: len(title.cells)):
         rows = [title for title in run if len(title.filled) > 2 and sum(map(is_value, title.filled)) > 1]
         if len(rows) > 2:
-            raise DataError(
-                f"another table stands above the one on line {header.line}",
-                rows[0].line,
-                advice=f"Split the file or, if its rows are not wanted, set source.skip_lines to {header.line - 1}.",
-            )
+            return rows
+    return []
