@@ -51,18 +51,29 @@ def guess(name: str, cells: Array, lines: Ints, native: Mask | None = None) -> G
     if not filled.all():
         text, lines, native = text.filter(filled), lines[filled], None if native is None else native[filled]
     found = _from_text(name, text, lines, native)
-    if not found.options and not found.question:
-        nulls = mask(pc.is_in(pc.ascii_lower(text), pa.array(NULL_WORDS)))
-        if nulls.any() and not nulls.all():
-            other = _from_text(name, text.filter(~nulls), lines[~nulls], None if native is None else native[~nulls])
-            if other.options or other.question:
-                words = sorted(text.filter(nulls).unique().to_pylist())
-                why = f"{other.evidence}, once {', '.join(map(quoted, words))} is read as null"
-                tier: Tier = "ambiguous" if other.question else "low"
-                return replace(other, options={**other.options, "null_values": words}, tier=tier, evidence=why)
+    if _is_string(found):
+        return _with_null_words(name, text, lines, native) or found
     if found.tier == "high" and found.options and len(text) < FEW:
         return replace(found, tier="low", evidence=f"{found.evidence}, but the sample has only {len(text)}")
     return found
+
+
+def _is_string(found: Guess) -> bool:
+    return not found.options and not found.question
+
+
+def _with_null_words(name: str, text: Array, lines: Ints, native: Mask | None) -> Guess | None:
+    """The type that the other values have, if words such as n/a are read as null."""
+    nulls = mask(pc.is_in(pc.ascii_lower(text), pa.array(NULL_WORDS)))
+    if not nulls.any() or nulls.all():
+        return None
+    found = _from_text(name, text.filter(~nulls), lines[~nulls], None if native is None else native[~nulls])
+    if _is_string(found):
+        return None
+    words = sorted(text.filter(nulls).unique().to_pylist())
+    why = f"{found.evidence}, once {', '.join(map(quoted, words))} is read as null"
+    tier: Tier = "ambiguous" if found.question else "low"
+    return replace(found, options={**found.options, "null_values": words}, tier=tier, evidence=why)
 
 
 def _typed(cells: Array) -> Guess | None:
