@@ -1,43 +1,61 @@
 """Driving the screens as a user does."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 from filedge.tui.app import Author
 
+TIME_LIMIT = 60  # seconds for one run of the app, so that a hang fails its test
+
+
+@asynccontextmanager
+async def authoring(space, sample=None, *, id=None, size=(80, 24)):
+    """Run `filedge author` headless, and give its pilot once the first screen has settled."""
+    app = Author(space.root, sample, id)
+    app.animation_level = "none"
+    async with asyncio.timeout(TIME_LIMIT), app.run_test(size=size) as pilot:
+        await settle(pilot)
+        yield pilot
+
 
 async def settle(pilot):
-    """Wait until no worker is under way, and none is about to start."""
-    quiet = 0
-    while quiet < 2 and pilot.app.is_running and pilot.app.return_value is None:
-        await pilot.pause()
-        editor = pilot.app.editor
-        waiting = any(not each.is_finished for each in pilot.app.workers) or (
-            editor and (editor.busy or editor.previewing)
-        )
-        quiet = 0 if waiting else quiet + 1
+    """Wait until every message is handled, every worker has finished, and the result is drawn.
+
+    `pilot.pause` and `pilot.press` sleep in steps of 20 ms until the process uses no CPU. That is slow, and ends too
+    early on a busy machine. The event loop knows exactly whether anything is left to run.
+    """
+    app, runnable = pilot.app, asyncio.get_running_loop()._ready
+    while not app._exit:
+        if runnable:
+            await asyncio.sleep(0)
+            continue
+        app.screen._on_timer_update()  # the next frame, without the wait for it
+        if not runnable and not _is_working(app):
+            return
+        await asyncio.sleep(0 if runnable else 0.002)
+
+
+def _is_working(app):
+    editor_waits = app.editor and (app.editor.busy or app.editor.previewing)
+    return editor_waits or any(not worker.is_finished for worker in app.workers)
 
 
 async def press(pilot, *keys):
-    """A key in quotes is text to type."""
-    await settle(pilot)
     for key in keys:
-        await pilot.press(*(key[1:-1] if key[0] == key[-1] == "'" else [key]))
+        pilot.app.simulate_key(key)
         await settle(pilot)
 
 
-def screen_text(app):
-    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+async def type_text(pilot, text):
+    await press(pilot, *text)
 
 
-def drive(space, *steps, sample=None, id=None, size=(80, 24)):
-    """Press keys, or await functions of the pilot. Returns the app, and the screen's text unless it has exited."""
+async def until(pilot, condition):
+    """Wait for something that a timer brings about."""
+    while not condition():
+        await asyncio.sleep(0.01)
+    await settle(pilot)
 
-    async def session():
-        app = Author(space.root, sample, id)
-        async with app.run_test(size=size) as pilot:
-            await settle(pilot)
-            for step in steps:
-                await (step(pilot) if callable(step) else press(pilot, step))
-            return app, "" if app._exit else screen_text(app)
 
-    return asyncio.run(asyncio.wait_for(session(), 120))
+def screen_text(pilot):
+    return "\n".join(strip.text for strip in pilot.app.screen._compositor.render_strips())

@@ -3,12 +3,12 @@
 import pytest
 
 from tests.space import copy_example
-from tests.tui.driving import drive
+from tests.tui.driving import authoring, press, screen_text
 
 SETTLEMENT = "samples/settlements/Settle_2031-03-14.csv"
 SCREENS = {
     "workspace": ({}, []),
-    "file picker": ({}, ["n", "'samples/orders/'"]),
+    "file picker": ({}, ["n", *"samples/orders/"]),
     "sample": ({"sample": SETTLEMENT}, []),
     "ruler": ({"sample": "payments.dat"}, []),
     "columns": ({"sample": SETTLEMENT}, ["2", "down", "down", "down"]),
@@ -23,12 +23,14 @@ SCREENS = {
 
 @pytest.mark.parametrize("size", [(80, 24), (140, 40)], ids=["80x24", "140x40"])
 @pytest.mark.parametrize("name", [*SCREENS, "empty workspace"])
-def test_screen(space, snapshot, name, size):
+async def test_screen(space, snapshot, name, size):
     opened, keys = SCREENS.get(name, ({}, []))
     if name in SCREENS:
         copy_example(space)
         space.land("payments.dat", "H20310305\nD0001ACME LTD   0000150\nD0002BO         0000225\n", ".")
         space.land("days.csv", "day\n01/02/2031\n", ".")
     sample = space.root / opened["sample"] if "sample" in opened else None
-    _, shown = drive(space, *keys, sample=sample, id=opened.get("id"), size=size)
+    async with authoring(space, sample, id=opened.get("id"), size=size) as pilot:
+        await press(pilot, *keys)
+        shown = screen_text(pilot)
     assert "\n".join(line.rstrip() for line in shown.splitlines()) == snapshot
