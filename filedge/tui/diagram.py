@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import ClassVar
 
 from msgspec import Struct
@@ -22,7 +21,8 @@ from filedge.tui.grid import Canvas
 
 UP, DOWN, LEFT, RIGHT = 1, 2, 4, 8
 _LINES = " │││─╯╮┤─╰╭├─┴┬┼"  # by the directions in which a cell connects
-GAP = 2
+GAP = 2  # cells between the nodes of a row
+NODE_HEIGHT = 2
 
 
 class Node(Struct, frozen=True):
@@ -35,65 +35,121 @@ class Node(Struct, frozen=True):
         return max(cell_len(literal(self.title)), sum(len(text) for text, _ in self.counts)) + 2 | 1
 
 
-def lay_out(graph: Graph, widths: Mapping[str, int]) -> tuple[dict[str, Region], dict[tuple[int, int], int]]:
-    """Each node's place, two lines high, and the cells that edges pass through."""
-    level = {id: at for at, wave in enumerate(graph.waves) for id in wave}
-    rows: list[list[object]] = [list(wave) for wave in graph.waves]
-    parents: dict[object, list[object]] = defaultdict(list)
-    for id in graph.order:
-        for need in graph.requires[id]:
-            # An edge that skips waves passes each as a node of its own, one cell wide.
-            path = [need, *((need, id, at) for at in range(level[need] + 1, level[id])), id]
-            for at, (parent, child) in enumerate(pairwise(path), level[need] + 1):
-                parents[child].append(parent)
-                if child != id:
-                    rows[at].append(child)
+class _Waypoint(Struct, frozen=True):
+    """Where an edge passes a wave that it skips. It is laid out as a node one cell wide."""
 
-    def width(node: object) -> int:
-        return widths[node] if isinstance(node, str) else 1
+    source: str
+    target: str
+    wave: int
 
-    total = max(sum(width(node) + GAP for node in row) for row in rows)
-    middle: dict[object, int] = {}
-    places, cells, y = {}, defaultdict[tuple[int, int], int](int), 0
 
-    def line(x: int, top: int, bottom: int) -> None:
-        for each in range(top, bottom):
-            cells[x, each] |= DOWN
-            cells[x, each + 1] |= UP
+_Vertex = str | _Waypoint
+_Parents = Mapping[_Vertex, Sequence[_Vertex]]
+EdgeCells = dict[tuple[int, int], int]  # for each x and y, the directions in which that cell connects
 
+
+class _Crossbar(Struct, frozen=True):
+    """The horizontal line that joins nodes to the parents that they share."""
+
+    parent_xs: Sequence[int]
+    child_xs: Sequence[int]
+    lane: int  # its line in the space between the two rows, from 0
+
+
+def lay_out(graph: Graph, widths: Mapping[str, int]) -> tuple[dict[str, Region], EdgeCells]:
+    """Each node's region, and the cells that edges pass through."""
+    rows, parents = _rows_and_parents(graph)
+    centres = _order_and_centre(rows, parents, widths)
+    regions: dict[str, Region] = {}
+    cells: EdgeCells = defaultdict(int)
+    y = 0
     for row in rows:
-        row.sort(key=lambda node: sum(middle[each] for each in parents[node]) / max(1, len(parents[node])))
-        x = (total - sum(width(node) + GAP for node in row)) // 2 + 1
-        for node in row:
-            middle[node], x = x + width(node) // 2, x + width(node) + GAP
-        # Nodes with the same parents share a crossbar. Other crossbars get a line each, where they would touch.
-        bars: dict[tuple[object, ...], list[object]] = defaultdict(list)
-        for node in row:
-            if parents[node]:
-                bars[tuple(parents[node])].append(node)
-        lanes: list[int] = []
-        drawn = []
-        for above, below in bars.items():
-            ends = [middle[each] for each in (*above, *below)]
-            lane = next((at for at, end in enumerate(lanes) if end < min(ends)), len(lanes))
-            lanes[lane : lane + 1] = [max(ends)]
-            drawn.append((above, below, y + lane, min(ends), max(ends)))
-        top, y = y, y + len(lanes)
-        for above, below, bar, left, right in drawn:
-            for each in above:
-                line(middle[each], top - 1, bar)
-            for each in below:
-                line(middle[each], bar, y)
-            for each_x in range(left, right):
-                cells[each_x, bar] |= RIGHT
-                cells[each_x + 1, bar] |= LEFT
-        for node in row:
-            if isinstance(node, str):
-                places[node] = Region(middle[node] - width(node) // 2, y, width(node), 2)
+        crossbars = _crossbars(row, parents, centres)
+        top, y = y, y + len({crossbar.lane for crossbar in crossbars})
+        for crossbar in crossbars:
+            _draw_crossbar(cells, crossbar, top, y)
+        for vertex in row:
+            if isinstance(vertex, str):
+                regions[vertex] = Region(centres[vertex] - widths[vertex] // 2, y, widths[vertex], NODE_HEIGHT)
             else:
-                line(middle[node], y, y + 1)
-        y += 2
-    return places, dict(cells)
+                _draw_vertical(cells, centres[vertex], y, y + NODE_HEIGHT - 1)
+        y += NODE_HEIGHT
+    return regions, dict(cells)
+
+
+def _rows_and_parents(graph: Graph) -> tuple[list[list[_Vertex]], _Parents]:
+    """A row for each wave, with waypoints added so that every edge joins neighbouring rows."""
+    wave_of = {id: at for at, wave in enumerate(graph.waves) for id in wave}
+    rows: list[list[_Vertex]] = [list(wave) for wave in graph.waves]
+    parents: dict[_Vertex, list[_Vertex]] = defaultdict(list)
+    for id in graph.order:
+        for required in graph.requires[id]:
+            parent: _Vertex = required
+            for wave in range(wave_of[required] + 1, wave_of[id]):
+                waypoint = _Waypoint(required, id, wave)
+                rows[wave].append(waypoint)
+                parents[waypoint].append(parent)
+                parent = waypoint
+            parents[id].append(parent)
+    return rows, parents
+
+
+def _order_and_centre(rows: list[list[_Vertex]], parents: _Parents, widths: Mapping[str, int]) -> dict[_Vertex, int]:
+    """Sort each row in place by where its parents are, so that few edges cross. Returns the x of each centre."""
+    centres: dict[_Vertex, int] = {}
+
+    def width(vertex: _Vertex) -> int:
+        return widths[vertex] if isinstance(vertex, str) else 1
+
+    def row_width(row: Sequence[_Vertex]) -> int:
+        return sum(width(vertex) + GAP for vertex in row)
+
+    def mean_parent_x(vertex: _Vertex) -> float:
+        return sum(centres[parent] for parent in parents[vertex]) / max(1, len(parents[vertex]))
+
+    widest = max(map(row_width, rows))
+    for row in rows:
+        row.sort(key=mean_parent_x)
+        x = (widest - row_width(row)) // 2 + 1
+        for vertex in row:
+            centres[vertex] = x + width(vertex) // 2
+            x += width(vertex) + GAP
+    return centres
+
+
+def _crossbars(row: Sequence[_Vertex], parents: _Parents, centres: Mapping[_Vertex, int]) -> list[_Crossbar]:
+    """Nodes with the same parents share a crossbar. Crossbars that would touch get a lane each."""
+    children: dict[tuple[_Vertex, ...], list[_Vertex]] = defaultdict(list)
+    for vertex in row:
+        if parents[vertex]:
+            children[tuple(parents[vertex])].append(vertex)
+    lane_ends: dict[int, int] = {}
+    crossbars = []
+    for above, below in children.items():
+        parent_xs, child_xs = [centres[each] for each in above], [centres[each] for each in below]
+        left, right = min(parent_xs + child_xs), max(parent_xs + child_xs)
+        lane = next((lane for lane, end in lane_ends.items() if end < left), len(lane_ends))
+        lane_ends[lane] = right
+        crossbars.append(_Crossbar(parent_xs, child_xs, lane))
+    return crossbars
+
+
+def _draw_crossbar(cells: EdgeCells, crossbar: _Crossbar, top: int, bottom: int) -> None:
+    """`top` is the first line below the parents, and `bottom` the first line of the children."""
+    y, xs = top + crossbar.lane, [*crossbar.parent_xs, *crossbar.child_xs]
+    for x in crossbar.parent_xs:
+        _draw_vertical(cells, x, top - 1, y)
+    for x in crossbar.child_xs:
+        _draw_vertical(cells, x, y, bottom)
+    for x in range(min(xs), max(xs)):
+        cells[x, y] |= RIGHT
+        cells[x + 1, y] |= LEFT
+
+
+def _draw_vertical(cells: EdgeCells, x: int, top: int, bottom: int) -> None:
+    for y in range(top, bottom):
+        cells[x, y] |= DOWN
+        cells[x, y + 1] |= UP
 
 
 class Diagram(Canvas):
@@ -114,7 +170,7 @@ class Diagram(Canvas):
         super().__init__()
         self.nodes: Mapping[str, Node] = {}
         self.places: dict[str, Region] = {}
-        self.cells: dict[tuple[int, int], int] = {}
+        self.cells: EdgeCells = {}
         self.selected = ""
 
     def show(self, graph: Graph, nodes: Mapping[str, Node]) -> None:
