@@ -8,21 +8,20 @@ from typing import ClassVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
 from textual.widgets import Button, Static
 
 from filedge.authoring.draft import Draft
 from filedge.authoring.preview import Preview
 from filedge.authoring.saving import Change, cautions
-from filedge.errors import counted
+from filedge.errors import counted, literal
 from filedge.tui.dialogs import Dialog
-from filedge.tui.grid import Grid, toned
+from filedge.tui.grid import toned
 from filedge.workspace.files import shown
-
-WIDTH = 130  # of the dialog, as author.tcss has it
 
 
 class Review(Dialog[bool]):
-    AUTO_FOCUS = "Grid"
+    AUTO_FOCUS = "#diff"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "dismiss(True)", "Write")]
 
     def __init__(self, draft: Draft, changes: Sequence[Change], preview: Preview) -> None:
@@ -32,7 +31,9 @@ class Review(Dialog[bool]):
     def compose(self) -> ComposeResult:
         with self.frame(f"Review {self.draft.entry.id}", "enter write · ↑↓ scroll · esc back", "full"):
             yield Static(id="verdict")
-            yield Grid()
+            with VerticalScroll(id="diff"):
+                # Static wraps long lines, so nothing is written that could not be seen.
+                yield Static(toned(*((f"{literal(text)}\n", tone) for text, tone in self._lines())))
             yield Button(
                 f"Write {counted(len(self.changes), 'file')}" if self.changes else "Finish",
                 variant="primary",
@@ -41,16 +42,6 @@ class Review(Dialog[bool]):
 
     def on_mount(self) -> None:
         self.show(self.preview)
-
-    def on_resize(self) -> None:
-        # Long lines are folded, so that nothing is written that could not be seen.
-        width = max(20, min(self.size.width, WIDTH) - 9)
-        rows = [
-            [("  " * (at > 0) + text[at : at + width], tone)]
-            for text, tone in self._lines()
-            for at in range(0, len(text) or 1, width)
-        ]
-        self.query_one(Grid).show((), rows)
 
     def show(self, preview: Preview) -> None:
         verdict, fine = preview.verdict()

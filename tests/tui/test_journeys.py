@@ -272,6 +272,15 @@ async def test_saving_with_no_edit_changes_no_byte_and_one_edit_only_its_line(sa
     assert saved.config.read_text() == HAND_WRITTEN.replace("scale: 2}", "scale: 2, required: true}")
 
 
+async def test_the_review_shows_all_of_a_long_line_literally(saved):
+    comment = f"# [bold]{'§' * 200}[/]"
+    saved.config.write_text(HAND_WRITTEN.replace("# their key", comment))
+    async with authoring(saved, id="t") as pilot:
+        await press(pilot, "2", "r", "ctrl+s")
+        assert screen_text(pilot).count("§") == 2 * 200  # the line as it was, and as it will be
+        assert "[bold]§" in screen_text(pilot)
+
+
 async def test_a_file_changed_meanwhile_is_not_overwritten(saved):
     async with authoring(saved, id="t") as pilot:
         await press(pilot, "2", "r", "ctrl+s")
