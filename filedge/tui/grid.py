@@ -51,6 +51,21 @@ class Canvas(ScrollView, can_focus=True):
 
 
 class Grid(Canvas):
+    """Used instead of Textual's DataTable, which measures every cell whenever it is filled.
+
+    An edit fills the tables again, and has 100 ms to be drawn. In CPU time, with Textual 8.2 at 140 x 40:
+
+        rows x columns    fill and paint, ms      cursor move, ms
+                          Grid    DataTable       Grid    DataTable
+        40 x 4               3       17              3        2
+        1,900 x 6            8      173 (20x)        3        2
+        500 x 40             6      270 (45x)        4        4
+        10 x 1,900          10    1,370 (140x)       3      223 (70x)
+
+    Fixed column widths do not help DataTable. It is fast enough for the short lists, but they use Grid too, since a
+    second table would need its own code for tones, literal text and keeping the cursor.
+    """
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)", show=False),
         Binding("down", "move(1)", show=False),

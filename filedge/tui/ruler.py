@@ -19,6 +19,8 @@ from filedge.tui.grid import Canvas
 
 
 class Ruler(Canvas):
+    """Drawn by hand, since no widget of Textual's has a cursor that is a character position in every line."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "move(-1)", show=False),
         Binding("right", "move(1)", show=False),
