@@ -119,7 +119,7 @@ class Author(App[Saved | None]):
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         offered = set()
         for node, binding, enabled, _ in screen.active_bindings.values():
-            ours = type(node).__module__.startswith("filedge") and binding.description in _DESCRIPTIONS
+            ours = type(node).__module__.startswith("filedge") and binding.action in _ACTIONS
             if ours and enabled and binding.description not in offered:
                 offered.add(binding.description)
                 yield SystemCommand(binding.description, binding.key, partial(self.run_action, binding.action, node))
@@ -132,7 +132,7 @@ _GROUPS: dict[str, Any] = {
     **{name.title(): pane for name, pane in PANES.items()},
     "Workspace": Workspace,
 }
-_DESCRIPTIONS = {binding.description for owner in _GROUPS.values() for binding in owner.BINDINGS}
+_ACTIONS = {binding.action for owner in _GROUPS.values() for binding in owner.BINDINGS}
 
 
 def _help() -> Iterator[Cell]:

@@ -120,10 +120,8 @@ class SamplePane(Pane):
     def _show_file(self, settings: Mapping[str, str]) -> None:
         draft, preview, marks = self.draft, self.preview, self._marks(with_header="header" in settings)
         raw, ruler = self.query_one("#raw", Grid), self.query_one(Ruler)
-        fixed, focused = (
-            settings["format"] == "fixed_width" and bool(draft.section("items")),
-            raw.has_focus or ruler.has_focus,
-        )
+        fixed = draft.format == "fixed_width" and bool(draft.section("items"))
+        focused = raw.has_focus or ruler.has_focus
         raw.display, ruler.display = not fixed, fixed
         self.set_class(fixed, "stacked")
         if focused:
