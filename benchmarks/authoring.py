@@ -25,7 +25,7 @@ def headless(sample: Path) -> float:
 
 
 def on_screen(sample: Path) -> tuple[float, float, list[float]]:
-    """The seconds to the first paint and to the rehearsed sample, and those that each edit took to show."""
+    """The seconds to the first paint and to the previewed sample, and those that each edit took to show."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 140, 0, 0))
 
@@ -49,7 +49,7 @@ def on_screen(sample: Path) -> tuple[float, float, list[float]]:
             try:
                 painted, ready, edits = until("Reading the sample") - started, until("delivered +") - started, []
                 os.write(ours, b"2")
-                # Each edit comes while the rehearsal of the one before may still be running.
+                # Each edit comes while the preview of the one before may still be running.
                 for key, shows in [(b"r", "edited"), (b"u", "new")] * 10:
                     quiet()
                     pressed = time.perf_counter()
@@ -63,7 +63,7 @@ def on_screen(sample: Path) -> tuple[float, float, list[float]]:
 
 def main() -> None:
     timing.header(
-        "Sample", "`--yes`, s", "First paint, s", "Inferred and rehearsed, s", "Edit, median ms", "Edit, worst ms"
+        "Sample", "`--yes`, s", "First paint, s", "Inferred and previewed, s", "Edit, median ms", "Edit, worst ms"
     )
     for source in (each for each in (ONE, LARGE, LARGE.tenfold(), FORMATS[0], WIDE) if timing.wanted(each.name)):
         whole = statistics.median(headless(source.file()) for _ in range(3))

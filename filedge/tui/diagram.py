@@ -169,31 +169,31 @@ class Diagram(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self.nodes: Mapping[str, Node] = {}
-        self.places: dict[str, Region] = {}
+        self.regions: dict[str, Region] = {}
         self.cells: EdgeCells = {}
         self.selected = ""
 
     def show(self, graph: Graph, nodes: Mapping[str, Node]) -> None:
         self.nodes = nodes
-        self.places, self.cells = lay_out(graph, {id: node.width for id, node in nodes.items()}) if nodes else ({}, {})
+        self.regions, self.cells = lay_out(graph, {id: node.width for id, node in nodes.items()}) if nodes else ({}, {})
         self.selected = self.selected if self.selected in nodes else next(iter(graph.order[1:] or graph.order), "")
-        ends = [(place.right, place.bottom) for place in self.places.values()] + [(x + 1, y) for x, y in self.cells]
+        ends = [(region.right, region.bottom) for region in self.regions.values()] + [(x + 1, y) for x, y in self.cells]
         self.virtual_size = Size(max((x for x, _ in ends), default=0) + 1, max((y for _, y in ends), default=0))
         self.refresh()
 
     def select(self, id: str) -> None:
-        if id in self.places:
+        if id in self.regions:
             self.selected = id
-            self.scroll_to_region(self.places[id], animate=False)
+            self.scroll_to_region(self.regions[id], animate=False)
             self.refresh()
             self.post_message(self.Moved())
 
     def action_move(self, dx: int, dy: int) -> None:
-        if here := self.places.get(self.selected):
+        if here := self.regions.get(self.selected):
             ahead = {
-                id: (abs(place.y - here.y), abs(place.center[0] - here.center[0]))
-                for id, place in self.places.items()
-                if (place.y - here.y) * dy > 0 or (place.y == here.y and (place.x - here.x) * dx > 0)
+                id: (abs(region.y - here.y), abs(region.center[0] - here.center[0]))
+                for id, region in self.regions.items()
+                if (region.y - here.y) * dy > 0 or (region.y == here.y and (region.x - here.x) * dx > 0)
             }
             self.select(min(ahead, key=ahead.__getitem__, default=self.selected))
 
@@ -205,7 +205,7 @@ class Diagram(Canvas):
 
     def on_click(self, event: events.Click) -> None:
         if at := event.get_content_offset(self):
-            for id in (id for id, place in self.places.items() if place.contains_point(at + self.corner)):
+            for id in (id for id, region in self.regions.items() if region.contains_point(at + self.corner)):
                 self.select(id)
                 if event.chain == 2:
                     self.post_message(self.Chosen())
@@ -213,18 +213,18 @@ class Diagram(Canvas):
     def render_line(self, y: int) -> Strip:
         (left, top), base = self.corner, self.tone("")
         y += top
-        starts = {place.x: id for id, place in self.places.items() if place.y <= y < place.bottom}
+        starts = {region.x: id for id, region in self.regions.items() if region.y <= y < region.bottom}
         segments, x = [Segment(" " * max(0, -left), base)], 0
         while x < self.virtual_size.width:
             if (id := starts.get(x)) is None:
                 segments.append(Segment(_LINES[self.cells.get((x, y), 0)], base + self.tone("dim")))
                 x += 1
                 continue
-            node, paper = self.nodes[id], self.tone("cursor" if id == self.selected else "node")
-            parts = [(literal(node.title), node.tone)] if y == self.places[id].y else node.counts
+            node, background = self.nodes[id], self.tone("cursor" if id == self.selected else "node")
+            parts = [(literal(node.title), node.tone)] if y == self.regions[id].y else node.counts
             spare = node.width - sum(cell_len(text) for text, _ in parts)
-            segments.append(Segment(" " * (spare // 2), paper))
-            segments += [Segment(text, paper + self.tone(tone)) for text, tone in parts]
-            segments.append(Segment(set_cell_size("", spare - spare // 2), paper))
+            segments.append(Segment(" " * (spare // 2), background))
+            segments += [Segment(text, background + self.tone(tone)) for text, tone in parts]
+            segments.append(Segment(set_cell_size("", spare - spare // 2), background))
             x += node.width
         return Strip(segments).crop_extend(max(0, left), max(0, left) + self.size.width, base)

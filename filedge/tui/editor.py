@@ -51,10 +51,10 @@ class Editor(Screen[Saved | None]):
         self.previewer, self.preview = Previewer(), Preview()
         self.busy: str | None = None  # an edit that is under way, and that others must wait for
         self.previewing = False
-        self.complaint: str | None = None
-        self.wants_review = False
+        self.error_message: str | None = None
+        self.review_requested = False
         self.trusted_steps: object = None
-        self.keeping: Timer | None = None
+        self.autosave_timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="top"):
@@ -103,7 +103,7 @@ class Editor(Screen[Saved | None]):
             try:
                 self.apply(edit(self.history.draft))
             except FiledgeError as error:
-                self._complain(error)
+                self._show_error(error)
 
     def slow_edit(self, what: str, edit: Edit) -> None:
         if not self.busy:
@@ -128,24 +128,24 @@ class Editor(Screen[Saved | None]):
         elif isinstance(outcome, Draft):
             self.apply(outcome)
         if isinstance(outcome, FiledgeError):
-            self._complain(outcome)
-        elif self.wants_review and self.is_active:
+            self._show_error(outcome)
+        elif self.review_requested and self.is_active:
             self.review()
-        self.wants_review = False
+        self.review_requested = False
 
     def _opened(self) -> None:
-        self._changed(keep=False)
+        self._changed(autosave=False)
         draft = self.history.draft
-        if waiting := next(iter([*draft.questions, *draft.drift]), None):
-            self._go_to(("items", waiting[0], "columns", waiting[1]))
-        if left := self.history.left_behind():
+        if column_key := next(iter([*draft.questions, *draft.drift]), None):
+            self._go_to(("items", column_key[0], "columns", column_key[1]))
+        if unsaved := self.history.left_behind():
             choices = {True: ("Restore them", ""), False: ("Discard them", "start from what is on disk")}
-            picker = Pick("Unsaved edits", choices, text="An earlier sitting ended with edits that were not saved.")
-            self.app.push_screen(picker, partial(self._restore, left))
+            picker = Pick("Unsaved edits", choices, text="An earlier session ended with edits that were not saved.")
+            self.app.push_screen(picker, partial(self._restore, unsaved))
 
-    def _restore(self, left: Draft, wanted: bool | None) -> None:
+    def _restore(self, unsaved: Draft, wanted: bool | None) -> None:
         if wanted:
-            self.apply(left)
+            self.apply(unsaved)
         elif wanted is not None:
             self.history.forget()
 
@@ -155,21 +155,21 @@ class Editor(Screen[Saved | None]):
 
     def allow_scripts(self, allowed: bool) -> None:
         self.trusted_steps = self.history.draft.get("steps") if allowed else None
-        self._changed(keep=False)
+        self._changed(autosave=False)
 
-    def _changed(self, *, keep: bool = True) -> None:
-        self.complaint, self.previewing = None, True
+    def _changed(self, *, autosave: bool = True) -> None:
+        self.error_message, self.previewing = None, True
         self.pane.show()
         self._status()
         self.call_after_refresh(self._preview_in_worker)  # the answer to the key is drawn first
-        if keep and self.keeping is None:
-            self.keeping = self.set_timer(0.3, self._keep)
+        if autosave and self.autosave_timer is None:
+            self.autosave_timer = self.set_timer(0.3, self._autosave)
 
-    def _keep(self) -> None:
-        self.keeping = None
+    def _autosave(self) -> None:
+        self.autosave_timer = None
         self.history.keep()
 
-    @work(thread=True, exclusive=True, group="look")
+    @work(thread=True, exclusive=True, group="preview")
     def _preview_in_worker(self) -> None:
         draft = self.history.draft
         trusted = self.trusted_steps is not None and self.trusted_steps == draft.get("steps")
@@ -186,30 +186,31 @@ class Editor(Screen[Saved | None]):
 
     # The status line
 
-    def _complain(self, error: FiledgeError) -> None:
+    def _show_error(self, error: FiledgeError) -> None:
         sample = self.history.draft.sample
-        self.complaint = str(error.at(file=sample.name) if error.place.line and sample else error)
+        self.error_message = str(error.at(file=sample.name) if error.place.line and sample else error)
         self._status()
 
     def _status(self) -> None:
         draft = self.history.draft
-        said: Cell
+        status: Cell
         if self.busy:
-            said = (f"{self.busy}…", "dim")
-        elif self.complaint:
-            said = (f"✗ {self.complaint}", "bad")
+            status = (f"{self.busy}…", "dim")
+        elif self.error_message:
+            status = (f"✗ {self.error_message}", "bad")
         elif draft.flaws:
-            flaw, more = draft.flaws[0], f" ({len(draft.flaws) - 1} more)" if len(draft.flaws) > 1 else ""
-            said = (f"✗ {'.'.join(map(str, flaw.key[1:4:2] or flaw.key))}: {flaw.message}{more}", "bad")
+            first, *others = draft.flaws
+            more = f" ({len(others)} more)" if others else ""
+            status = (f"✗ {'.'.join(map(str, first.key[1:4:2] or first.key))}: {first.message}{more}", "bad")
         elif draft.questions or draft.drift:
             parts = {"open question": len(draft.questions), "difference": len(draft.drift)}
-            said = (f"? {' and '.join(counted(n, what) for what, n in parts.items() if n)} under 2 Columns", "warn")
+            status = (f"? {' and '.join(counted(n, what) for what, n in parts.items() if n)} under 2 Columns", "warn")
         elif self.previewing:
-            said = ("Rehearsing…", "dim")
+            status = ("Previewing…", "dim")
         else:
-            verdict, fine = self.preview.verdict()
-            said = (f"{'✓' if fine else '!'} {verdict}", "good" if fine else "warn")
-        self.query_one("#status", Static).update(toned(said))
+            verdict, passes = self.preview.verdict()
+            status = (f"{'✓' if passes else '!'} {verdict}", "good" if passes else "warn")
+        self.query_one("#status", Static).update(toned(status))
         self.query_one(LoadingIndicator).display = bool(self.busy)
         state = ("edited", "warn") if self.history.edited else ("saved" if draft.saved else "new", "dim")
         self.query_one("#name", Static).update(toned((draft.entry.id, "strong"), (f" · {state[0]}", state[1])))
@@ -228,11 +229,11 @@ class Editor(Screen[Saved | None]):
         """Show what would be written, or else go to what stands in the way."""
         draft = self.history.draft
         if self.busy:
-            self.wants_review = True
+            self.review_requested = True
         elif draft.flaws:
             self._go_to(draft.flaws[0].key)
-        elif place := next(iter(draft.questions), None):
-            self._go_to(("items", place[0], "columns", place[1]))
+        elif column_key := next(iter(draft.questions), None):
+            self._go_to(("items", column_key[0], "columns", column_key[1]))
             self.query_one(ColumnsPane).action_answer()
         else:
             try:
@@ -240,7 +241,7 @@ class Editor(Screen[Saved | None]):
             except FiledgeError as error:
                 if draft.saved is None:
                     self._go_to(("entry", "id"))
-                self._complain(error)
+                self._show_error(error)
             else:
                 self.app.push_screen(
                     Review(draft, found, Preview() if self.previewing else self.preview), partial(self._write, draft)
@@ -251,7 +252,7 @@ class Editor(Screen[Saved | None]):
             try:
                 written = save(draft)
             except FiledgeError as error:
-                self._complain(error)
+                self._show_error(error)
             else:
                 self._close((draft, written), keep=False)
 
@@ -274,7 +275,7 @@ class Editor(Screen[Saved | None]):
         self.app.push_screen(Pick("Quit", choices, text="There are edits that are not saved."), chosen)
 
     def _close(self, result: Saved | None, *, keep: bool) -> None:
-        if self.keeping:
-            self.keeping.stop()
+        if self.autosave_timer:
+            self.autosave_timer.stop()
         (self.history.keep if keep else self.history.forget)()
         self.dismiss(result)

@@ -1,4 +1,4 @@
-"""The last look before writing: what is being accepted, and the diff of every file."""
+"""The review before writing: what is being accepted, and the diff of every file."""
 
 from __future__ import annotations
 
@@ -44,15 +44,15 @@ class Review(Dialog[bool]):
         self.show(self.preview)
 
     def show(self, preview: Preview) -> None:
-        verdict, fine = preview.verdict()
+        verdict, passes = preview.verdict()
         warnings = ((f"\n! {text}", "warn") for text in cautions(self.draft))
         self.query_one("#verdict", Static).update(
-            toned((f"{'✓' if fine else '!'} {verdict}", "good" if fine else "warn"), *warnings)
+            toned((f"{'✓' if passes else '!'} {verdict}", "good" if passes else "warn"), *warnings)
         )
 
     def _lines(self) -> Iterator[tuple[str, str]]:
         if accepted := self.draft.section("authoring", "accepted"):
-            guesses = {".".join(place): guess for place, guess in self.draft.guesses.items()}
+            guesses = {".".join(column_key): guess for column_key, guess in self.draft.guesses.items()}
             yield ("Confidence tiers that you accept", "strong")
             for column, tier in accepted.items():
                 yield (f"  {column}: {tier}" + (f", {guesses[column].evidence}" if column in guesses else ""), "warn")

@@ -44,7 +44,7 @@ class Workspace(Screen[None]):
         yield Static(toned(("Filedge", "accent"), ("  " + self.root.name, "dim")), id="banner")
         yield Grid()
         yield Static(toned(*WELCOME), id="welcome")
-        yield Static(id="trouble")
+        yield Static(id="error")
         yield Footer(show_command_palette=False)
 
     @work(thread=True, exclusive=True)
@@ -74,17 +74,17 @@ class Workspace(Screen[None]):
     @on(Grid.Moved)
     def moved(self) -> None:
         self.refresh_bindings()
-        self._say(self.summaries[self.query_one(Grid).cursor].trouble if self.summaries else None)
+        self._show_error(self.summaries[self.query_one(Grid).cursor].trouble if self.summaries else None)
 
-    def _say(self, trouble: str | None) -> None:
-        self.query_one("#trouble", Static).update(toned((trouble or "", "bad")))
-        self.query_one("#trouble").display = bool(trouble)
+    def _show_error(self, message: str | None) -> None:
+        self.query_one("#error", Static).update(toned((message or "", "bad")))
+        self.query_one("#error").display = bool(message)
 
     def _open(self, sample: Path | None, id: str | None) -> None:
         try:
             self.open(sample, id)
         except FiledgeError as error:
-            self._say(str(error))
+            self._show_error(str(error))
 
     @on(Grid.Chosen)
     def action_open(self) -> None:

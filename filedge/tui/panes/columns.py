@@ -67,72 +67,72 @@ class ColumnsPane(Pane):
                 yield Grid(id="values", widest=24)
 
     @property
-    def places(self) -> list[ColumnKey]:
+    def column_keys(self) -> list[ColumnKey]:
         declared = [(item, name) for item in self.draft.section("items") for name in self.draft.columns_of(item)]
         return list(dict.fromkeys([*declared, *self.draft.drift]))
 
     @property
-    def place(self) -> ColumnKey:
-        places = self.places or [("", "")]
-        return places[min(self.query_one("#column-list", Grid).cursor, len(places) - 1)]
+    def column_key(self) -> ColumnKey:
+        column_keys = self.column_keys or [("", "")]
+        return column_keys[min(self.query_one("#column-list", Grid).cursor, len(column_keys) - 1)]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        place = self.place
+        column_key = self.column_key
         if action in ("answer", "accept"):
-            return place in (self.draft.questions if action == "answer" else self.draft.drift)
+            return column_key in (self.draft.questions if action == "answer" else self.draft.drift)
         if action == "spelling":
             return bool(self.profile and self.profile.spellings)
-        return place[1] in self.draft.columns_of(place[0]) and not (
-            action == "options" and place in self.draft.questions
+        return column_key[1] in self.draft.columns_of(column_key[0]) and not (
+            action == "options" and column_key in self.draft.questions
         )
 
-    def _row(self, place: ColumnKey, several: bool) -> list[grid.Cell]:
+    def _row(self, column_key: ColumnKey, several: bool) -> list[grid.Cell]:
         draft = self.draft
-        waiting, guess = draft.drift.get(place), draft.guesses.get(place)
-        options = dict(waiting.options) if waiting and waiting.kind == "new" else draft.column(place)
+        difference, guess = draft.drift.get(column_key), draft.guesses.get(column_key)
+        options = dict(difference.options) if difference and difference.kind == "new" else draft.column(column_key)
         type = str(options.get("type", "string")).lower()
-        accepted = draft.get("authoring", "accepted", ".".join(place))
+        accepted = draft.get("authoring", "accepted", ".".join(column_key))
         tier = TIERS[guess.tier] if guess else ("◐ low" if accepted == "low" else "saved", "dim")
         return [
-            ".".join(place) if several else place[1],
+            ".".join(column_key) if several else column_key[1],
             (
                 f"decimal({options.get('scale', 2)})" if type == "decimal" else type,
                 "dim" if type == "string" else "accent",
             ),
             "✓" if options.get("required") else "",
-            DRIFTS[waiting.kind] if waiting else tier,
+            DRIFTS[difference.kind] if difference else tier,
         ]
 
     def show(self) -> None:
         listed, several = self.query_one("#column-list", Grid), len(self.draft.section("items")) > 1
         listed.widest = 22 if self.app.size.width >= 110 else 13  # so that the confidence stays in view
-        listed.show(["name", "type", "req", "tier"], [self._row(place, several) for place in self.places])
+        listed.show(["name", "type", "req", "tier"], [self._row(each, several) for each in self.column_keys])
         listed.titled(counted(len(listed.rows), "column"))
         self.moved()
 
     def reveal(self, key: Key) -> None:
-        if len(key) > 3 and (place := (str(key[1]), str(key[3]))) in self.places:
-            self.query_one("#column-list", Grid).select(self.places.index(place))
+        if len(key) > 3 and (column_key := (str(key[1]), str(key[3]))) in self.column_keys:
+            self.query_one("#column-list", Grid).select(self.column_keys.index(column_key))
 
     @on(Grid.Moved, "#column-list")
     def moved(self) -> None:
         self.refresh_bindings()
-        self._describe(self.place, self.preview.profiled(self.place))
+        self._describe(self.column_key, self.preview.profiled(self.column_key))
         if self.profile is None and self.preview.results:
-            self._measure(self.place)
+            self._profile_in_worker(self.column_key)
 
     @work(thread=True, exclusive=True, group="profile")
-    def _measure(self, place: ColumnKey) -> None:
+    def _profile_in_worker(self, column_key: ColumnKey) -> None:
         preview = self.preview
-        if preview.profile(place):
+        if preview.profile(column_key):
             self.app.call_from_thread(lambda: self.moved() if preview is self.preview else None)
 
-    def _describe(self, place: ColumnKey, profile: Profile | None) -> None:
+    def _describe(self, column_key: ColumnKey, profile: Profile | None) -> None:
         self.profile = profile
         about, values = self.query_one("#about", Static), self.query_one("#values", Grid)
-        source = self.draft.column(place).get("source")
-        about.border_title = toned(place[1], (f" ← {source}", "dim") if source else "")
-        about.update(toned(*self._about(place, profile)))
+        source = self.draft.column(column_key).get("source")
+        about.border_title = toned(column_key[1], (f" ← {source}", "dim") if source else "")
+        about.update(toned(*self._about(column_key, profile)))
         if profile is None:
             values.titled("Values")
             values.show((), [])
@@ -160,10 +160,10 @@ class ColumnsPane(Pane):
             ]
             values.show(["line", "in the file", "delivered"], rows, right=[0])
 
-    def _about(self, place: ColumnKey, profile: Profile | None) -> Iterator[grid.Cell]:
-        guess, waiting = self.draft.guesses.get(place), self.draft.drift.get(place)
-        if waiting:
-            yield from ((f"{_sentence(waiting.why)} ", "warn"), ("Press a.", "strong"))
+    def _about(self, column_key: ColumnKey, profile: Profile | None) -> Iterator[grid.Cell]:
+        guess, difference = self.draft.guesses.get(column_key), self.draft.drift.get(column_key)
+        if difference:
+            yield from ((f"{_sentence(difference.why)} ", "warn"), ("Press a.", "strong"))
         elif guess and guess.question:
             yield from ((str(guess.question), "warn"), (" Press enter.", "strong"))
         elif profile and profile.doubt:
@@ -200,62 +200,63 @@ class ColumnsPane(Pane):
             self.action_options()
 
     def action_answer(self) -> None:
-        place = self.place
-        question = self.draft.questions[place]
+        column_key = self.column_key
+        question = self.draft.questions[column_key]
         notes = {".": "a decimal point", ",": "a decimal comma"}
         choices = {answer: (meaning, notes.get(answer, answer)) for answer, meaning in question.answers.items()}
         self.ask(
-            Pick(place[1], choices, text=str(question)),
-            lambda answer: self.editor.edit(lambda d: d.answer(place, answer)),
+            Pick(column_key[1], choices, text=str(question)),
+            lambda answer: self.editor.edit(lambda d: d.answer(column_key, answer)),
         )
 
     def action_accept(self) -> None:
-        self.editor.edit(lambda draft: drift.accept(draft, self.place))
+        self.editor.edit(lambda draft: drift.accept(draft, self.column_key))
 
     def action_type(self) -> None:
-        place, choices = self.place, {type: (type, TYPES[type]) for type in get_args(Type)}
-        picker = Pick(f"Type of {place[1]}", choices, self.draft.column(place).get("type", "string"))
-        self.ask(picker, lambda type: self.editor.edit(lambda draft: column_edits.set_type(draft, place, type)))
+        column_key, choices = self.column_key, {type: (type, TYPES[type]) for type in get_args(Type)}
+        picker = Pick(f"Type of {column_key[1]}", choices, self.draft.column(column_key).get("type", "string"))
+        self.ask(picker, lambda type: self.editor.edit(lambda draft: column_edits.set_type(draft, column_key, type)))
 
     def action_spelling(self) -> None:
         assert self.profile
-        place, options = self.place, self.draft.column(self.place)
+        column_key, options = self.column_key, self.draft.column(self.column_key)
         key = "decimal_mark" if options.get("type") in NUMBERS else "format"
 
         def chosen(spelling: str) -> None:
             new = {name: value for name, value in (options | {key: spelling}).items() if value != ISO}
-            self.editor.edit(lambda draft: column_edits.set_column(draft, place, new))
+            self.editor.edit(lambda draft: column_edits.set_column(draft, column_key, new))
 
         choices = {spelling: (spelling, example) for spelling, example in self.profile.spellings.items()}
-        self.ask(Pick(f"Spelling of {place[1]}", choices, options.get(key)), chosen)
+        self.ask(Pick(f"Spelling of {column_key[1]}", choices, options.get(key)), chosen)
 
     def action_required(self) -> None:
-        self.editor.edit(lambda draft: column_edits.toggle_required(draft, self.place))
+        self.editor.edit(lambda draft: column_edits.toggle_required(draft, self.column_key))
 
     def action_remove(self) -> None:
-        self.editor.edit(lambda draft: column_edits.remove_column(draft, self.place))
+        self.editor.edit(lambda draft: column_edits.remove_column(draft, self.column_key))
 
     def action_key(self) -> None:
-        self.editor.edit(lambda draft: graph_edits.dedupe_by(draft, *self.place))
-        if not self.editor.complaint:
-            self.notify(f"Rows that repeat a {literal(self.place[1])} are dropped. See the graph.", markup=False)
+        self.editor.edit(lambda draft: graph_edits.dedupe_by(draft, *self.column_key))
+        if not self.editor.error_message:
+            self.notify(f"Rows that repeat a {literal(self.column_key[1])} are dropped. See the graph.", markup=False)
 
     def action_failing(self) -> None:
         self.failing = not self.failing
         self.moved()
 
     def action_rename(self) -> None:
-        place, field = self.place, FormField("name", "The column's name at the destination.", "text", True, None)
+        column_key = self.column_key
+        field = FormField("name", "The column's name at the destination.", "text", True, None)
         form = Form(
             "Rename",
             [field],
-            {"name": place[1]},
-            lambda new: column_edits.rename_column(self.draft, place, new.get("name", "")),
+            {"name": column_key[1]},
+            lambda new: column_edits.rename_column(self.draft, column_key, new.get("name", "")),
         )
         self.ask(form, self.editor.apply)
 
     def action_options(self) -> None:
-        place, options = self.place, self.draft.column(self.place)
+        column_key, options = self.column_key, self.draft.column(self.column_key)
         type = str(options.get("type", "string")).lower()
         understood = getattr(KINDS.sources.get(self.draft.format), "understands", Cell.model_fields)
 
@@ -264,11 +265,11 @@ class ColumnsPane(Pane):
             return field.key in options or (type in OPTION_TYPES.get(field.key, (type,)) and in_format)
 
         def apply(new: dict[str, Any]) -> Draft:
-            draft = self.draft if new == options else column_edits.set_column(self.draft, place, new)
-            return refusing_new_flaws(self.draft, draft, column_edits.column_key(place))
+            draft = self.draft if new == options else column_edits.set_column(self.draft, column_key, new)
+            return refusing_new_flaws(self.draft, draft, column_edits.column_key(column_key))
 
         fields = [field for field in fields_of(Column) if applies(field) and field.key != "type"]
-        self.ask(Form(f"{place[1]}, {type}", fields, options, apply), self.editor.apply)
+        self.ask(Form(f"{column_key[1]}, {type}", fields, options, apply), self.editor.apply)
 
 
 def _sentence(text: str) -> str:

@@ -76,11 +76,11 @@ class DeliverPane(Pane):
         rows: list[list[Cell]] = []
         last = ""
         for key, group, name, value in self._rows():
-            wrong = any(flaw.key[: len(key)] == key and "columns" not in flaw.key for flaw in self.draft.flaws)
+            has_error = any(error.key[: len(key)] == key and "columns" not in error.key for error in self.draft.flaws)
             rows.append(
                 [
                     ("" if group == last else group, "accent"),
-                    (name, "bad" if wrong else "strong"),
+                    (name, "bad" if has_error else "strong"),
                     value or ("not set", "dim"),
                 ]
             )

@@ -62,7 +62,7 @@ class GraphPane(Pane):
 
     def show(self) -> None:
         draft, preview, graph = self.draft, self.preview, graph_edits.graph_of(self.draft)
-        wrong = {flaw.key[1] for flaw in draft.flaws if flaw.key[:1] == ("steps",) and len(flaw.key) > 1}
+        with_errors = {error.key[1] for error in draft.flaws if error.key[:1] == ("steps",) and len(error.key) > 1}
         self.chains = chains(draft.definition) if draft.definition else {}
         requires, nodes = dict(graph.requires), {}
         for id in graph.order:
@@ -75,7 +75,7 @@ class GraphPane(Pane):
             if self._aspects(id):
                 counts.append((f" ◆{len(self._aspects(id))}", "accent"))
             nodes[id] = Node(
-                id, [("has an error", "bad")] if id in wrong else counts, "bad" if id in wrong else "strong"
+                id, [("has an error", "bad")] if id in with_errors else counts, "bad" if id in with_errors else "strong"
             )
         for item in draft.section("items"):
             own = [id for id in graph.order if draft.item_of("steps", id) == item]

@@ -36,7 +36,7 @@ class Pane(Container):
         return self.editor.preview
 
     def show(self) -> None:
-        """Bring the widgets up to date with the draft and the look."""
+        """Bring the widgets up to date with the draft and the preview."""
         raise NotImplementedError
 
     def enter(self) -> None:
@@ -44,7 +44,7 @@ class Pane(Container):
         next(each for each in self.query("*") if each.focusable and each.display).focus()
 
     def reveal(self, key: Key) -> None:
-        """Put the cursor on what stands at a key of pipeline.yaml."""
+        """Put the cursor on what is at a key of pipeline.yaml."""
 
     def ask(self, dialog: Dialog[T], then: Callable[[T], object]) -> None:
         def answered(answer: T | None) -> None:

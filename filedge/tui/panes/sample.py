@@ -19,7 +19,7 @@ from filedge.tui.grid import Cell, Grid, toned
 from filedge.tui.panes.pane import Pane, summary
 from filedge.tui.ruler import Ruler
 
-FOUND = "\0"  # a picker's value for "leave it to each file"
+DETECT = "\0"  # a picker's value for "leave it to each file"
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", ":": "colon", "~": "tilde", "^": "caret"}
 ENCODINGS = {
     "utf-8": "",
@@ -108,14 +108,14 @@ class SamplePane(Pane):
         if not (sample := self.preview.sample):
             return {}
         lines = [int(batch.lines[0]) for batch in sample.batches.values() if len(batch)]
-        first = min([*lines, *(fault.line for fault in sample.malformed)], default=1 << 60)
+        first = min([*lines, *(record.line for record in sample.malformed)], default=1 << 60)
         marks: dict[int, Cell] = {}
         for line, text in self.preview.excerpt.lines:
             if with_header and 0 < line < first and text.strip(',;|\t │"'):
                 marks[line] = "header", "accent"
         marks |= {line: ("title" if line < first else "footer", "warn") for line in sample.metadata.set_aside}
         marks |= {each.line: ("totals", "good") for each in sample.metadata.trailers}
-        return marks | {fault.line: ("fault", "bad") for fault in sample.malformed}
+        return marks | {record.line: ("malformed", "bad") for record in sample.malformed}
 
     def _show_file(self, settings: Mapping[str, str]) -> None:
         draft, preview, marks = self.draft, self.preview, self._marks(with_header="header" in settings)
@@ -128,12 +128,12 @@ class SamplePane(Pane):
             (ruler if fixed else raw).focus()
         name = draft.sample.name if draft.sample else "No sample"
         if fixed:
-            ruler.titled(name, "←→ move · space cut or join")
+            ruler.titled(name, "←→ move · space split or join")
             others = (
                 (batch for item, batch in preview.sample.batches.items() if item != self.item) if preview.sample else ()
             )
-            aside = {*marks, *(line for batch in others for line in batch.lines[:1000].tolist())}
-            ruler.show(preview.excerpt.lines, source_edits.spans_of(draft, self.item), aside)
+            dimmed = {*marks, *(line for batch in others for line in batch.lines[:1000].tolist())}
+            ruler.show(preview.excerpt.lines, source_edits.spans_of(draft, self.item), dimmed)
         else:
             rows = []
             for number, text in preview.excerpt.lines:
@@ -159,14 +159,14 @@ class SamplePane(Pane):
     def pressed(self, event: Button.Pressed) -> None:
         self.action_change(str(event.button.name))
 
-    @on(Ruler.Cut)
-    def cut(self, event: Ruler.Cut) -> None:
+    @on(Ruler.BoundaryToggled)
+    def boundary_toggled(self, event: Ruler.BoundaryToggled) -> None:
         self.editor.slow_edit(
             "Reading the new columns", lambda draft: source_edits.toggle_cut(draft, self.item, event.at)
         )
 
     def action_change(self, name: str) -> None:
-        each_file = {FOUND: ("find it", "in each file; the safest")}
+        each_file = {DETECT: ("find it", "in each file; the safest")}
         if name == "format":
             self._source(name, {kind: (kind, summary(model)) for kind, model in KINDS.sources.items()})
         elif name == "encoding":
@@ -179,13 +179,13 @@ class SamplePane(Pane):
                 {True: ("header", "columns are found by name"), False: ("no header", "columns are taken by position")},
             )
         elif name == "sheet":
-            choices = {FOUND: ("every table", "an item for each")} | {
+            choices = {DETECT: ("every table", "an item for each")} | {
                 each: (each, "") for each in self.preview.excerpt.sheets
             }
             self.ask(Pick("Sheet", choices, self.draft.get("items", self.item, "sheet")), self._sheet)
         elif name == "types":
             columns = {each: (each, "an item for each of its values") for each in self.draft.columns_of(self.item)}
-            self.ask(Pick("Which column marks the record type?", {FOUND: ("as inferred", "")} | columns), self._types)
+            self.ask(Pick("Which column marks the record type?", {DETECT: ("as inferred", "")} | columns), self._types)
         else:
             items = list(self.draft.section("items"))
             self.item, self.item_chosen = items[(items.index(self.item) + 1) % len(items)], True
@@ -194,7 +194,7 @@ class SamplePane(Pane):
     def _source(self, key: str, choices: Mapping[Any, tuple[str, str]]) -> None:
         def chosen(value: Any) -> None:
             self.editor.slow_edit(
-                "Reading the sample", lambda d: source_edits.set_source(d, key, None if value == FOUND else value)
+                "Reading the sample", lambda d: source_edits.set_source(d, key, None if value == DETECT else value)
             )
 
         self.ask(Pick(key.title(), choices, self.draft.get("source", key)), chosen)
@@ -202,7 +202,7 @@ class SamplePane(Pane):
     def _sheet(self, sheet: str) -> None:
         self.editor.slow_edit(
             "Reading the sample",
-            source_edits.infer_again if sheet == FOUND else lambda d: source_edits.set_sheet(d, sheet),
+            source_edits.infer_again if sheet == DETECT else lambda d: source_edits.set_sheet(d, sheet),
         )
 
     def _types(self, column: str) -> None:
@@ -210,6 +210,6 @@ class SamplePane(Pane):
         self.editor.slow_edit(
             "Reading the sample",
             source_edits.infer_again
-            if column == FOUND
+            if column == DETECT
             else lambda d: source_edits.split_by(d, self.item, column, values),
         )
