@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-import select
+import queue
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,10 +23,8 @@ from msgspec import Struct
 from filedge.definition.scripts import Scripted
 from filedge.errors import SurroundingsError, TransientError, environment_errors
 from filedge.libraries import pa
-
-TRY_AGAIN = os.EX_TEMPFAIL
-# The watcher waits on a pipe that only Filedge writes to. When that closes, it kills the whole process group.
-_WATCHED = '(read _ <"/dev/fd/$0"; kill -KILL 0) </dev/null >/dev/null 2>&1 & exec "$@"'
+from filedge.scripts.python_driver import TRY_AGAIN
+from filedge.scripts.tether import tethered
 
 
 class ScriptFailed(Exception):
@@ -58,20 +55,9 @@ def interpreter(name: str) -> str:
     return path
 
 
-@contextmanager
-def _started(command: Sequence[str], folder: Path, **streams: Any) -> Iterator[subprocess.Popen[bytes]]:
-    lifeline, held = os.pipe()
-    try:
-        watched = ["/bin/sh", "-c", _WATCHED, str(lifeline), *command]
-        with subprocess.Popen(watched, cwd=folder, pass_fds=[lifeline], start_new_session=True, **streams) as child:
-            try:
-                yield child
-            finally:
-                with suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
-    finally:
-        os.close(lifeline)
-        os.close(held)
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    # Windows deletes no file that is open, and a killed process lets go of its files a moment later.
+    return tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 
 
 def _tail(file: IO[bytes]) -> str:
@@ -79,18 +65,41 @@ def _tail(file: IO[bytes]) -> str:
     return file.read().decode(errors="replace")
 
 
+def _relay(pipe: int, answers: queue.SimpleQueue[bytes]) -> None:
+    """Each byte, and then an empty one at the end. Windows cannot wait on a pipe with a timeout, so a thread does."""
+    with open(pipe, "rb", buffering=0) as file, suppress(OSError):
+        while byte := file.read(1):
+            answers.put(byte)
+    answers.put(b"")
+
+
 class _Python:
     """An interpreter that serves one script, call after call, since starting one costs more than most calls."""
 
     def __init__(self, script: Scripted) -> None:
         with ExitStack() as stack:
-            self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            (self.folder / "script").write_text(script.text, "utf-8")
+            self.folder = Path(stack.enter_context(scratch_folder()))
+            (self.folder / "script").write_bytes(script.text.encode())
             self.errors = stack.enter_context((self.folder / "errors").open("a+b", buffering=0))
             command = [sys.executable, "-P", str(Path(__file__).with_name("python_driver.py")), str(self.folder)]
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-            self.child: Any = stack.enter_context(_started(command, script.root, stderr=self.errors, **pipes))
+            self.answers, (reading, writing) = queue.SimpleQueue[bytes](), os.pipe()
+            threading.Thread(target=_relay, args=(reading, self.answers), daemon=True).start()
+            try:
+                streams = {"stdin": subprocess.PIPE, "stdout": writing, "stderr": self.errors, "bufsize": 0}
+                self.child: Any = stack.enter_context(tethered(command, script.root, **streams))
+            finally:
+                os.close(writing)
             self.close = stack.pop_all().close
+
+    def ask(self, request: bytes, waits: Iterator[float]) -> bytes | None:
+        """A byte once it has answered, an empty one if it has ended, or None when the waits run out."""
+        self.errors.seek(0)  # on Windows the child does not append, but writes at this position
+        self.errors.truncate()
+        self.child.stdin.write(request + b"\n")
+        for wait in waits:
+            with suppress(queue.Empty):
+                return self.answers.get(timeout=wait)
+        return None
 
 
 class Children:
@@ -121,7 +130,7 @@ class Children:
             given.write(input)
             given.seek(0)
             code = None
-            with _started(command, script.root, stdin=given, stdout=out, stderr=errors) as child:
+            with tethered(command, script.root, stdin=given, stdout=out, stderr=errors) as child:
                 for wait in self._patience(script.timeout):
                     with suppress(subprocess.TimeoutExpired):
                         code = child.wait(wait)
@@ -146,14 +155,9 @@ class Children:
             stack.callback(python.close)
             with pa.OSFile(str(python.folder / "given"), "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
                 writer.write_table(table)
-            python.errors.truncate(0)
-            python.child.stdin.write(json.dumps([function, about]).encode() + b"\n")
-            output = python.child.stdout
-            answered = any(
-                select.select([output], [], [], wait)[0] for wait in self._patience(script.timeout, cancelled)
-            )
-            if not (answered and output.read(1)):
-                code = python.child.wait() if answered else None
+            reply = python.ask(json.dumps([function, about]).encode(), self._patience(script.timeout, cancelled))
+            if not reply:
+                code = None if reply is None else python.child.wait()
                 ended = Ended(code, b"", _tail(python.errors).replace(str(python.folder / "script"), script.name))
                 raise ScriptFailed(ended.checked(script).told("ended without returning"))
             answer = None if about else pa.ipc.open_stream((python.folder / "answer").read_bytes()).read_all()

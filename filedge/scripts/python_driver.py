@@ -9,6 +9,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
+TRY_AGAIN = 75  # the exit code EX_TEMPFAIL, which `os` lacks on Windows
+
 
 def stop(reason: str, code: int = 1) -> NoReturn:
     print(reason, file=sys.stderr, flush=True)
@@ -34,7 +36,7 @@ def call(folder: Path, name: str, about: dict[str, Any] | None) -> None:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         transient = isinstance(getattr(error, "reason", error), ConnectionError | TimeoutError)
         where = f"{path}:{lines[-1]}" if lines else path
-        stop(f"{where}: {type(error).__name__}: {error}", os.EX_TEMPFAIL if transient else 1)
+        stop(f"{where}: {type(error).__name__}: {error}", TRY_AGAIN if transient else 1)
     with pa.OSFile(str(folder / "answer"), "wb") as file, pa.ipc.new_stream(file, result.schema) as writer:
         writer.write_table(result)
 
@@ -43,6 +45,8 @@ def main(folder: Path) -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what the script prints is no part of its answer
+    for stream in (sys.stdout, sys.stderr):  # Filedge reads them as UTF-8, whatever the system's code page is
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     sys.path.insert(0, os.getcwd())
     for request in requests:
         call(folder, *json.loads(request))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar
@@ -19,7 +18,7 @@ from filedge.errors import DataError, quoted
 from filedge.libraries import Array, Ints, np, pa, pc
 from filedge.rows.arrays import as_text, is_text, mask, present, spread, try_cast
 from filedge.rows.batch import Rows
-from filedge.scripts.process import Ended, ScriptFailed, interpreter
+from filedge.scripts.process import Ended, ScriptFailed, interpreter, scratch_folder
 from filedge.steps.json_lines import WAS_NUMBER
 from filedge.steps.protocol import Removal, Step, Verdict
 from filedge.steps.writing import conformed
@@ -53,13 +52,13 @@ class Script(Scripted, Step):
 
     def execute(self, rows: Rows, arguments: Sequence[str], input: bytes, text: str | None = None) -> Ended:
         """Run the interpreter with `arguments`, and then the path of a file that holds the script, or `text`."""
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             path = Path(folder, "script")
-            path.write_text(self.text if text is None else text, "utf-8")
+            path.write_bytes((self.text if text is None else text).encode())  # as text, Windows would add returns
             ended = rows.children.run([interpreter(self.program), *arguments, str(path)], input, self)
         ended = Ended(
             ended.code,
-            ended.output.replace(bytes(path), json.dumps(self.name)[1:-1].encode()) if self.by_row else ended.output,
+            ended.output.replace(_in_json(str(path)), _in_json(self.name)) if self.by_row else ended.output,
             ended.errors.replace(str(path), self.name),
         )
         return ended.checked(self)
@@ -111,7 +110,7 @@ class Script(Scripted, Step):
             if name not in answer:
                 raise DataError(f"the script did not return the column {quoted(name)}")
             values, unfit = answer[name], list[Removal]()
-            if pa.types.is_nested(values.type) or try_cast(values, pa.string()) is None:
+            if not _has_text(values):
                 raise DataError(
                     f"the script returned {name} as {values.type}, which no type takes", advice="Return it as text."
                 )
@@ -133,6 +132,17 @@ class Script(Scripted, Step):
                     advice="List it under changes, or leave it alone.",
                 )
         return written
+
+
+def _has_text(values: Array) -> bool:
+    # Arrow's own cast of a time with a zone needs a database of zones, which it may not find on Windows.
+    if pa.types.is_timestamp(values.type):
+        return True
+    return not pa.types.is_nested(values.type) and try_cast(values, pa.string()) is not None
+
+
+def _in_json(text: str) -> bytes:
+    return json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="replace")
 
 
 def _places(answer: dict[str, Array], given: Ints) -> Ints:
