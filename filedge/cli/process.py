@@ -1,5 +1,6 @@
 """Settings of the whole process, which a command may make and a library may not."""
 
+import errno
 import gc
 import importlib
 import os
@@ -34,9 +35,19 @@ def tune() -> None:
     gc.set_threshold(200_000, 50, 100)  # imports and long lists of files make many objects and no garbage
     sys.setswitchinterval(0.0005)  # a thread that has finished in C should not wait 5 ms for the interpreter
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as clean as Ctrl-C
+    spelling = {"errors": "backslashreplace"}
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, signal.default_int_handler)  # which is how one program asks another to stop
+        # Output to a file or a pipe would be in the system's code page, which cannot hold every value.
+        spelling |= {"newline": "\n"} | ({} if os.environ.get("PYTHONIOENCODING") else {"encoding": "utf-8"})
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # glibc would hand each batch's memory back to the system, and fault it in again for the next.
+        stream.reconfigure(**spelling)  # type: ignore[union-attr]
+    if sys.platform == "linux":
+        _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each batch's memory back to the system, and fault it in again for the next."""
     with suppress(ImportError, AttributeError, OSError):
         import ctypes
 
@@ -51,5 +62,6 @@ def leave(code: int) -> NoReturn:
         sys.stdout.flush()
         sys.stderr.flush()
     except OSError as error:
-        code = code or (0 if isinstance(error, BrokenPipeError) else 3)
+        reader_left = isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
+        code = code or (0 if reader_left else 3)
     os._exit(code)
