@@ -3,10 +3,13 @@
 A path may be a bucket's. An object appears whole or not at all, and its folders need not exist.
 """
 
+import errno
 import os
 import re
 import shutil
 import sqlite3
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -18,16 +21,44 @@ from filedge.definition.model import Name
 from filedge.errors import SurroundingsError, environment_errors
 from filedge.workspace.buckets import bucket_path, copy, is_remote, is_uri, key_of, store_of, uri_fault
 
+_BUSY_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)  # in seconds
+
 
 def sync(path: Path) -> None:
     """Force a file, or a folder's list of names, to the disk."""
-    if is_remote(path):
+    windows = sys.platform == "win32"
+    # Windows cannot open a folder in this way, so its names are left to the file system's journal.
+    if is_remote(path) or (windows and path.is_dir()):
         return
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDWR if windows else os.O_RDONLY)  # it flushes only what is open for writing
     try:
-        os.fsync(descriptor)
+        _flush(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _flush(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There fsync stops at the drive's own cache. Network shares refuse the full form, each with its own code.
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL):
+                raise
+    os.fsync(descriptor)
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while any program has either file open, as a virus scanner briefly has each new one."""
+    for pause in _BUSY_PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    source.replace(target)
 
 
 def make_folder(folder: Path) -> None:
@@ -49,10 +80,11 @@ def write_atomically(path: Path, content: Any, *, parents: bool = False) -> None
         make_folder(path.parent)
     try:
         scratch.write_bytes(content)
-        with suppress(FileNotFoundError):
-            scratch.chmod(path.stat().st_mode)
+        if sys.platform != "win32":  # whose only mode is read-only, and such a file cannot be synced or deleted
+            with suppress(FileNotFoundError):
+                scratch.chmod(path.stat().st_mode)
         sync(scratch)
-        scratch.replace(path)
+        _replace(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
     sync(path.parent)
@@ -65,15 +97,17 @@ def move(source: Path, target: Path) -> None:
         store_of(source).rm_file(key_of(source))
     else:
         make_folder(target.parent)
-        source.replace(target)
+        _replace(source, target)
 
 
 def files_under(folder: Path) -> list[str]:
-    """At any depth, by their paths from `folder`, in order."""
+    """At any depth, by their paths from `folder` with `/` between the parts, in order."""
     if is_remote(folder):
         keys = store_of(folder).find(top := key_of(folder))
         return sorted(key[len(top) + 1 :] for key in keys if not key.endswith("/"))
-    return sorted(os.path.join(at, name)[len(str(folder)) + 1 :] for at, _, names in os.walk(folder) for name in names)
+    start = len(os.path.join(folder, ""))  # the root of a drive or a share already ends in a separator
+    paths = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in names)
+    return sorted(path[start:].replace(os.sep, "/") for path in paths)
 
 
 def remove_folder(folder: Path) -> None:
@@ -113,6 +147,7 @@ def check_writable(path: Path) -> None:
 def locked(path: Path, busy: str, wait: float) -> Iterator[None]:
     """Hold `path` against other processes and threads, or raise `busy` after `wait` seconds."""
     # An empty SQLite file gives the system's file locks with a timeout, and with nothing more to import.
+    # Every version of Filedge must lock in the same way: `flock`, which filelock uses, does not see this lock.
     with environment_errors(shown(path), sqlite3.Error):
         connection = sqlite3.connect(path, timeout=wait, isolation_level=None, check_same_thread=False)
     with closing(connection):
