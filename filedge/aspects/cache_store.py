@@ -74,7 +74,10 @@ def write(path: Path, verdict: Verdict, typed: Mapping[str, str]) -> int:
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:  # which only its owner can read
         file.write(hashlib.sha256(data).digest())
         file.write(data)
-    os.replace(file.name, path)
+    try:
+        os.replace(file.name, path)
+    except PermissionError:  # on Windows, while another process reads the entry, which is then there already
+        os.unlink(file.name)
     return len(data)
 
 
@@ -110,4 +113,5 @@ def trim(folders: Sequence[Path], most: int) -> None:
             entries.append((-(stat := path.stat()).st_mtime, stat.st_size, path))
     for _, size, path in sorted(entries):
         if (most := most - size) < 0:
-            path.unlink(missing_ok=True)
+            with suppress(FileNotFoundError, PermissionError):  # Windows keeps an entry that is being read
+                path.unlink()
