@@ -1,12 +1,13 @@
-import os
 import shutil
 import signal
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
 from tests.programs import need
+from tests.steps.rhai_run import use_rhai
 
 RECOVER = {"recover_on_failure": True, "max_rejected": "100%"}
 COLUMNS = {
@@ -44,8 +45,8 @@ SCRIPTS = {
 
 
 def step(kind, purpose, **options):
-    if kind == "rhai" and not shutil.which("rhai-run"):
-        pytest.skip("rhai-run is not installed")
+    if kind == "rhai":
+        use_rhai()
     need(shutil.which("node") or kind != "nodejs", "Node.js")
     return {f"{kind}.t": {"script": SCRIPTS[purpose][kind], **options}}
 
@@ -111,7 +112,8 @@ def gone(pid):
     return False
 
 
-@pytest.mark.parametrize("end", ["timeout", "exit", signal.SIGINT, signal.SIGKILL])
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("end", ["timeout", "exit", "SIGINT", "SIGKILL"])
 def test_no_child_is_left_behind(space, end):
     script = "sleep 600 & echo $! > new; mv new pid; " + ("cat" if end == "exit" else "wait")
     space.define({"k": "string"}, {"bash.t": {"script": script, "timeout": 1 if end == "timeout" else 600}}).land(
@@ -120,10 +122,10 @@ def test_no_child_is_left_behind(space, end):
     run = space.process("run", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     while not (space.root / "pid").exists() and run.poll() is None:
         time.sleep(0.01)
-    if isinstance(end, int):
-        run.send_signal(end)
+    if end.startswith("SIG"):
+        run.send_signal(signal.Signals[end])
     _, said = run.communicate(timeout=60)
-    assert run.returncode == {"timeout": 1, "exit": 0, signal.SIGINT: 130, signal.SIGKILL: -9}[end]
+    assert run.returncode == {"timeout": 1, "exit": 0, "SIGINT": 130, "SIGKILL": -9}[end]
     assert ("ran for more than 1 s" in said) == (end == "timeout")
     assert gone((space.root / "pid").read_text().strip())
 
@@ -146,17 +148,6 @@ def test_only_some_commands_run_a_script(space):
     for command in (["plan"], ["inspect"], ["graph"], ["check", "--fix"], ["status"], ["healthcheck"]):
         space.filedge(*command, expect=0)
     assert not (space.root / "ran").exists()
-
-
-def test_rhai_run_is_needed_and_its_exit_code_proves_nothing(space, monkeypatch):
-    monkeypatch.setenv("PATH", str(space.root))
-    space.define({"k": "string"}, {"rhai.t": {"script": "fn transform(row) {"}}).land("a.csv", "k\na\n")
-    for command in ("healthcheck", "run"):
-        assert "rhai-run is not on the PATH" in space.filedge(command, expect=3).output
-    # It stands in for what the real program does after a syntax error.
-    (space.root / "rhai-run").write_text("#!/bin/sh\necho 'Syntax error (line 1)' >&2\n")
-    os.chmod(space.root / "rhai-run", 0o755)
-    assert "the script failed: Syntax error (line 1)" in space.filedge("run", expect=1).output
 
 
 def test_sql_computes_exactly_and_filters(space):
