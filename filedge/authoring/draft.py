@@ -12,7 +12,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.authoring.infer.column import Guess, Question
+from filedge.authoring.infer.guesses import Guess, Question
 from filedge.authoring.infer.items import ColumnKey, Inference
 from filedge.definition.load import Outline, examine
 from filedge.definition.model import build

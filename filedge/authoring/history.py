@@ -13,7 +13,7 @@ import platformdirs
 from msgspec.structs import asdict, replace
 
 from filedge.authoring.draft import Draft, Drift
-from filedge.authoring.infer.column import Guess, Question
+from filedge.authoring.infer.guesses import Guess, Question
 from filedge.definition.yaml.document import parse_document
 from filedge.definition.yaml.editing import same
 from filedge.definition.yaml.writing import flow

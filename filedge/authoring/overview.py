@@ -15,14 +15,14 @@ class Summary(Struct, frozen=True):
     owner: str = ""
     format: str = ""
     exporters: str = ""
-    trouble: str | None = None
+    error: str | None = None
 
 
 def overview(root: Path) -> Iterator[Summary]:
     try:
         registry = read_registry(root)
     except FiledgeError as error:
-        yield Summary(REGISTRY, trouble=str(error))
+        yield Summary(REGISTRY, error=str(error))
         return
     problems = [(flaw.key[1:2], str(registry.document.problem(flaw))) for flaw in registry.flaws if registry.document]
     for at, entry in registry.entries.items():
@@ -30,9 +30,9 @@ def overview(root: Path) -> Iterator[Summary]:
         try:
             definition = definition_at(entry.config(root), root)
         except FiledgeError as error:
-            yield Summary(entry.id, trouble=own or str(error))
+            yield Summary(entry.id, error=own or str(error))
         else:
             kinds = ", ".join(dict.fromkeys(id.partition(".")[0] for id in definition.exporters))
             yield Summary(entry.id, definition.metadata.owner or "", definition.source.format, kinds, own or None)
     if others := [text for place, text in problems if not place or place[0] not in registry.entries]:
-        yield Summary(REGISTRY, trouble="\n".join(others))
+        yield Summary(REGISTRY, error="\n".join(others))

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from filedge.authoring.infer.column import Guess, guess
+from filedge.authoring.infer.column import guess
+from filedge.authoring.infer.guesses import Guess
 from filedge.definition.items import NUMBERS, TIMES, Column
-from filedge.engine.checks.formats import unsettled
 from filedge.engine.graph.join import BatchState
 from filedge.errors import DataError
 from filedge.libraries import Array, np, pa, pc
 from filedge.rows.arrays import as_text, present
-from filedge.rows.convert.column import Converted, Hints, convert, formats_in
+from filedge.rows.convert.column import Hints, convert, formats_in
 from filedge.rows.convert.date_formats import ISO
 from filedge.rows.convert.numbers import MARKS
 from filedge.rows.convert.shapes import Shapes
@@ -37,7 +37,7 @@ class Profile(Struct, frozen=True):
     suggestion: Guess
 
 
-def profile_of(state: BatchState, name: str) -> Profile:
+def profile_of(state: BatchState, name: str, doubt: DataError | None) -> Profile:
     batch, column = state.batch, state.definition.items[state.item].columns[name]
     found, raw = state.figures(name), as_text(batch.columns[name])
     failing = dict(found.invalid)
@@ -69,7 +69,7 @@ def profile_of(state: BatchState, name: str) -> Profile:
         if span
         else list(zip(as_text(top.field("values")).to_pylist(), top.field("counts").to_pylist(), strict=True)),
         spellings=_spellings(raw, column),
-        doubt=_doubt(state, name, column, found, raw),
+        doubt=doubt,
         suggestion=guess(
             name,
             batch.columns[name][:20_000],
@@ -99,10 +99,3 @@ def _spellings(raw: Array, column: Column) -> dict[str, str]:
         at = int(present(read).argmax())
         found[spelling] = f"{top[at].as_py()} is {read[at].as_py() or 'invalid'}"
     return found
-
-
-def _doubt(state: BatchState, name: str, column: Column, found: Converted, raw: Array) -> DataError | None:
-    if evidence := found.evidence.get(0):
-        options = evidence.options(state.hints(state.item, name).declared(column, 0))
-        return None if len(options) == 1 else unsettled(name, column, options, raw)
-    return None

@@ -38,6 +38,7 @@ class Csv(TextFormat, TableFormat):
     """Delimited text. Each file's separator and header row are found by looking for the columns' names."""
 
     extensions: ClassVar = (".csv", ".tsv", ".txt")
+    reads_types: ClassVar = False
     understands: ClassVar = frozenset({"source", "position", "match", "totals", "label"})
     libraries: ClassVar = (*TextFormat.libraries, "pyarrow.csv")
 

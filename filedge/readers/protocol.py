@@ -127,6 +127,8 @@ class Format(SourceOptions):
     # The options of items and cells that mean something in this format.
     understands: ClassVar[frozenset[str]] = frozenset()
     libraries: ClassVar[Sequence[str]] = ()  # modules that a run imports while it hashes the files
+    # Whether its reader looks at more of a column than where it stands. Authoring then reads again as that changes.
+    reads_types: ClassVar[bool] = True
     # How many chunks authoring can read in about half a second.
     sampled_chunks: ClassVar[int] = 4
 

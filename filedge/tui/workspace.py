@@ -60,7 +60,7 @@ class Workspace(Screen[None]):
                 each.owner,
                 each.format,
                 each.exporters,
-                ("✗ broken", "bad") if each.trouble else ("✓ loads", "good"),
+                ("✗ broken", "bad") if each.error else ("✓ loads", "good"),
             ]
             for each in summaries
         ]
@@ -74,7 +74,7 @@ class Workspace(Screen[None]):
     @on(Grid.Moved)
     def moved(self) -> None:
         self.refresh_bindings()
-        self._show_error(self.summaries[self.query_one(Grid).cursor].trouble if self.summaries else None)
+        self._show_error(self.summaries[self.query_one(Grid).cursor].error if self.summaries else None)
 
     def _show_error(self, message: str | None) -> None:
         self.query_one("#error", Static).update(toned((message or "", "bad")))

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from filedge.authoring.draft import Draft
-from filedge.authoring.infer.column import Guess
+from filedge.authoring.infer.guesses import Guess
 from filedge.authoring.infer.items import ColumnKey
 from filedge.definition.items import OPTION_TYPES, name_clash
 from filedge.errors import UsageError

@@ -10,7 +10,8 @@ from typing import Any, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.authoring.infer.column import Guess, guess
+from filedge.authoring.infer.column import guess
+from filedge.authoring.infer.guesses import Guess
 from filedge.authoring.infer.names import safe_name
 from filedge.authoring.infer.sample import Sample, read_sample, structure_of
 from filedge.authoring.infer.totals import propose_totals

@@ -31,6 +31,12 @@ class Disputed(Exception):
     """A lone file's batches do not settle a spelling. Call `survey`, then read the file again."""
 
 
+class UnsettledSpelling(DataError):
+    """A column's values can be read in two ways, or need two."""
+
+    key: ColumnKey
+
+
 class Spellings(Struct):
     definition: Definition
     files: Sequence[SourceFile] = ()
@@ -74,7 +80,7 @@ class Spellings(Struct):
                     disputed[key] = conversion.cells
                 elif len(options) != 1:
                     own = conversion.cells.filter(state.batch.files == file)
-                    yield file, unsettled(conversion.name, conversion.column, options, own)
+                    yield file, _unsettled(key, conversion.column, options, own)
         if disputed:
             self.disputed = disputed
             raise Disputed
@@ -116,7 +122,7 @@ class Spellings(Struct):
                 self.hints(item, name).declared(column, 0)
             )
             if len(options) != 1:
-                self.failures.append(unsettled(name, column, options, cells))
+                self.failures.append(_unsettled((item, name), column, options, cells))
             self.settled[item, name] = next(iter(options), ".")
 
 
@@ -127,14 +133,14 @@ def _mixed_currencies(name: str, signs: set[str]) -> DataError:
     )
 
 
-def unsettled(name: str, column: Column, options: Sequence[str], cells: Array) -> DataError:
+def _unsettled(key: ColumnKey, column: Column, options: Sequence[str], cells: Array) -> UnsettledSpelling:
     if not options or not is_text(cells):
-        return DataError(
-            "some values have a decimal point and some a decimal comma", column=name, advice="Set its decimal_mark."
-        )
-    value, meanings = clash_in(cells, column, options)
-    key = "decimal_mark" if column.type in NUMBERS else "format"
-    choices = " or ".join(quoted(option) for option in options[:2])
-    return DataError(
-        f"can be {' or '.join(meanings)}", column=name, value=value, advice=f"Set the column's {key} to {choices}."
-    )
+        cause = "some values have a decimal point and some a decimal comma"
+        error = UnsettledSpelling(cause, column=key[1], advice="Set its decimal_mark.")
+    else:
+        value, meanings = clash_in(cells, column, options)
+        choices = " or ".join(quoted(option) for option in options[:2])
+        advice = f"Set the column's {'decimal_mark' if column.type in NUMBERS else 'format'} to {choices}."
+        error = UnsettledSpelling(f"can be {' or '.join(meanings)}", column=key[1], value=value, advice=advice)
+    error.key = key
+    return error

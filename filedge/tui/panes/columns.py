@@ -174,7 +174,7 @@ class ColumnsPane(Pane):
             type = profile.suggestion.options.get("type", "string")
             yield f"The sample suggests {type}: {profile.suggestion.evidence}."
         if profile is None:
-            yield (f"\n{self.preview.trouble}" if self.preview.trouble else "", "dim")
+            yield (f"\n{self.preview.error}" if self.preview.error else "", "dim")
             return
         yield (f"\n\n{counted(profile.rows, 'row')} · {profile.nulls:,} null · {profile.distinct:,} distinct", "dim")
         if profile.span and not profile.doubt:

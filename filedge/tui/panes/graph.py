@@ -128,7 +128,7 @@ class GraphPane(Pane):
             flow or id.startswith(READ) or (id.startswith(DELIVER) and not preview.held_back)
         ):
             rows.titled("Rows")
-            text = preview.trouble or ("Press r to run the scripts." if preview.held_back else "…")
+            text = preview.error or ("Press r to run the scripts." if preview.held_back else "…")
             rows.show((), [[(line, "dim")] for line in textwrap.wrap(text, 32)])
         elif flow is None:
             rows.titled("As read" if id.startswith(READ) else "As delivered")

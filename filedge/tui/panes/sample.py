@@ -99,8 +99,8 @@ class SamplePane(Pane):
         self._show_file(settings)
         self._show_parsed()
         notes = self.query_one("#notes", Static)
-        notes.update(toned((preview.trouble, "bad") if preview.trouble else ("\n".join(draft.notes), "dim")))
-        notes.display = bool(preview.trouble or draft.notes)
+        notes.update(toned((preview.error, "bad") if preview.error else ("\n".join(draft.notes), "dim")))
+        notes.display = bool(preview.error or draft.notes)
         self.refresh_bindings()
 
     def _marks(self, *, with_header: bool) -> dict[int, Cell]:
