@@ -214,3 +214,8 @@ def test_fixed_width_is_cut_at_its_gaps(space, header):
         space, header + "007   Acme Ltd     1,234.50  2031-03-05\n008   Bo              -2.25  2031-03-06\n", "t.txt"
     )
     assert space.rows() == [["007", "Acme Ltd", "1234.50", "2031-03-05"], ["008", "Bo", "-2.25", "2031-03-06"]]
+
+
+def test_a_last_row_that_looks_like_years_is_a_row(space):
+    sample = space.land("t.csv", "name,city,zip\nann,rome,1\nbo,oslo,2\ncy,bern,7\n2030,2031,2032\n", ".")
+    assert [column["name"] for column in space.json("author", sample, "--yes")["columns"]] == ["name", "city", "zip"]

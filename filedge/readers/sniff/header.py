@@ -83,6 +83,8 @@ class _Table:
         """Whether a row above looks like the row below. With two columns, a title's `Account: 123` does too."""
         if self._is_fullest_so_far(at):
             return False
+        if at + 1 == len(self.rows):  # the last row heads nothing
+            return True
         return self.patterns[at + 1] in self.patterns[:at] and self.width >= 3
 
     def _recurs_below(self, at: int) -> bool:
