@@ -253,7 +253,7 @@ def _nesting_flaws(
     }
     inner = {**folders, **{("aspects", id): f"{each.location(root)}/" for id, each in aspects.items()}}
     for (_, outer), folder in folders.items():
-        for key in (key for key, location in inner.items() if location.startswith(f"{folder}/")):
+        for key in (key for key, location in inner.items() if location.startswith((f"{folder}/", folder + os.sep))):
             yield Flaw(key, f"{key[1]} would write inside the folder of {outer}. Give it one of its own.")
 
 
