@@ -15,7 +15,7 @@ from filedge.engine.delivery.markers import is_irreversible
 from filedge.engine.delivery.writer import marker_context
 from filedge.engine.loading.session import Session
 from filedge.errors import counted
-from filedge.exporters.protocol import HASH, Marker, MarkerState, Readable, Table, columns_at
+from filedge.exporters.protocol import HASH, Marker, MarkerState, Readable, Retractable, Table, columns_at
 from filedge.libraries import np, pa, pc
 from filedge.results.audit import Discrepancy, Verification
 from filedge.rows.arrays import as_text, from_units, mask, sums_by_file, try_cast, whole
@@ -75,6 +75,10 @@ class _TableCheck:
             for mode in ("merge", "replace")
         )
 
+    @property
+    def _only_appends(self) -> bool:
+        return not self.options.can(Retractable)
+
     def differences(self, files: Mapping[str, StoredLoad]) -> Iterator[tuple[str, str]]:
         """Each hash with what is wrong."""
         found = self.found or {}
@@ -85,6 +89,8 @@ class _TableCheck:
             yield hash, f"it has {counted(found[hash].rows, 'row')} there"
 
     def _of_taken_out(self, stored: StoredLoad, there: _Found, marker: Marker | None) -> Iterator[str]:
+        if marker and self._only_appends:  # a grown file's first lines stay under the hash that they came with
+            yield from self._figures(stored.load, there, marker, exact=self.found is not None)
         should_be_gone = self.options.retracts and not is_irreversible(self.table, marker)
         if there.rows and should_be_gone and stored.load.file_hash not in self.of_others:
             yield f"it was {stored.state}, and still has {counted(there.rows, 'row')} there"
@@ -101,14 +107,15 @@ class _TableCheck:
             is_held = load.file_hash in self.current if self.options.replaces else not is_replaced
             if self.options.replaces and is_replaced and not is_held and there.rows:
                 yield f"it was replaced, and still has {counted(there.rows, 'row')} there"
-            yield from self._figures(load, there, exact=is_held and marker.age > self.last_merge)
+            yield from self._figures(load, there, marker, exact=is_held and marker.age > self.last_merge)
 
-    def _figures(self, load: Load, there: _Found, *, exact: bool) -> Iterator[str]:
+    def _figures(self, load: Load, there: _Found, marker: Marker, *, exact: bool) -> Iterator[str]:
         table = self.table
-        expected = load.written(table.item)
+        whole_file = load.written(table.item)
+        expected = marker.row_count if self._only_appends else whole_file
         if there.rows > expected or (exact and there.rows != expected):
             yield f"it has {counted(there.rows, 'row')} there, and {expected:,} in the audit"
-        elif exact:
+        elif exact and expected == whole_file:  # the audit has no sums for part of a file
             yield from (f"{name} has a value there that is no decimal of its scale" for name in sorted(there.spoilt))
             for name, units in there.sums.items():
                 total, audited = (
