@@ -1,7 +1,6 @@
-"""What every exporter must do. A new kind joins by its line in `EXPORTERS`."""
+"""The contract suite on each built-in exporter, and what more those must do. A kind joins by a line in `EXPORTERS`."""
 
 import datetime as dt
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -12,67 +11,50 @@ from random import Random
 import duckdb
 import pytest
 
+from filedge.testing import ExporterContract
 from tests.space import EXPORTERS, READABLE, TABLES, chunks_of
 
 every_kind = pytest.mark.parametrize("kind", EXPORTERS)
 every_readable_kind = pytest.mark.parametrize("kind", READABLE)
 
 
+class TestBuiltIn(ExporterContract):
+    @pytest.fixture(params=EXPORTERS)
+    def kind(self, request):
+        return request.param
+
+    @pytest.fixture
+    def root(self, space):
+        return space.root
+
+    @pytest.fixture
+    def options(self, space, kind):
+        return space.exporter(kind)
+
+    @pytest.fixture
+    def delivered(self, space, kind):
+        return lambda: space.records(kind)
+
+    @pytest.mark.long
+    def test_a_crash_at_any_moment_of_a_commit_loses_and_doubles_nothing(self, workspace):
+        super().test_a_crash_at_any_moment_of_a_commit_loses_and_doubles_nothing(workspace)
+
+
 @every_kind
-def test_every_type_arrives_exactly(space, kind):
-    columns = {"s": "string", "i": "integer", "d": {"type": "decimal", "precision": 38, "scale": 10}, "f": "float"}
-    columns |= {"b": "boolean", "day": "date", "wall": "datetime", "at": "timestamp", "j": "json"}
-    text = (
-        "s,i,d,f,b,day,wall,at,j\n"
-        "007,9007199254740993,1234567890123456789012345678.0000000001,0.1,yes,0001-01-01,"
-        "2031-03-05 01:02:03.000004,2031-03-05T01:00:00+01:00,[1.10]\n"
-        "é'; --,,-0.00000001,,,,2031-03-05 00:00,,\n"
-    )
-    space.define(columns, to=[kind]).run(space.land("a.csv", text))
-    first, second = space.rows(kind)
-    assert first[:4] == ["007", "9007199254740993", "1234567890123456789012345678.0000000001", "0.1"]
-    assert (first[4].lower() in ("true", "1"), first[5]) == (True, "0001-01-01")
-    assert first[8] == ("[Decimal('1.10')]" if kind in ("ndjson", "nats") else "[1.10]")
+def test_json_keeps_its_digits(space, kind):
+    space.define({"k": "integer", "j": "json"}, to=[kind]).run(space.land("a.csv", "k,j\n1,[1.10]\n2,\n"))
+    assert space.rows(kind) == [["1", "[Decimal('1.10')]" if kind in ("ndjson", "nats") else "[1.10]"], ["2", None]]
     assert space.json("verify")["ok"]
-    assert dt.datetime.fromisoformat(first[6]) == dt.datetime(2031, 3, 5, 1, 2, 3, 4)
-    assert dt.datetime.fromisoformat(first[7]) == dt.datetime(2031, 3, 5, tzinfo=dt.UTC)
-    assert second[:6] + second[7:] == ["é'; --", None, "-0.0000000100", *[None] * 5]
 
 
-@every_kind
-def test_names_are_only_names(space, kind):
-    table = 'x"; DROP TABLE y; --/../[1]'
-    space.define({'a"b': "string", "select": "integer", "?1 %s": "string"}, to=[kind], item={"dest_table": table})
-    for at in range(2):
-        assert space.run(space.land(f"{at}.csv", f'"a""b",select,?1 %s\nx,{at},y\n'))["rows"]["delivered"] == 1
-    assert space.filedge("healthcheck").exit_code == space.filedge("verify").exit_code == 0
-
-
-@every_kind
-def test_rows_keep_their_order_across_batches(space, kind):
-    count = 12_000 if kind == "nats" else 130_000  # more than it sends or holds at once
+@every_readable_kind
+def test_rows_keep_their_order_past_what_is_held_at_once(space, kind):
+    count = 130_000
     with chunks_of(count // 2):
         space.define({"k": "integer"}, to=[kind]).run(
             space.land("a.csv", "k\n" + "".join(f"{n}\n" for n in range(count)))
         )
     assert [int(row["k"]) for row in space.records(kind)] == list(range(count))
-
-
-@every_kind
-def test_a_file_that_fails_late_leaves_nothing(space, kind):
-    space.define({"k": "integer"}, to=[kind]).land("a.csv", "k\n" + "1\n" * 300_000 + "x\n")
-    with chunks_of(20_000):
-        space.run(expect=1)
-    assert space.rows(kind) == []
-    space.land("a.csv", "k\n1\n")
-    space.run()
-    assert space.rows(kind) == [["1"]]
-
-
-@every_kind
-def test_a_file_with_no_rows_is_committed(space, kind):
-    space.define({"k": "integer"}, to=[kind]).land("a.csv", "k\n")
-    assert [space.run()["files"]["committed"] for _ in range(2)] == [1, 0]
 
 
 @every_readable_kind
@@ -102,16 +84,6 @@ def test_a_destination_refuses_another_audit_db(space, kind, monkeypatch):
     assert "under another Audit DB" in said
     assert "Point env:T_AUDIT_DB_URL at that Audit DB" in said
     assert (space.rows(kind), space.audit("SELECT * FROM events")) == ([["1"]], [])
-
-
-@every_kind
-def test_a_destination_refuses_an_older_copy_of_its_audit_db(space, kind):
-    space.define({"k": "integer"}, to=[kind]).run(space.land("a.csv", "k\n1\n"))
-    shutil.copy(space.root / "state/t/audit.db", space.root / "backup.db")
-    space.run(space.land("b.csv", "k\n2\n"))
-    shutil.copy(space.root / "backup.db", space.root / "state/t/audit.db")
-    assert "may be an older copy" in space.filedge("run", expect=2).output
-    assert space.rows(kind) == [["1"], ["2"]]
 
 
 @pytest.mark.parametrize("kind", [kind for kind in READABLE if kind != "postgres"])
@@ -216,25 +188,6 @@ def test_a_new_exporter_is_filled_without_touching_the_others(space, kind):
     assert (space.keys(kind, other), space.json("verify")["ok"]) == ([1, 2, 3, 4], True)
     assert [row["_source_row"] for row in space.records(other)] == [99, 99, 99, 3]
     assert "No destination lacks" in space.filedge("reload", "--missing", "--reason", "again", expect=0).output
-
-
-@every_kind
-def test_a_lost_audit_db_is_rebuilt_from_the_markers(space, kind):
-    space.define({"k": "integer", "n": "decimal"}, {"dedupe.t": {"by": "k"}}, to=[kind])
-    for name, text in (("a.csv", "1,1.50\n"), ("a.csv", "1,1.50\n2,3\n"), ("b.csv", "2,9\n3,1\n")):
-        space.run(space.land(name, "k,n\n" + text))
-    before = space.json("status")["rows"]
-    space.lose_audit()
-    space.land("c.csv", "k,n\n1,7\n4,7\n")
-    assert "filedge rebuild-audit --pipeline t --reason TEXT" in space.filedge("run", expect=2).output
-    assert space.json("rebuild-audit", "--reason", "disk lost")["files"] == {
-        "committed": 2,
-        "superseded": 1,
-        "undone": 0,
-    }
-    assert space.json("status")["rows"] == before
-    space.run()
-    assert (space.keys(kind), space.json("verify")["ok"]) == ([1, 2, 3, 4], True)
 
 
 def test_a_duckdb_file_that_is_open_elsewhere_is_exit_3(space):
