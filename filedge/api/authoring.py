@@ -30,13 +30,13 @@ def author(
 
     It raises, and writes nothing, if the sample leaves a question open that `options` do not answer.
     """
-    root = workspace_root(workspace)
+    path, root = starting_point(sample, workspace)
     if pipeline and sample:
         raise UsageError("a new sample's differences are accepted one by one, on the screen", advice="Leave out --yes.")
     if pipeline:
         draft = open_draft(root, pipeline)
-    elif sample:
-        draft = new_draft(root, sample_path(sample), options or AuthorOptions())
+    elif path:
+        draft = new_draft(root, path, options or AuthorOptions())
     else:
         raise UsageError("--yes needs a sample file, or --pipeline ID to bring a runbook up to date")
     if questions := list(_questions(draft)):
@@ -44,10 +44,12 @@ def author(
     return authored(draft, save(draft))
 
 
-def sample_path(sample: PathLike) -> Path:
-    """Raises if there is no such file."""
+def starting_point(sample: PathLike | None, workspace: PathLike | None) -> tuple[Path | None, Path]:
+    """The sample's path and the workspace's root. Raises if either is not there."""
+    if sample is None:
+        return None, workspace_root(workspace)
     listing.named(sample)
-    return given(sample) if is_uri(str(sample)) else Path(sample)
+    return given(sample) if is_uri(str(sample)) else Path(sample), workspace_root(workspace)
 
 
 def _questions(draft: Draft) -> Iterator[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from msgspec import Struct
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -14,10 +14,6 @@ from filedge.definition.metadata import Metadata
 from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Names, Text, Texts
 from filedge.definition.yaml.document import Flaw, Key
 from filedge.errors import quoted, suggestion
-
-if TYPE_CHECKING:
-    from filedge.definition.pipeline import Definition
-
 
 _INTERVAL = re.compile(r"([1-9][0-9]{0,3}) ?(m|min|minute|h|hour|d|day|w|week|business day|weekday|month)s?")
 _UNITS = {"m": "minute", "min": "minute", "h": "hour", "d": "day", "w": "week", "weekday": "business day"}
@@ -79,7 +75,7 @@ class Context(Struct, frozen=True):
 
     root: Path
     read: Callable[[str], str]
-    load: Callable[[str], "Definition"]
+    load: Callable[[str], Any]  # gives a Definition, which is itself made of these options
 
 
 class Retry(Model):

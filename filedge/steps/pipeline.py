@@ -35,7 +35,7 @@ class Pipeline(Nesting):
     def resolved(self, context: Context) -> Self:
         if (self.pipeline is None) == (self.file is None):
             raise UsageError("a pipeline step needs either pipeline or file")
-        child = context.load(self.file or config_in(context.root, str(self.pipeline)))
+        child: Definition = context.load(self.file or config_in(context.root, str(self.pipeline)))
         item = self.from_item or (next(iter(child.items)) if len(child.items) == 1 else "")
         if item not in child.items:
             raise UsageError(f"from_item {quoted(item)} is none of its items", advice=suggestion(item, child.items))

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from filedge.api.authoring import authored, sample_path
+from filedge.api.authoring import authored, starting_point
 from filedge.authoring.new_draft import AuthorOptions
-from filedge.engine.pipeline import workspace_root
 from filedge.errors import UsageError
 from filedge.results import Authored
 from filedge.tui.app import Author
@@ -18,7 +17,7 @@ def open_screens(
     sample: str | None, options: AuthorOptions, workspace: str | Path | None, pipeline: str | None
 ) -> tuple[Authored | None, int]:
     """What was saved, if anything, and the exit code."""
-    path, root = None if sample is None else sample_path(sample), workspace_root(workspace)
+    path, root = starting_point(sample, workspace)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("there is no terminal to show the screens on", advice="Pass --yes to write without them.")
     gc.freeze()

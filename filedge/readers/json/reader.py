@@ -12,6 +12,7 @@ from filedge.readers import limits
 from filedge.readers.json.bulk import in_bulk
 from filedge.readers.json.records import Lines, as_lines, nesting, too_deep
 from filedge.readers.json.routing import Route, Router
+from filedge.readers.json.sniff import sniff_records
 from filedge.readers.json.values import Paths, record_of
 from filedge.readers.protocol import (
     Chunk,
@@ -20,7 +21,6 @@ from filedge.readers.protocol import (
     SniffedStructure,
     SourceFile,
 )
-from filedge.readers.sniff.json import sniff_records
 from filedge.readers.text import TextFormat, decoded
 from filedge.rows.batch import Batch
 

@@ -19,8 +19,8 @@ from filedge.authoring.profile import Profile
 from filedge.definition.forms import FormField, fields_of
 from filedge.definition.items import NUMBERS, OPTION_TYPES, Cell, Column, Type
 from filedge.definition.yaml.document import Key
-from filedge.engine.kinds import KINDS
 from filedge.errors import counted, literal
+from filedge.plugins import KINDS
 from filedge.rows.convert.date_formats import ISO
 from filedge.tui import grid
 from filedge.tui.dialogs import Pick

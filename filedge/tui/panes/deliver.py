@@ -17,7 +17,7 @@ from filedge.definition.load import Outline
 from filedge.definition.metadata import Metadata
 from filedge.definition.yaml.document import Key
 from filedge.definition.yaml.writing import flow
-from filedge.engine.kinds import KINDS
+from filedge.plugins import KINDS
 from filedge.tui.dialogs import Pick
 from filedge.tui.form import Form
 from filedge.tui.grid import Cell, Grid, toned

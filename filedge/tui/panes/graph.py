@@ -14,8 +14,8 @@ from filedge.authoring.edits import graph_edits
 from filedge.definition.aspects import chains
 from filedge.definition.graph import Graph
 from filedge.definition.yaml.document import Key
-from filedge.engine.kinds import KINDS
 from filedge.errors import counted
+from filedge.plugins import KINDS
 from filedge.tui.diagram import Diagram, Node
 from filedge.tui.dialogs import Pick, PickSeveral
 from filedge.tui.explore import Explore

@@ -3,29 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from pydantic import BaseModel
 from textual.containers import Container
 
 from filedge.authoring.draft import Draft
 from filedge.authoring.edits.forms import refusing_new_flaws
+from filedge.authoring.history import History
 from filedge.authoring.preview import Preview
 from filedge.definition.forms import fields_of
 from filedge.definition.yaml.document import Key
 from filedge.tui.dialogs import Dialog
 from filedge.tui.form import Form
 
-if TYPE_CHECKING:
-    from filedge.tui.editor import Editor
-
 T = TypeVar("T")
+
+
+class Editor(Protocol):
+    """What a pane needs of the screen that it is on."""
+
+    history: History
+    preview: Preview
+    error_message: str | None
+
+    def apply(self, draft: Draft) -> None: ...
+
+    def edit(self, edit: Callable[[Draft], Draft]) -> None: ...
+
+    def slow_edit(self, what: str, edit: Callable[[Draft], Draft]) -> None: ...
+
+    def allow_scripts(self, allowed: bool) -> None: ...
 
 
 class Pane(Container):
     @property
     def editor(self) -> Editor:
-        return cast("Editor", self.screen)
+        return cast(Editor, self.screen)
 
     @property
     def draft(self) -> Draft:

@@ -12,8 +12,8 @@ from textual.containers import Horizontal
 from textual.widgets import Button, Static
 
 from filedge.authoring.edits import source_edits
-from filedge.engine.kinds import KINDS
 from filedge.errors import counted
+from filedge.plugins import KINDS
 from filedge.tui.dialogs import Pick
 from filedge.tui.grid import Cell, Grid, toned
 from filedge.tui.panes.pane import Pane, summary
