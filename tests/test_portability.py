@@ -107,16 +107,19 @@ def test_a_scripts_own_child_ends_with_it(space, end):
 def test_a_lock_holds_against_another_process_and_dies_with_its_own(space):
     code = (
         "import pathlib, sys; from filedge.workspace.files import locked\n"
-        "with locked(pathlib.Path('lock'), 'busy', 0): print('held', flush=True); import time; time.sleep(90)"
+        "with locked(pathlib.Path('lock'), OSError(), 0): print('held', flush=True); import time; time.sleep(90)"
     )
     with space.process(python=("-c", code)) as holder:
         try:
             assert holder.stdout.readline() == "held\n"
-            with pytest.raises(SurroundingsError, match="busy"), files.locked(space.root / "lock", "busy", 0):
+            with (
+                pytest.raises(SurroundingsError, match="busy"),
+                files.locked(space.root / "lock", SurroundingsError("busy"), 0),
+            ):
                 pass
         finally:
             holder.kill()
-    with files.locked(space.root / "lock", "busy", 10):
+    with files.locked(space.root / "lock", SurroundingsError("busy"), 10):
         pass
 
 

@@ -65,7 +65,9 @@ class AuditLocation:
     def locked(self) -> Iterator[Audit]:
         """Whoever changes the audit or a destination holds this."""
         self.check_folder()
-        busy = f"another run of {self.pipeline} holds the lock. Run again when it has ended."
+        busy = SurroundingsError(
+            f"another run of {self.pipeline} holds the lock", advice="Run again when it has ended."
+        )
         with ExitStack() as stack:
             if self.path:
                 make_data_folder(self.path.parent)

@@ -6,6 +6,7 @@ from typing import cast
 
 from filedge.audit.database.postgres import Postgres
 from filedge.audit.store import Audit
+from filedge.errors import SurroundingsError
 
 _COMMIT = "commit"
 
@@ -31,5 +32,5 @@ def pass_turn(audit: Audit, run: str, task: int) -> None:
 
 def end_turns(audit: Audit) -> None:
     """Wait for a task that is in the middle of a commit. After this no task starts another."""
-    with cast(Postgres, audit.database).locked(_COMMIT, "a task of an earlier run is still committing", 0):
+    with cast(Postgres, audit.database).locked(_COMMIT, SurroundingsError("a task is still committing"), 0):
         audit.query("DELETE FROM turn")

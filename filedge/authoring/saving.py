@@ -17,7 +17,7 @@ from filedge.definition.yaml.document import parse_document
 from filedge.definition.yaml.editing import edited
 from filedge.definition.yaml.writing import written
 from filedge.engine.kinds import KINDS
-from filedge.errors import UsageError, counted, environment_errors, quoted
+from filedge.errors import SurroundingsError, UsageError, counted, environment_errors, quoted
 from filedge.workspace.buckets import is_uri
 from filedge.workspace.files import locked, make_data_folder, resolve, shown, sync, write_atomically
 from filedge.workspace.registry import REGISTRY, RUNBOOK, VERSION, parse_registry, read_registry
@@ -126,7 +126,7 @@ def save(draft: Draft) -> list[Change]:
     if not is_uri(draft.entry.watched_directory):
         make_data_folder(resolve(root, draft.entry.watched_directory))
     make_data_folder(root / "state")
-    busy = "another author is saving in this workspace. Try again."
+    busy = SurroundingsError("another author is saving in this workspace", advice="Try again.")
     with locked(root / "state" / ".authoring.lock", busy, wait=30), environment_errors(shown(folder)):
         found = changes(draft)
         new = folder.with_name(f".{folder.name}.new")

@@ -144,7 +144,7 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path, busy: str, wait: float) -> Iterator[None]:
+def locked(path: Path, busy: SurroundingsError, wait: float) -> Iterator[None]:
     """Hold `path` against other processes and threads, or raise `busy` after `wait` seconds."""
     # An empty SQLite file gives the system's file locks with a timeout, and with nothing more to import.
     # Every version of Filedge must lock in the same way: `flock`, which filelock uses, does not see this lock.
@@ -157,7 +157,7 @@ def locked(path: Path, busy: str, wait: float) -> Iterator[None]:
                 connection.execute("BEGIN IMMEDIATE")
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                    raise SurroundingsError(busy) from error
+                    raise busy from error
                 raise
         yield
 

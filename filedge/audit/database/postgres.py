@@ -61,7 +61,10 @@ class Postgres(Database):
 
     @contextmanager
     def creating(self) -> Iterator[None]:
-        with self.locked("creation", "its tables are being created.", 10), self.transaction():
+        with (
+            self.locked("creation", SurroundingsError("its tables are being created", subject=self.where), 10),
+            self.transaction(),
+        ):
             if not self.query("SELECT 1 FROM pg_namespace WHERE nspname = ?", self.schema):
                 self.query(f'CREATE SCHEMA "{self.schema}"')
             yield
@@ -94,14 +97,14 @@ class Postgres(Database):
         self.query("SELECT pg_advisory_lock(hashtextextended(?, 0))", f"filedge {self.schema} {name}")
 
     @contextmanager
-    def locked(self, name: str, busy: str, wait: float) -> Iterator[None]:
+    def locked(self, name: str, busy: SurroundingsError, wait: float) -> Iterator[None]:
         """A `wait` of 0 has no end."""
         try:
             with self.transaction():
                 self.query(f"SET LOCAL lock_timeout = {int(wait * 1000)}")
                 self.hold(name)
         except SurroundingsError as error:
-            raise SurroundingsError(busy) if getattr(error.__cause__, "sqlstate", "") == "55P03" else error from None
+            raise busy if getattr(error.__cause__, "sqlstate", "") == "55P03" else error from None
         try:
             yield
         finally:
