@@ -44,7 +44,7 @@ class _Table:
         values = [cell for cell, valued in zip(row.cells, pattern, strict=False) if valued]
         values_are_names = bool(values) and (self._has_dates_over_numbers(at, values) or _is_series(values))
         stray_values = 0 if values_are_names else len(values)
-        if stray_values * 3 > len(row.filled):
+        if stray_values * 3 > len(row.filled) or (stray_values and self._has_neighbour_like(at)):
             return None
         typed = self._typed_columns_below(at)
         proof = sum(pattern[column] is False for column in typed)  # text above values
@@ -71,6 +71,10 @@ class _Table:
     def _typed_columns_below(self, at: int) -> list[int]:
         below = [pattern for pattern in self.patterns[at + 1 : at + EVIDENCE_ROWS] if len(pattern) == self.width]
         return [column for column in range(len(self.patterns[at])) if _is_typed([each[column] for each in below])]
+
+    def _has_neighbour_like(self, at: int) -> bool:
+        """Whether the row above or below has its values in the same cells, as rows of data do."""
+        return self.patterns[at] in (*self.patterns[at - 1 : at], *self.patterns[at + 1 : at + 2])
 
     def _has_series_below(self, at: int) -> bool:
         return any(_is_series(list(filter(is_value, row.cells))) for row in self.rows[at + 1 : at + 3])
