@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-lowest lint bench docs
+.PHONY: install demo test test-long test-lowest lint bench docs
 
 install: .venv/installed
 
@@ -11,12 +11,21 @@ install: .venv/installed
 	$(BIN)/python -m compileall -q filedge
 	touch $@
 
-demo: install
+# The core alone, with no extra and no tool for development.
+$(BIN)/filedge:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+
+demo: $(BIN)/filedge
 	$(BIN)/filedge run --all
 	$(BIN)/filedge status --pipeline orders
 
 test: install
-	$(BIN)/pytest --quiet --numprocesses auto
+	$(BIN)/pytest --quiet --numprocesses auto -m "not long"
+
+# The sweeps: a kill at every point of a commit, clusters, and the larger property tests.
+test-long: install
+	$(BIN)/pytest --quiet --numprocesses auto -m long
 
 # The tests again, with each dependency at the lowest version that pyproject.toml admits.
 test-lowest: install
@@ -29,7 +38,7 @@ test-lowest: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	for platform in linux darwin win32; do $(BIN)/mypy --platform $$platform --cache-dir .mypy_cache/$$platform || exit; done
 	$(BIN)/lint-imports
 
 # `make bench CSV=path` times that file alone.
