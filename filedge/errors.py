@@ -41,6 +41,13 @@ class Place(Struct, frozen=True):
         return ": ".join(filter(None, [file, self.subject, self.column]))
 
 
+def sentences(clause: str, advice: str) -> str:
+    """The clause as a sentence, and then the advice. Several lines with no advice are left as they end."""
+    is_ended = clause.endswith((".", "?", "!")) or ("\n" in clause and not advice)
+    advice = advice.strip(" ")
+    return f"{clause}{'' if is_ended else '.'}{' ' if advice[:1].strip() else ''}{advice}"
+
+
 class FiledgeError(Exception):
     """Anything that Filedge can explain to its user. It reads `place: "value" cause. advice`."""
 
@@ -73,9 +80,7 @@ class FiledgeError(Exception):
         return f"{place}: {self.finding}" if (place := str(self.place)) else self.finding
 
     def __str__(self) -> str:
-        stop = "" if self.cause.endswith((".", "?", "!")) or ("\n" in self.cause and not self.advice) else "."
-        gap = " " if self.advice and not self.advice.startswith("\n") else ""
-        return f"{self.summary}{stop}{gap}{self.advice}"
+        return sentences(self.summary, self.advice)
 
     def at(self, *, file: str | None = None, subject: str | None = None) -> Self:
         """The same error in a file, or inside a step or an aspect."""
@@ -112,18 +117,26 @@ class Problem(Struct, frozen=True, order=True):
     path: str
     line: int
     column: int
-    message: str
+    message: str  # the next two together
+    cause: str
+    advice: str
+
+    @classmethod
+    def at(cls, path: str, line: int, column: int, cause: str, advice: str = "") -> Self:
+        return cls(path, line, column, sentences(cause, advice), cause.removesuffix("."), advice.strip(" "))
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}: {self.message}"
 
 
 class DefinitionError(UsageError):
-    """Everything that is wrong with a YAML file, in the order of its lines."""
+    """Everything that is wrong with a YAML file, in the order of its lines. Its own parts are the first problem's."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(sorted(set(problems)))
-        super().__init__("\n".join(map(str, self.problems)))
+        first = self.problems[0]
+        super().__init__(first.cause, advice=first.advice)
+        self.place = Place(first.path, first.line)
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))

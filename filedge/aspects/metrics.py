@@ -28,7 +28,9 @@ class Metrics(Aspect):
 
     def flaws(self) -> Iterator[Flaw]:
         if self.file and not self.file.endswith(".prom"):
-            yield Flaw(("file",), "file must end in .prom. It is overwritten, and node_exporter reads no other.")
+            yield Flaw(
+                ("file",), "file must end in .prom", advice="It is overwritten, and node_exporter reads no other."
+            )
 
     def open(self, setting: Setting) -> TextFile:
         return TextFile(self, setting)

@@ -22,7 +22,9 @@ MANY = 40  # pipelines, past which reading their YAML on every core pays for sta
 def _secrets(path: str, text: str) -> Iterator[Problem]:
     for found in SECRET.finditer(text):
         line, column = text.count("\n", 0, found.start()) + 1, found.start() - text.rfind("\n", 0, found.start())
-        yield Problem(path, line, column, "this looks like a secret. Use env:NAME or secrets:/path, and change it.")
+        yield Problem.at(
+            path, line, column, "this looks like a secret", "Use env:NAME or secrets:/path, and change it."
+        )
 
 
 def check_workspace(root: Path, only: str | None, fixed: list[str] | None) -> Iterator[Problem]:
@@ -36,7 +38,7 @@ def check_workspace(root: Path, only: str | None, fixed: list[str] | None) -> It
     if not only and not registry.flaws:
         for path in sorted({*root.glob(f"pipelines/*/{CONFIG}")} - configs.keys()):
             if path.resolve() not in configs and not path.parent.name.startswith("."):
-                yield Problem(
+                yield Problem.at(
                     shown(path), 1, 1, "the registry does not list this pipeline, so `run --all` passes it over."
                 )
     chosen = [
@@ -67,8 +69,8 @@ def _check_pipeline(root: Path, fix: bool, entry: Entry) -> tuple[list[Problem],
     if (fresh := runbook(definition, entry, notes)) == notes:
         return problems, []
     if not fix:
-        message = f"it is {'out of date' if notes else 'missing'}. Run `filedge check --fix`."
-        return [*problems, Problem(shown(path), 1, 1, message)], []
+        cause = f"it is {'out of date' if notes else 'missing'}"
+        return [*problems, Problem.at(shown(path), 1, 1, cause, "Run `filedge check --fix`.")], []
     with environment_errors(shown(path)):
         write_atomically(path, fresh.encode(errors="surrogateescape"))
     return problems, [shown(path)]

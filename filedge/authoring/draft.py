@@ -143,7 +143,7 @@ class Draft(Struct, frozen=True, dict=True):
         flaws: list[Flaw] = []
         entry = build(Entry, {"folder": self.entry.folder, "id": self.entry.id, **values}, (), flaws)
         if flaws or entry is None:
-            raise UsageError(flaws[0].message)
+            raise flaws[0].error
         if entry.id == self.entry.id:
             return replace(self, entry=entry)
         old, new = Entry.usual(self.entry.id).model_dump(), Entry.usual(slug(entry.id)).model_dump()

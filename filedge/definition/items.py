@@ -106,9 +106,11 @@ class Column(Cell):
         if self.scale > self.precision and self.type == "decimal":
             yield Flaw(("scale",), f"scale {self.scale} is more than precision {self.precision}.")
         if self.required and self.optional:
-            yield Flaw(("optional",), "a required column cannot be optional. Remove one of the two.")
+            yield Flaw(("optional",), "a required column cannot be optional", advice="Remove one of the two.")
         if self.regex is not None and self.origin != "file_name":
-            yield Flaw(("regex",), "regex goes with `from: file_name`. To rewrite a cell, use a clean step.", True)
+            yield Flaw(
+                ("regex",), "regex goes with `from: file_name`", True, advice="To rewrite a cell, use a clean step."
+            )
         if both := {word.casefold() for word in self.true_values} & {word.casefold() for word in self.false_values}:
             yield Flaw(("false_values",), f"{quoted(min(both))} cannot be both true and false.")
 
@@ -176,7 +178,7 @@ class Item(Model):
         for name, column in self.columns.items():
             yield from (flaw.under("columns", name) for flaw in column.flaws())
             if clash := name_clash(name, taken):
-                yield Flaw(("columns", name), clash, at_name=True)
+                yield Flaw(("columns", name), clash.cause, at_name=True, advice=clash.advice)
             taken[name.casefold()] = name
             if column.origin == "parent" and self.path is None:
                 yield Flaw(("columns", name, "from"), "`from: parent` needs the item's `path`.")
@@ -193,16 +195,17 @@ class Item(Model):
         exact = [name for name, column in self.columns.items() if column.type in ("integer", "decimal")]
         for name in totals.sums:
             if name not in exact:
-                message = f"{quoted(name)} is not an integer or decimal column.{suggestion(name, exact)}"
-                yield Flaw(("totals", "sums", name), message, at_name=True)
+                cause = f"{quoted(name)} is not an integer or decimal column"
+                yield Flaw(("totals", "sums", name), cause, at_name=True, advice=suggestion(name, exact))
 
 
-def name_clash(name: str, taken: Mapping[str, str]) -> str | None:
+def name_clash(name: str, taken: Mapping[str, str]) -> Flaw | None:
     """Why a new column cannot have `name`. `taken` has the other names, by their folded case."""
+    advice = "Choose another name."
     if name.casefold() in PROVENANCE:
-        return f"{quoted(name)} is a column that Filedge adds. Choose another name."
+        return Flaw((), f"{quoted(name)} is a column that Filedge adds", advice=advice)
     if other := taken.get(name.casefold()):
-        return f"there is already a column {quoted(other)}, and databases ignore letter case. Choose another name."
+        return Flaw((), f"there is already a column {quoted(other)}, and databases ignore letter case", advice=advice)
     return None
 
 

@@ -16,7 +16,7 @@ from filedge.definition.options import AspectOptions, Authoring, Context, Fallib
 from filedge.definition.pipeline import VERSION, Definition, Exporter, binding_flaws
 from filedge.definition.planning import Plan, item_of, plan
 from filedge.definition.yaml.document import Document, Flaw, Key, parse_document, read_text
-from filedge.errors import UsageError, quoted, suggestion
+from filedge.errors import DefinitionError, UsageError, quoted, suggestion
 
 MAX_NESTING = 8
 Read = Callable[[str], str]
@@ -53,7 +53,9 @@ class Outline(Model):
 def version_flaws(data: Any, version: int) -> Iterator[Flaw]:
     found = data.get("version") if isinstance(data, dict) else None
     if type(found) is int and found != version:
-        yield Flaw(("version",), f"this release reads version {version}, not {found}. A later release may read it.")
+        yield Flaw(
+            ("version",), f"this release reads version {version}, not {found}", advice="A later release may read it."
+        )
 
 
 def load_definition(
@@ -102,8 +104,12 @@ def _resolved(section: str, declared: Mapping[str, F], context: Context, flaws: 
     for id, options in declared.items():
         try:
             resolved[id] = options.resolved(context)
+        except DefinitionError as error:
+            for each in error.problems:
+                cause = f"{each.path}:{each.line}:{each.column}: {each.cause}"
+                flaws.append(Flaw((section, id), cause, advice=each.advice))
         except UsageError as error:
-            flaws.extend(Flaw((section, id), line) for line in str(error).splitlines())
+            flaws.append(Flaw((section, id), error.summary, advice=error.advice))
     return resolved
 
 
@@ -175,7 +181,7 @@ def examine(
 def _unknown(what: str, named: Iterable[tuple[Key, str]], valid: Iterable[str], at_name: bool = False) -> list[Flaw]:
     known = dict.fromkeys(valid)
     return [
-        Flaw(key, f"there is no {what} {quoted(name)}.{suggestion(name, known)}", at_name)
+        Flaw(key, f"there is no {what} {quoted(name)}", at_name, advice=suggestion(name, known))
         for key, name in named
         if name not in known
     ]
@@ -187,7 +193,7 @@ def _source(data: Mapping[str, Any], kinds: Kinds, flaws: list[Flaw]) -> SourceO
         return build(kinds.sources[format], data, ("source",), flaws)
     if data:
         said = f"there is no format {quoted(format)}." if format else '"format" is missing.'
-        flaws.append(Flaw(("source", "format"), said + suggestion(format, kinds.sources)))
+        flaws.append(Flaw(("source", "format"), said, advice=suggestion(format, kinds.sources)))
     return None
 
 
@@ -210,7 +216,7 @@ def _kinded(what: str, data: Mapping[str, Any], models: Mapping[str, type[M]], f
         key, kind = (f"{what}s", id), id.partition(".")[0]
         if not re.fullmatch(r"[^.]+\.\S.*", id):
             hint = " There are no plugins here: a step is the unit of extension." if kind == "plugin" else ""
-            flaws.append(Flaw(key, f"{quoted(id)} is no {what} id. Write <kind>.<name>.{hint}", at_name=True))
+            flaws.append(Flaw(key, f"{quoted(id)} is no {what} id", advice=f"Write <kind>.<name>.{hint}", at_name=True))
         elif kind not in models:
             flaws.extend(_unknown(f"{what} kind", [(key, kind)], models, at_name=True))
         elif options := build(models[kind], raw, key, flaws):
@@ -254,7 +260,7 @@ def _nesting_flaws(
     inner = {**folders, **{("aspects", id): f"{each.location(root)}/" for id, each in aspects.items()}}
     for (_, outer), folder in folders.items():
         for key in (key for key, location in inner.items() if location.startswith((f"{folder}/", folder + os.sep))):
-            yield Flaw(key, f"{key[1]} would write inside the folder of {outer}. Give it one of its own.")
+            yield Flaw(key, f"{key[1]} would write inside the folder of {outer}", advice="Give it one of its own.")
 
 
 def _exporter_flaws(
@@ -270,8 +276,8 @@ def _exporter_flaws(
         if options.replaces:
             for step in planned.steps.values():
                 if step.item == exporter.item and step.effect.remembers:
-                    message = f"{step.id} drops the rows that earlier files had, and replace would then lose them."
-                    yield Flaw(("exporters", id, "mode"), f"{message} Give that dedupe `within: file`.")
+                    cause = f"{step.id} drops the rows that earlier files had, and replace would then lose them"
+                    yield Flaw(("exporters", id, "mode"), cause, advice="Give that dedupe `within: file`.")
 
 
 def _delivery_flaws(
@@ -284,8 +290,8 @@ def _delivery_flaws(
     served = {exporters[id].item if id in exporters else item_of(id, None) for id in written}
     for name in names:
         if name not in served:
-            message = f"no exporter delivers {quoted(name)}. Add one under exporters, such as duckdb.{name}."
-            yield Flaw(("items", name), message, at_name=True)
+            advice = f"Add one under exporters, such as duckdb.{name}."
+            yield Flaw(("items", name), f"no exporter delivers {quoted(name)}", at_name=True, advice=advice)
     taken: dict[tuple[str, str], str] = {}
     places: dict[str, Exporter] = {}
     for id, exporter in exporters.items():
@@ -295,4 +301,6 @@ def _delivery_flaws(
             other, neighbour = taken.setdefault(place, id), places.setdefault(location, exporter)
             if other != id or type(neighbour.options) is not type(exporter.options):
                 other = neighbour.id if other == id else other
-                yield Flaw(("exporters", id), f"{other} already delivers there. Give {id} a place of its own.")
+                yield Flaw(
+                    ("exporters", id), f"{other} already delivers there", advice=f"Give {id} a place of its own."
+                )

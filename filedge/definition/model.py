@@ -101,16 +101,16 @@ def _flaw(model: type[BaseModel], detail: Any, parent: Key) -> Flaw:
     name = next((part for part in reversed(key) if isinstance(part, str)), "the file")
     if kind == "extra_forbidden":
         valid = _keys_at(model, detail["loc"][:-1])
-        return Flaw(key, f"unknown key {quoted(name)}.{suggestion(name, valid)}", at_name=True)
+        return Flaw(key, f"unknown key {quoted(name)}", advice=suggestion(name, valid), at_name=True)
     if kind == "missing":
         return Flaw(key, f"{quoted(name)} is missing.")
     if kind == "literal_error":
         choices = re.findall(r"'([^']*)'", detail["ctx"]["expected"])
-        return Flaw(key, f"{name} cannot be {quoted(value)}.{suggestion(value, choices)}")
+        return Flaw(key, f"{name} cannot be {quoted(value)}", advice=suggestion(value, choices))
     if kind in _EXPECTED:
         # The value is not repeated: it may be a secret that was pasted in the wrong place.
         hint = " Put it in quotes." if kind == "string_type" and isinstance(value, bool) else ""
-        return Flaw(key, f"{name} must be {_EXPECTED[kind]}.{hint}")
+        return Flaw(key, f"{name} must be {_EXPECTED[kind]}", advice=hint)
     said = re.sub(r"^(Value error,|Input|String|Tuple|Dictionary|Value) ", "", detail["msg"]).replace("should", "must")
     return Flaw(key, f"{name} {said.partition(' after validation')[0]}.", at_name="[key]" in detail["loc"])
 

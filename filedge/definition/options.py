@@ -144,7 +144,7 @@ class StepOptions(Fallible):
 def unknown_columns(named: Iterable[tuple[Key, str]], columns: Mapping[str, Column]) -> Iterator[Flaw]:
     for key, name in named:
         if name not in columns:
-            yield Flaw(key, f"there is no column {quoted(name)} here.{suggestion(name, columns)}", at_name=True)
+            yield Flaw(key, f"there is no column {quoted(name)} here", advice=suggestion(name, columns), at_name=True)
 
 
 class AspectOptions(Fallible):

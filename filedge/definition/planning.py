@@ -36,7 +36,9 @@ def plan(
             continue
         added = f"validate.{item}"
         if added in options:
-            flaws.append(Flaw(("steps", added), f"{added} is the id of {item}'s own validate step. Rename this one."))
+            flaws.append(
+                Flaw(("steps", added), f"{added} is the id of {item}'s own validate step", advice="Rename this one.")
+            )
             continue
         requires |= _edges_of_validate(added, own, Graph(dict(requires)))
         options[added], owner[added] = strict, item
@@ -81,7 +83,7 @@ def _step_flaws(step: Step) -> Iterator[Flaw]:
     taken = {name.casefold(): name for name in step.columns} if step.effect.adds else {}
     for name in step.effect.adds:
         if clash := name_clash(name, taken):
-            yield Flaw((), clash)
+            yield clash
         taken[name.casefold()] = name
 
 
@@ -93,12 +95,14 @@ def _join_flaws(graph: Graph, steps: list[Step]) -> Iterator[Flaw]:
         for validate in typing:
             if step.options.prepares_text and step.id not in graph.ancestors[validate.id]:
                 cause = f"{step.id} works on text, so it must come before {validate.id}"
-                yield Flaw(("steps", step.id), f"{cause}. Have {validate.id} require it.")
+                yield Flaw(("steps", step.id), cause, advice=f"Have {validate.id} require it.")
             elif step.effect.writes and not graph.ordered(step.id, validate.id):
                 clashes.setdefault(validate.id, f"write {quoted(min(step.effect.writes))}")
         yield from _lost_row_flaws(graph, step, grouping, typing)
         for id, what in clashes.items():
-            yield Flaw(("steps", step.id), f"{id} and {step.id} both {what}. Have one of them require the other.")
+            yield Flaw(
+                ("steps", step.id), f"{id} and {step.id} both {what}", advice="Have one of them require the other."
+            )
 
 
 def _clashes(graph: Graph, steps: list[Step]) -> Iterator[tuple[Step, dict[str, str]]]:
@@ -129,8 +133,8 @@ def _lost_row_flaws(graph: Graph, step: Step, grouping: list[Step], typing: list
     rejecting = [each for each in typing if each.options.recover_on_failure]
     for picker, other in product(pickers, rejecting):
         if not graph.ordered(other.id, picker.id) and not graph.ordered(other.id, step.id):
-            message = (
+            cause = (
                 f"{step.id} keeps only the first row of each key, which {other.id} may reject, and the "
-                f"valid rows of that key would be lost. Have it require {other.id} too."
+                "valid rows of that key would be lost"
             )
-            yield Flaw(("steps", step.id), message)
+            yield Flaw(("steps", step.id), cause, advice=f"Have it require {other.id} too.")

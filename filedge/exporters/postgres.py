@@ -219,10 +219,12 @@ class Postgres(TableExporter):
         for name in (table, *columns):
             if len(name.encode()) > MOST_NAME_BYTES:
                 yield Flaw(
-                    (), f"PostgreSQL would cut {quoted(name)} to {MOST_NAME_BYTES} bytes. Give it a shorter name."
+                    (),
+                    f"PostgreSQL would cut {quoted(name)} to {MOST_NAME_BYTES} bytes",
+                    advice="Give it a shorter name.",
                 )
         for name in {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"} & columns.keys():
-            yield Flaw((), f"PostgreSQL keeps the name {name} for itself. Give the column another.")
+            yield Flaw((), f"PostgreSQL keeps the name {name} for itself", advice="Give the column another.")
         if len(columns) > MOST_COLUMNS:
             yield Flaw((), f"PostgreSQL has room for {MOST_COLUMNS:,} columns, not {len(columns):,}.")
 

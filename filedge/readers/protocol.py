@@ -169,7 +169,7 @@ class Format(SourceOptions):
                 yield Flaw(key, "say which cell is meant, with source, position, or start and width.")
         for key in used:
             if key[-1] not in self.understands:
-                yield Flaw(key, f"{key[-1]} means nothing for format {self.format}. Remove it.", at_name=True)
+                yield Flaw(key, f"{key[-1]} means nothing for format {self.format}", advice="Remove it.", at_name=True)
 
 
 def read_columns(item: Item) -> dict[str, Column]:

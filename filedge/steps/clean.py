@@ -66,7 +66,12 @@ class Clean(Step):
         for name, rule in self.columns.items():
             for pattern, replacement in rule.regex.items():
                 if r"\C" in pattern.replace(r"\\", ""):
-                    yield Flaw(("columns", name, "regex", pattern), r"\C would cut characters in two. Use a dot.", True)
+                    yield Flaw(
+                        ("columns", name, "regex", pattern),
+                        "\\C would cut characters in two",
+                        True,
+                        advice="Use a dot.",
+                    )
                 try:
                     pc.replace_substring_regex(pa.array([""]), pattern, replacement)
                 except pa.ArrowInvalid as error:

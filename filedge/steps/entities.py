@@ -46,8 +46,8 @@ class Entities(Step):
             yield from unknown_columns(named, columns)
             for name, other in entity.relations.items():
                 if other not in self.entities:
-                    message = f"this step has no entity {quoted(other)}.{suggestion(other, self.entities)}"
-                    yield Flaw(("entities", type, "relations", name), message)
+                    cause = f"this step has no entity {quoted(other)}"
+                    yield Flaw(("entities", type, "relations", name), cause, advice=suggestion(other, self.entities))
 
     def run(self, rows: Rows) -> Verdict:
         places, parts = [], []

@@ -85,7 +85,10 @@ class Pipeline(Nesting):
         )
 
     def _told(self, flaws: list[Flaw]) -> Iterator[Flaw]:
-        return (Flaw((), f"in {self.file or self.pipeline}, {flaw.key[1]}: {flaw.message}") for flaw in flaws)
+        return (
+            Flaw((), f"in {self.file or self.pipeline}, {flaw.key[1]}: {flaw.cause}", advice=flaw.advice)
+            for flaw in flaws
+        )
 
     def flaws(self, columns: Columns) -> Iterator[Flaw]:
         flaws: list[Flaw] = []

@@ -44,7 +44,7 @@ class Script(Scripted, Step):
         yield from self.script_flaws()
         yield from unknown_columns(((("changes", at), name) for at, name in enumerate(self.changes)), columns)
         if {ROW, ERROR} & {*columns, *self.adds}:
-            yield Flaw((), f"{ROW} and {ERROR} mean something to scripts. Give the column another name.")
+            yield Flaw((), f"{ROW} and {ERROR} mean something to scripts", advice="Give the column another name.")
 
     def call(self, rows: Rows, table: pa.Table) -> Mapping[str, Array]:
         """The script's answer to some rows, by column. Raises ScriptFailed."""

@@ -36,7 +36,7 @@ class Sql(Step):
         if not self.columns and not self.where:
             yield Flaw((), "a sql step needs columns, where, or both.")
         for flaw in unknown_columns(((("columns", name), name) for name in self.columns), {**columns, **self.adds}):
-            yield Flaw(flaw.key, f"{flaw.message} A new one needs its type under adds.", at_name=True)
+            yield Flaw(flaw.key, flaw.cause, at_name=True, advice=f"{flaw.advice} A new one needs its type under adds.")
         for name in self.adds.keys() - self.columns.keys():
             yield Flaw(("adds", name), f"{name} has no expression under columns.", at_name=True)
 

@@ -135,9 +135,9 @@ def _entry_flaws(root: Path, entries: Mapping[int, Entry], coming: Path | None) 
         for key, (value, rule) in shared.items():
             if (other := first.setdefault((key, value), entry)) is not entry:
                 yield Flaw(
-                    ("pipelines", at, key), f"{other.id} already has {key} {quoted(getattr(entry, key))}. {rule}"
+                    ("pipelines", at, key), f"{other.id} already has {key} {quoted(getattr(entry, key))}", advice=rule
                 )
         if config != coming and not config.is_file():
             lack = f"has no {CONFIG}" if config.parent.is_dir() else "does not exist"
-            message = f"folder {quoted(entry.folder)} {lack}. Restore it, or remove this entry."
-            yield Flaw(("pipelines", at, "folder"), message)
+            advice = "Restore it, or remove this entry."
+            yield Flaw(("pipelines", at, "folder"), f"folder {quoted(entry.folder)} {lack}", advice=advice)

@@ -91,8 +91,10 @@ def rename_column(draft: Draft, column_id: ColumnKey, name: str) -> Draft:
     if name == column_id[1]:
         return draft
     others = {each.casefold(): each for each in draft.columns_of(column_id[0]) if each != column_id[1]}
-    if clash := name_clash(name, others) if name.strip() else "a column needs a name.":
-        raise UsageError(clash)
+    if not name.strip():
+        raise UsageError("a column needs a name")
+    if clash := name_clash(name, others):
+        raise clash.error
     options = draft.column(column_id)
     by_name = draft.get("source", "header") is not False and options.get("from") != "file_name"
     if by_name and not options.keys() & {"source", "position", "start"}:

@@ -39,7 +39,7 @@ def value_of(field: FormField, text: str) -> Any:
             return parse_document(f"{{{text}}}" if ": " in text and text[0] not in "{[" else text, field.key).data
         except DefinitionError as error:
             raise UsageError(
-                f"{error.problems[0].message} Write it as name: value, name: value", subject=field.key
+                error.cause, subject=field.key, advice=f"{error.advice} Write it as name: value, name: value."
             ) from None
     if field.kind == "number" and re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", text):
         return float(text) if "." in text else int(text)
@@ -50,5 +50,5 @@ def refusing_new_flaws(before: Draft, after: Draft, key: Key) -> Draft:
     """`after`, unless something is wrong at `key` that was not wrong before, or is missing there."""
     for flaw in after.flaws:
         if flaw.key[: len(key)] == key and flaw not in before.flaws:
-            raise UsageError(flaw.message)
+            raise flaw.error
     return after

@@ -44,7 +44,7 @@ def source_model(source: Mapping[str, Any]) -> Format:
     flaws: list[Flaw] = []
     model = build(KINDS.sources[format], source, (), flaws)
     if flaws:
-        raise UsageError(flaws[0].message)
+        raise flaws[0].error
     return cast(Format, model)
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from msgspec import Struct
+from msgspec.structs import replace
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from filedge.errors import DefinitionError, Problem, UsageError, quoted
+from filedge.errors import DefinitionError, Problem, UsageError, quoted, sentences
 
 MAX_BYTES = 2 << 20
 MAX_DEPTH = 32
@@ -24,11 +25,21 @@ class Flaw(Struct, frozen=True):
     """Something wrong at a key. It is reported at the key's value, or with `at_name` at the key itself."""
 
     key: Key
-    message: str
+    cause: str
     at_name: bool = False
+    advice: str = ""
+
+    @property
+    def message(self) -> str:
+        return sentences(self.cause, self.advice)
+
+    @property
+    def error(self) -> UsageError:
+        """For where there is no file to point into."""
+        return UsageError(self.cause, advice=self.advice)
 
     def under(self, *parents: str | int) -> "Flaw":
-        return Flaw((*parents, *self.key), self.message, self.at_name)
+        return replace(self, key=(*parents, *self.key))
 
 
 class Fraction(float):
@@ -53,7 +64,7 @@ class Document(Struct, frozen=True):
         node = self.values.get(key)
         if flaw.at_name or key != flaw.key or isinstance(node, MappingNode) or (node and node.value == ""):
             node = self.names.get(key, node)
-        return _problem(self.path, node.start_mark if node else None, flaw.message)
+        return _problem(self.path, node.start_mark if node else None, flaw.cause, flaw.advice)
 
     def refuse(self, flaws: Iterable[Flaw]) -> None:
         """Raise all of `flaws` at once, if there are any."""
@@ -74,7 +85,7 @@ def read_text(path: Path, shown_as: str) -> str:
         raise UsageError(str(error.strerror), subject=shown_as) from error
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
-        raise DefinitionError([Problem(shown_as, line, 1, "this is not UTF-8 text. Save it as UTF-8.")]) from error
+        raise DefinitionError([Problem.at(shown_as, line, 1, "this is not UTF-8 text", "Save it as UTF-8.")]) from error
     if len(text.encode()) > MAX_BYTES:
         raise DefinitionError(
             [_problem(shown_as, None, f"the file is larger than the limit of {MAX_BYTES >> 20} MiB.")]
@@ -93,11 +104,11 @@ def parse_document(text: str, path: str) -> Document:
         cause = " ".join(filter(None, [error.context, error.problem]))
         hint = " Indent with spaces, not tabs." if "'\\t'" in cause else ""
         hint += " A colon has a no-break space after it; type a plain one." if ":\u00a0" in text else ""
-        raise DefinitionError([_problem(path, error.problem_mark, f"not valid YAML: {cause}.{hint}")]) from error
+        raise DefinitionError([_problem(path, error.problem_mark, f"not valid YAML: {cause}.", hint)]) from error
     except (YAMLError, AssertionError, ValueError) as error:
         line = text[: getattr(error, "position", 0)].count("\n") + 1
         cause = str(error).partition("\n")[0]
-        raise DefinitionError([Problem(path, line, 1, f"not valid YAML: {cause}.")]) from error
+        raise DefinitionError([Problem.at(path, line, 1, f"not valid YAML: {cause}.")]) from error
     walk = _Walk(path)
     data = None if root is None else walk.value(root, ())
     if walk.problems:
@@ -108,8 +119,9 @@ def parse_document(text: str, path: str) -> Document:
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels."
 
 
-def _problem(path: str, mark: Any, message: str) -> Problem:
-    return Problem(path, mark.line + 1, mark.column + 1, message) if mark else Problem(path, 1, 1, message)
+def _problem(path: str, mark: Any, cause: str, advice: str = "") -> Problem:
+    line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+    return Problem.at(path, line, column, cause, advice)
 
 
 class _Walk:

@@ -57,7 +57,7 @@ class TableExporter(Exporter):
                 ("sequence_by",), f"sequence_by is {sequence.type}, and must be one of: {', '.join(_SEQUENCES)}."
             )
         if table.lower().startswith("_filedge"):
-            yield Flaw((), "tables whose names start with _filedge are Filedge's own. Change dest_table.")
+            yield Flaw((), "tables whose names start with _filedge are Filedge's own", advice="Change dest_table.")
 
     def binding_flaws(self, columns: Columns) -> Iterator[Flaw]:
         if self.delete_when and (complaint := sql.complaint(self.delete_when, columns, condition=True)):

@@ -47,7 +47,7 @@ class TableFormat(Format):
         yield from super().flaws(item)
         for key, cell in cells_of(item):
             if not self.header and cell.source is not None and cell.position is None:
-                yield Flaw((*key, "source"), "a file with no header has no names. Use position.", at_name=True)
+                yield Flaw((*key, "source"), "a file with no header has no names", advice="Use position.", at_name=True)
 
 
 class Grid(Struct, frozen=True):
