@@ -21,11 +21,11 @@ demo: $(BIN)/filedge
 	$(BIN)/filedge status --pipeline orders
 
 test: install
-	$(BIN)/pytest --quiet --numprocesses auto -m "not long"
+	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal -m "not long"
 
 # The sweeps: a kill at every point of a commit, clusters, and the larger property tests.
 test-long: install
-	$(BIN)/pytest --quiet --numprocesses auto -m long
+	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal -m long
 
 # The tests again, with each dependency at the lowest version that pyproject.toml admits.
 test-lowest: install

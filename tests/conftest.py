@@ -1,3 +1,4 @@
+import gc
 import os
 from unittest import mock
 
@@ -29,6 +30,12 @@ def any_audit(request, space):
     if request.param == "postgres":
         space.audit_in_postgres()
     return request.param
+
+
+def pytest_collection_finish():
+    # As the command does. Going over the libraries' objects again and again is a good part of a short test.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
 
 
 def pytest_sessionfinish():

@@ -78,6 +78,7 @@ def test_a_python_script_may_print_and_raise_any_text(space, monkeypatch):
     assert "Łódź | script:3: ValueError: Žilina" in said
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("end", ["timeout", "exit", "kill"])
 def test_a_scripts_own_child_ends_with_it(space, end):
     """The child holds a connection, which closes when it ends."""

@@ -40,6 +40,7 @@ aspect = st.tuples(
 row = st.tuples(st.sampled_from("123456x"), st.sampled_from(["1", "2.50", '"3,5"', ""]), st.sampled_from("ab"))
 
 
+@pytest.mark.long
 @settings(max_examples=20)
 @given(
     st.lists(aspect, min_size=1, max_size=4), st.lists(st.lists(row, max_size=7), min_size=1, max_size=3), st.booleans()

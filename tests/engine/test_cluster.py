@@ -80,6 +80,7 @@ def test_the_result_is_that_of_a_local_run(space, dask):
     assert PASSWORD not in (dask.folder / "log").read_text()
 
 
+@pytest.mark.long
 def test_workers_and_the_client_are_killed_at_random(space, dask):
     files, draw = 45, random.Random(3)
     expected, _ = locally(files=files)
@@ -127,6 +128,7 @@ def test_every_task_runs_twice_at_once(space, monkeypatch):
     assert outcome(space) == expected
 
 
+@pytest.mark.long
 def test_a_setup_that_cannot_work_is_refused_before_any_work(space, dask, monkeypatch, tmp_path):
     def refusal(code=2):
         said = space.filedge("run", "--scheduler", dask.address, expect=code).output
@@ -157,6 +159,7 @@ def test_a_setup_that_cannot_work_is_refused_before_any_work(space, dask, monkey
     assert "and this machine Filedge 99" in refusal()
 
 
+@pytest.mark.long
 def test_a_scheduler_that_is_not_there_or_dies(space, dask, monkeypatch):
     monkeypatch.setattr(client, "CONNECT_SECONDS", 0.3)
     prepare(space, 30)

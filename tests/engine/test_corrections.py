@@ -69,6 +69,7 @@ def test_undo_is_refused_while_a_file_that_needs_rows_back_is_gone(overlapping):
     assert owners(space) == "cbbcd"
 
 
+@pytest.mark.long
 def test_a_kill_at_each_point_of_an_undo_is_finished_by_the_next_run(space, any_audit):
     for point in itertools.count(1, 2):
         with fresh_space() as own:

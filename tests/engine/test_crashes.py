@@ -38,6 +38,7 @@ def assert_exactly_right(space, kinds=LOCAL):
     assert not [*space.root.rglob("*.staged"), *space.root.rglob("*.spool")]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kinds", [LOCAL, SERVED, ["nats"], ["postgres"]], ids="+".join)
 def test_a_kill_at_each_point_of_the_commit(space, kinds):
     for point in itertools.count(1):
@@ -69,6 +70,7 @@ def crash_between_destinations(space):
     assert len({len(space.rows(kind)) for kind in LOCAL}) == 2
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("point", range(1, 5))
 def test_a_second_kill_while_recovering(space, point):
     crash_between_destinations(space)
@@ -102,6 +104,7 @@ def test_a_second_run_says_that_the_pipeline_is_locked(space, any_audit):
         assert "another run of t holds the lock" in space.filedge("run", expect=3).output
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("most", [0, 2_000, 40_000, 150_000, 400_000, 900_000])
 def test_a_full_disk(space, most):
     space.define({"k": "integer", "v": "string"}, STEPS, to=LOCAL)

@@ -2,6 +2,7 @@
 
 from unittest import mock
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -109,6 +110,7 @@ def reference(steps, rows, dedupe_index):
     return found, len(file.rejected), len(rows) - len(delivered) - len(file.rejected)
 
 
+@pytest.mark.long
 @settings(max_examples=max(200, settings().max_examples))
 @given(graphs(), FILES, st.sampled_from([24, 80, 1 << 20]), st.booleans())
 def test_the_engine_agrees_with_the_reference(steps, files, chunk, grouped):

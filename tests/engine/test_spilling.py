@@ -25,6 +25,7 @@ rank = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.long
 @settings(max_examples=30)
 @given(st.lists(row, min_size=3, max_size=40), rank, st.sampled_from(["", "before", "after"]), st.booleans())
 def test_a_file_that_is_ranked_on_disk_gives_the_same_rows_and_audit(rows, options, dedupe, checks):

@@ -51,6 +51,7 @@ def test_a_row_that_the_server_cannot_take_fails_its_file_alone(space, kind, cel
     assert space.keys(kind) == [2]
 
 
+@pytest.mark.long
 def test_a_kill_in_mid_window_doubles_no_message_after_the_duplicate_window(space):
     server = shared(Nats)
     server.do(lambda js: js.add_stream(name=space.stream, subjects=[f"{space.stream}.t"], duplicate_window=0.1))
@@ -90,6 +91,7 @@ def test_a_grown_file_publishes_its_new_lines_alone_and_is_not_undone(space):
     assert "under other columns or steps" in space.filedge("reload", "a.csv", "--reason", "x", expect=1).output
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["postgres", "nats", "audit"])
 def test_a_server_that_dies_in_mid_load_is_exit_3_and_the_next_run_completes(space, kind, monkeypatch):
     monkeypatch.setattr(jetstream, "SECONDS", 1)

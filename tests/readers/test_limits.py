@@ -26,6 +26,7 @@ TOO_BIG = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", TOO_BIG)
 def test_it_is_refused_under_a_memory_cap(space, name):
     format, content, message = TOO_BIG[name]

@@ -125,6 +125,7 @@ def test_a_bucket_that_is_not_there(bucket):
     assert (f"{bucket.uri}x" in said, PASSWORD in said) == (True, False)
 
 
+@pytest.mark.long
 def test_listing_is_paged_and_a_known_object_is_not_downloaded_again(s3, proxy):
     s3.store.pipe({f"{s3.name}/in/{at:04}.txt.not": b"" for at in range(1_010)})
     for name in ("z.csv", "z?#%41.csv"):
@@ -163,6 +164,7 @@ def test_throttling_is_retried(s3, proxy):
     assert (s3.keys(), {"GET", "PUT"} <= throttled) == ([1], True)
 
 
+@pytest.mark.long
 def test_a_kill_at_any_point_shows_no_half_upload_and_the_next_run_completes(s3):
     space = s3.define()
     for point in itertools.count(2, 2):
