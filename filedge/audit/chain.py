@@ -22,7 +22,7 @@ class ChainCheck:
     def __init__(self, audit: Audit) -> None:
         self.audit = audit
         self.digests: dict[int, str] = {}  # each event's, by number
-        # What the sound events say: each hash's state and record, and each definition's digest.
+        # What the intact events say: each hash's state and record, and each definition's digest.
         self._files: dict[str, tuple[str, dict[str, Any]]] = {}
         self._definitions: dict[str, str] = {}
         self.faults = [*self._check_events(), *self._check_definitions(), *self._check_loads()]

@@ -235,10 +235,12 @@ def _plannable(
     for cycle in graph.cycles():
         flaws.append(Flaw(("steps", cycle[0], "requires"), f"these steps require each other: {' -> '.join(cycle)}."))
         broken.update(item_of(id, steps[id].item) for id in cycle)
-    sound = {id: step for id, step in steps.items() if item_of(id, step.item) in items.keys() - broken}
-    while loose := {item_of(id, step.item) for id, step in sound.items() if any(n not in sound for n in step.requires)}:
-        sound = {id: step for id, step in sound.items() if item_of(id, step.item) not in loose}
-    return sound
+    usable = {id: step for id, step in steps.items() if item_of(id, step.item) in items.keys() - broken}
+    while loose := {
+        item_of(id, step.item) for id, step in usable.items() if any(n not in usable for n in step.requires)
+    }:
+        usable = {id: step for id, step in usable.items() if item_of(id, step.item) not in loose}
+    return usable
 
 
 def _aspect_flaws(aspects: Mapping[str, AspectOptions], steps: list[str]) -> Iterator[Flaw]:

@@ -26,5 +26,5 @@ def check_cells(count: int, line: int | None) -> None:
 def check_ratio(unpacked: int, packed: int) -> None:
     if unpacked > max(RATIO_APPLIES_PAST, MAX_RATIO * packed):
         raise DataError(
-            f"it unpacks to more than the limit of {MAX_RATIO} times its size", advice="If it is sound, unpack it."
+            f"it unpacks to more than the limit of {MAX_RATIO} times its size", advice="If you trust it, unpack it."
         )

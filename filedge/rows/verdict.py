@@ -47,5 +47,5 @@ class Verdict(Struct, frozen=True):
     order: Ints | None = None
     # Of columns written as text, the cells that the step made from numbers. The file's spelling does not apply to them.
     native: Mapping[str, Mask] = {}
-    keys: Keys | None = None  # rows with equal keys are duplicates; the next join picks the survivor
+    keys: Keys | None = None  # rows with equal keys are duplicates; the next join picks the one to keep
     assertions: Assertions | None = None

@@ -1,4 +1,4 @@
-"""`dedupe`: give each row a key. The join that follows picks the survivors."""
+"""`dedupe`: give each row a key. The join that follows picks the rows to keep."""
 
 from __future__ import annotations
 
