@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 import pytest
 
+import filedge
 from filedge.authoring.new_draft import open_draft
 from filedge.authoring.saving import changes
 from filedge.cli.main import cli
@@ -42,9 +43,35 @@ def test_the_reference_is_up_to_date():
 
 
 def test_the_python_examples_run(example, capsys):
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL):
-        exec(code, {})
-    assert capsys.readouterr().out.endswith("\n79 []\n")
+    exec("\n".join(text for _, text in blocks(ROOT / "docs/python.md")), {})
+    printed = capsys.readouterr().out
+    assert "\n79 []\n" in printed
+    assert "\norders_2031-03-14.csv committed " in printed
+    assert "\nSettle_2031-03-14.csv\nthe header" in printed
+    assert "\nSettle_2031-03-17.csv 2" in printed
+
+
+def test_the_python_page_has_every_function():
+    page = (ROOT / "docs/python.md").read_text()
+    assert [name for name in filedge.__all__ if name.islower() and not re.search(rf"[`.]{name}\b", page)] == [
+        "__version__"
+    ]
+
+
+def test_the_architecture_page_has_every_folder_and_names_no_missing_file():
+    page, package = (ROOT / "docs/architecture.md").read_text(), ROOT / "filedge"
+    folders = [each.parent for each in package.glob("**/__init__.py") if each.parent != package]
+    assert [f.name for f in folders if f.parent.name in ("filedge", "engine") and f"`{f.name}/`" not in page] == []
+    assert [f.name for f in folders if len(list(f.glob("[a-z]*.py"))) > 16] == []
+    paths = re.findall(r"`(\w+/[\w/]+\.py)`", page)
+    assert [each for each in paths if not ((package / each).exists() or (ROOT / each).exists())] == []
+    assert len(paths) > 20
+
+
+def test_only_the_audit_folder_has_sql_against_the_audit_db():
+    asking = re.compile(r"\baudit\.(query|insert|among|many|database)\b|\bloads\.select\(")
+    modules = [each for each in ROOT.glob("filedge/**/*.py") if asking.search(re.sub("from .*", "", each.read_text()))]
+    assert {each.relative_to(ROOT).parts[1] for each in modules} == {"audit"}
 
 
 def test_links_lead_somewhere():
