@@ -39,6 +39,7 @@ OTHERS = {
     "python": ({"script": "def transform(table):\n    return table\n"}, (LARGE, MANY)),
     "bash": ({"script": "cat"}, (MEDIUM, MANY)),
     "nodejs": ({"script": "function transform(row) { return row }"}, (MEDIUM, MANY)),
+    "rhai": ({"script": "fn transform(row) { row }"}, (MEDIUM, MANY)),
     "entities": ({"entities": {"customer": {"key": "customer_id", "attributes": ["country"]}}}, (MEDIUM, MANY)),
     "pipeline": ({"file": "inner.yaml"}, (LARGE,)),
 }
