@@ -49,7 +49,7 @@ def new_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draft:
     draft = blank_draft(root, sample, author_options)
     item = safe_name(author_options.dest_table or draft.entry.id, fallback="data")
     try:
-        found = infer(sample, draft.get("source"), item)
+        found = infer(sample, draft.get("source"), item, decimal_mark=author_options.decimal_mark)
     except DataError as error:
         raise error.at(file=sample.name) from error
     draft = draft.with_inference(found, list(author_options.exporters or ["duckdb"]))

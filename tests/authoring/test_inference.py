@@ -219,3 +219,11 @@ def test_fixed_width_is_cut_at_its_gaps(space, header):
 def test_a_last_row_that_looks_like_years_is_a_row(space):
     sample = space.land("t.csv", "name,city,zip\nann,rome,1\nbo,oslo,2\ncy,bern,7\n2030,2031,2032\n", ".")
     assert [column["name"] for column in space.json("author", sample, "--yes")["columns"]] == ["name", "city", "zip"]
+
+
+def test_a_stated_decimal_comma_holds_in_a_comma_separated_file_and_in_the_next(space):
+    sample = space.land("w.csv", 'name,weight,price\na,"1,234",3\nb,"2,500",4\nc,"1,001",5\n', ".")
+    space.filedge("author", sample, "--yes", "--decimal-mark", "comma", expect=0)
+    assert "1.234" in space.filedge("preview", sample, expect=0).output
+    later = space.land("later.csv", 'name,weight,price\na,"1,234","1,500"\n', ".")
+    assert "1500" not in space.filedge("preview", later).output

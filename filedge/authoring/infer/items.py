@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -52,13 +52,19 @@ def item_models(items: Mapping[str, Any]) -> dict[str, Item]:
     return {name: Item.model_validate(item) for name, item in items.items()}
 
 
-def infer(path: Path, source: Mapping[str, Any], own_name: str, structure: SniffedStructure | None = None) -> Inference:
-    """`source` has the format, and what else the user has said of the file. `own_name` is for its main item."""
+def infer(
+    path: Path,
+    source: Mapping[str, Any],
+    own_name: str,
+    structure: SniffedStructure | None = None,
+    decimal_mark: str | None = None,
+) -> Inference:
+    """`source` and `decimal_mark` are what the user has said of the file. `own_name` is for its main item."""
     structure = structure or structure_of(path, source_model(source))
     source = {**source, **structure.source}
     items = _safely_named(structure, own_name)
     sample = read_sample(path, source_model(source), item_models(items))
-    guesses = _settle_by_siblings(_guess_columns(items, sample), sample.metadata.presumes_point)
+    guesses = _settle_by_siblings(_guess_columns(items, sample), sample.metadata.presumes_point, decimal_mark)
     for (name, column), found in guesses.items():
         items[name]["columns"][column] |= {"type": "string", **found.options}
     notes = (*structure.notes, *propose_totals(items, sample), *_unread_notes(sample))
@@ -124,14 +130,17 @@ class _Proof(Struct, frozen=True):
     guess: Guess
 
 
-def _settle_by_siblings(guesses: dict[ColumnKey, Guess], presumes_point: bool) -> dict[ColumnKey, Guess]:
+def _settle_by_siblings(
+    guesses: dict[ColumnKey, Guess], presumes_point: bool, stated_mark: str | None
+) -> dict[ColumnKey, Guess]:
     """A file has one decimal mark and one date order, so a column that proves them speaks for the others."""
     marks, orders = _proofs(guesses, (".", ",")), _proofs(guesses, ("dmy", "mdy"))
+    files_marks = list(marks) or ([stated_mark] if stated_mark else [])
     settled = {}
     for key, found in guesses.items():
         found = _with_date_order(found, orders)
-        found = _with_decimal_mark(found, marks, presumes_point)
-        settled[key] = replace(found, options=_declaring_mark(found, marks, presumes_point))
+        found = _with_decimal_mark(found, marks, presumes_point and stated_mark != ",")
+        settled[key] = replace(found, options=_declaring_mark(found, files_marks, presumes_point))
     return settled
 
 
@@ -169,11 +178,11 @@ def _with_decimal_mark(found: Guess, marks: Mapping[str, _Proof], presumes_point
     return found
 
 
-def _declaring_mark(found: Guess, marks: Mapping[str, _Proof], presumes_point: bool) -> dict[str, Any]:
+def _declaring_mark(found: Guess, marks: Sequence[str], presumes_point: bool) -> dict[str, Any]:
     """A column's options, with the file's decimal mark where pipeline.yaml should state it."""
     options = dict(found.options)
     if options.get("type") in NUMBERS and len(marks) == 1 and not found.question:
-        options.setdefault("decimal_mark", next(iter(marks)))
+        options.setdefault("decimal_mark", marks[0])
     if presumes_point and options.get("decimal_mark") == ".":
         # Left unsaid, a later file with semicolons and 1,234 raises a question instead of being misread.
         del options["decimal_mark"]
