@@ -6,8 +6,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from filedge.authoring.draft import Draft
 from filedge.authoring.new_draft import AuthorOptions, new_draft, open_draft
+from filedge.authoring.preview import Previewer
 from filedge.authoring.saving import Change, save
 from filedge.definition.items import Column
 from filedge.engine.pipeline import PathLike, naming, workspace_root
@@ -41,6 +44,8 @@ def author(
         raise UsageError("--yes needs a sample file, or --pipeline ID to bring a runbook up to date")
     if questions := list(_questions(draft)):
         raise UsageError("\n".join(["The sample leaves this open, so nothing was written:", *questions]))
+    if path and (preview := Previewer().preview(draft)).fails:
+        draft = replace(draft, notes=(*draft.notes, preview.verdict()[0]))
     return authored(draft, save(draft))
 
 

@@ -59,6 +59,10 @@ class Preview(Struct):
     held_back: Sequence[str] = ()  # steps that run scripts, and were not run
     _profiles: dict[ColumnKey, Profile] = {}
 
+    @property
+    def fails(self) -> bool:
+        return bool(self.error or self.failures)
+
     def read(self, item: str) -> int:
         return len(self.results[item].state.batch) + len(self.results[item].state.malformed)
 
@@ -102,10 +106,10 @@ class Preview(Struct):
         read, delivered = sum(map(self.read, self.results)), sum(len(each.delivered) for each in self.results.values())
         rejected = sum(flow.rejected for flow in self.flows.values())
         removed_rows = f"{delivered:,} delivered + {rejected:,} rejected + {read - delivered - rejected:,} dropped"
-        return (
-            f"{'The sample' if self.sample.complete else 'Part of the sample'}: {read:,} read = {removed_rows}",
-            not rejected,
-        )
+        if not self.sample.complete:
+            rest = "`filedge validate` checks the rest, and any control totals"
+            return f"Part of the sample: {read:,} read = {removed_rows}. {rest}.", False
+        return f"The sample: {read:,} read = {removed_rows}", not rejected
 
     def distinct(self, key: ColumnKey) -> list[str]:
         cells = self.results[key[0]].state.batch.columns.get(key[1]) if key[0] in self.results else None

@@ -233,7 +233,7 @@ def _fits(route: Route, record: Record) -> bool:
 def _unclosed(scan: Scan, at: int, first_line: int) -> DataError:
     opening = int(scan.flips[max(0, (int(np.searchsorted(scan.flips, at, "right")) - 1) & ~1)])
     return DataError(
-        "follows a quote that is never closed",
+        "starts with a quote that is never closed",
         first_line + int(scan.lines_before(opening)),
         value=scan.data[opening : opening + 40].splitlines()[0].decode(errors="replace")[1:],
         advice="Close it, and double any quote inside the cell.",

@@ -204,7 +204,9 @@ class Editor(Screen[Saved | None]):
             status = (f"✗ {'.'.join(map(str, first.key[1:4:2] or first.key))}: {first.message}{more}", "bad")
         elif draft.questions or draft.drift:
             parts = {"open question": len(draft.questions), "difference": len(draft.drift)}
-            status = (f"? {' and '.join(counted(n, what) for what, n in parts.items() if n)} under 2 Columns", "warn")
+            waiting = " and ".join(counted(n, what) for what, n in parts.items() if n)
+            fails = not (self.previewing or draft.questions) and self.preview.fails
+            status = (f"? {waiting} under 2 Columns{f'. {self.preview.verdict()[0]}' if fails else ''}", "warn")
         elif self.previewing:
             status = ("Previewing…", "dim")
         else:

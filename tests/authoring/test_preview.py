@@ -8,7 +8,7 @@ import filedge
 from filedge.authoring.new_draft import open_draft
 from filedge.authoring.preview import Previewer
 from tests.readers.test_excel import workbook
-from tests.space import fresh_space
+from tests.space import chunks_of, fresh_space
 
 MERGE = {"sqlite": {"mode": "merge", "keys": ["k"]}}
 FAILING = {
@@ -79,3 +79,17 @@ def test_they_agree_on_any_sample(types, rows, to, recovers):
         preview, validation = both(space, dict(zip("kv", types, strict=True)), text, to=to, steps=steps)
     assert preview.verdict()[1] == validation.valid
     assert [str(each) for each in preview.failures] == [each.error for each in validation.errors]
+
+
+def test_a_sample_that_is_read_in_part_gets_no_tick(space):
+    with chunks_of(100):
+        preview, validation = both(space, {"k": "integer"}, "k\n" + "1\n" * 999 + "x\n" + "1\n" * 9000)
+    said, passes = preview.verdict()
+    assert (passes, validation.valid, "`filedge validate` checks the rest" in said) == (False, False, True)
+
+
+def test_authoring_with_no_screen_says_when_a_run_would_fail_the_sample(space):
+    rows = "id,name,amount\nA1,x,2.00\nA2,y,3.00\nA3,z,4.00\n"
+    for name, last, fails in (("wrong", "Total,,10.00\n", True), ("right", "Total,,9.00\n", False)):
+        said = space.filedge("author", space.land(f"{name}.csv", rows + last, "."), "--yes", expect=0).output
+        assert ("A run would fail this sample" in said) == fails

@@ -89,7 +89,7 @@ def test_rows_know_their_lines_and_the_audit_counts_what_was_set_aside(space):
     ("content", "message"),
     [
         (CLEAN + 'C3,1,"x"y\n', "in.csv:4: a quoted cell has text after its closing quote"),
-        (CLEAN + 'C3,1,"open\nD4,1,"x"\n', 'in.csv:4: "open" follows a quote that is never closed'),
+        (CLEAN + 'C3,1,"open\nD4,1,"x"\n', 'in.csv:4: "open" starts with a quote that is never closed'),
         (CLEAN + "C3,1,234.50,\n", "in.csv:4: this row has 4 cells where 3 are expected"),
         (CLEAN + "Acme Trading Company", "in.csv:4: this row has 1 cell"),
         (CLEAN + "C3\n", "in.csv:4: this row has 1 cell"),

@@ -290,6 +290,19 @@ async def test_a_file_changed_meanwhile_is_not_overwritten(saved):
     assert saved.config.read_text() == HAND_WRITTEN + "# theirs\n"
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Ref,Amount\nA,1.50\n", "A run would fail this sample"),
+        ('Ref,Amount,Memo\nA,1.50,x\n"B,2,y\n', "new.csv:3: "),
+    ],
+)
+async def test_a_new_sample_that_would_fail_says_so(saved, text, said):
+    async with authoring(saved, saved.land("new.csv", text, "."), id="t") as pilot:
+        assert said in screen_text(pilot)
+        assert "names no sample" not in screen_text(pilot)
+
+
 async def test_drift_is_accepted_a_key_at_a_time(saved):
     new = saved.land("new.csv", "Ref,Amount,Fee\nA,1.505,0.10\nB,2.000,0.20\nC,3.125,0.30\n", ".")
     async with authoring(saved, new, id="t") as pilot:

@@ -15,7 +15,7 @@ from filedge.authoring.infer.names import safe_name
 from filedge.authoring.preview import Preview, Previewer
 from filedge.authoring.profile import Profile
 from filedge.definition.items import ADDRESS, OPTION_TYPES
-from filedge.errors import quoted
+from filedge.errors import DataError, quoted
 from filedge.readers.tabular.header import folded
 
 
@@ -32,8 +32,13 @@ def _where(name: str, options: dict[str, Any], at: int, headed: bool) -> object:
 def with_drift(draft: Draft, sample: Path) -> Draft:
     """The draft on its new sample, with each difference waiting to be accepted."""
     draft, items = draft.with_sample(sample), list(draft.section("items"))
-    found = infer(sample, draft.section("source"), items[0] if items else "data")
     preview, headed = Previewer().preview(draft), draft.get("source", "header") is not False
+    try:
+        found = infer(sample, draft.section("source"), items[0] if items else "data")
+    except DataError:
+        if preview.fails:  # which the screen then shows, beside the sample's lines
+            return draft
+        raise
     drift: dict[ColumnKey, Drift] = {}
     for item in items:
         if item in found.items:
