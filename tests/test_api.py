@@ -202,3 +202,10 @@ def test_a_call_that_is_cancelled_beforehand_changes_nothing(loaded, call):
     with pytest.raises(filedge.Cancelled):
         call(loaded, cancel=token)
     assert filedge.history(loaded) == before
+
+
+def test_an_empty_selection_of_files_loads_nothing(space):
+    space.define(COLUMNS).land("a.csv", "k,n\n1,2\n")
+    pipeline = filedge.load()
+    assert filedge.run(pipeline, []).files.committed == 0
+    assert filedge.run(pipeline, space.root.glob("landing/**/*.csv")).files.committed == 1

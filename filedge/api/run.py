@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from filedge.api.workspace import for_each_pipeline
 from filedge.cancellation import CancelToken
@@ -20,7 +20,7 @@ _NEXT = "The next run goes on from here."
 
 
 def _run(
-    session: Session, listener: Listener, files: Sequence[PathLike], dir: PathLike | None, scheduler: str | None
+    session: Session, listener: Listener, files: Sequence[PathLike] | None, dir: PathLike | None, scheduler: str | None
 ) -> tuple[Report, BaseException | None]:
     """The report, and what has stopped the run."""
     listener.started(session.pipeline)
@@ -39,7 +39,7 @@ def _run(
 
 def run(
     pipeline: Pipeline,
-    files: PathLike | Sequence[PathLike] = (),
+    files: PathLike | Iterable[PathLike] | None = None,
     *,
     dir: PathLike | None = None,
     dry_run: bool = False,
@@ -50,14 +50,14 @@ def run(
     listener: Listener | None = None,
     cancel: CancelToken | None = None,
 ) -> Report:
-    """Load `files`, or else the watched directory. With `targets` or `steps` it is a dry run of those.
+    """Load `files`, or the watched directory if that is None. With `targets` or `steps` it is a dry run of those.
 
     A file that fails is in the report. Any other trouble raises.
     """
     if targets or steps:
         pipeline, dry_run = pipeline.narrowed(targets, steps), True
     session = Session(pipeline, Mode(Purpose.RUN, dry_run), audit_db_url, listener, cancel)
-    paths = [files] if isinstance(files, str | os.PathLike) else files
+    paths = [files] if isinstance(files, str | os.PathLike) else None if files is None else list(files)
     report, stop = _run(session, listener or Listener(), paths, dir, scheduler)
     if stop:
         raise stop
@@ -76,7 +76,7 @@ def run_all(
 
     def run_one(pipeline: Pipeline) -> Report:
         session = Session(pipeline, Mode(Purpose.RUN, dry_run), None, listener, cancel)
-        report, stop = _run(session, listener or Listener(), (), None, scheduler)
+        report, stop = _run(session, listener or Listener(), None, None, scheduler)
         if isinstance(stop, KeyboardInterrupt | Cancelled):
             raise stop
         return report

@@ -40,6 +40,7 @@ def run(choice: options.Choice, every: bool, dry_run: bool, scheduler: str | Non
         if every:
             result = filedge.run_all(choice.workspace, dry_run=dry_run, scheduler=scheduler, listener=log)
         else:
+            own["files"] = own["files"] or None
             result = filedge.run(choice.load(bind=False), dry_run=dry_run, scheduler=scheduler, listener=log, **own)
     except (filedge.FiledgeError, KeyboardInterrupt):
         if not (log.reports and log.reports[-1].error):

@@ -20,11 +20,12 @@ from filedge.sources.listing import at_rest
 # Imports inside functions are late because a run with nothing new needs little of the engine.
 
 
-def run(session: Session, files: Sequence[PathLike], dir: PathLike | None, scheduler: str | None) -> None:
-    """It opens the session."""
-    if files and dir is not None:
+def run(session: Session, files: Sequence[PathLike] | None, dir: PathLike | None, scheduler: str | None) -> None:
+    """It opens the session. With `files` None it loads the watched directory."""
+    if files is not None and dir is not None:
         raise UsageError("Name files or pass --dir, not both")
-    named, folder = named_files(files, session.notice), None if files else folder_to_watch(session.pipeline, dir)
+    named = named_files(files or (), session.notice)
+    folder = folder_to_watch(session.pipeline, dir) if files is None else None
     cluster = None
     if scheduler:
         from filedge.engine.cluster.client import Cluster
