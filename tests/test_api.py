@@ -209,3 +209,18 @@ def test_an_empty_selection_of_files_loads_nothing(space):
     pipeline = filedge.load()
     assert filedge.run(pipeline, []).files.committed == 0
     assert filedge.run(pipeline, space.root.glob("landing/**/*.csv")).files.committed == 1
+
+
+def test_one_name_serves_where_several_may_be_given(space):
+    sample = space.land("s.csv", "k,v\na,1\nb,2\n", ".")
+    filedge.author(sample, filedge.AuthorOptions(exporters="sqlite", watch=space.root / "in"))
+    pipeline = filedge.load()
+    assert (list(pipeline.definition.exporters), pipeline.watched_directory()) == (["sqlite.s"], space.root / "in")
+    assert filedge.plan(pipeline, targets="validate.s") == filedge.plan(pipeline, targets=["validate.s"])
+    assert filedge.run(pipeline, sample, steps="validate.s").dry_run
+
+
+@pytest.mark.parametrize("given", [{"decimal_mark": "comma"}, {"date_order": "DMY"}])
+def test_an_answer_that_is_no_choice_is_refused(given):
+    with pytest.raises(filedge.UsageError, match="not one of its choices"):
+        filedge.AuthorOptions(**given)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
+from filedge.api.opening import names
 from filedge.audit.records import Decision
 from filedge.engine.delivery.entity_store import Store
 from filedge.engine.operations.entities import Entities
-from filedge.engine.pipeline import Pipeline
+from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.errors import UsageError
 from filedge.results.entities import Entity, EntityKey, EntityType
 
@@ -53,7 +54,7 @@ def merge_entities(pipelines: Pipelines, type: str, key: str, into: str, *, reas
         store.merge(type, key, into, Decision.by_user(reason))
 
 
-def retract_assertions(pipeline: Pipeline, file: str, *, reason: str, line: int | None = None) -> int:
+def retract_assertions(pipeline: Pipeline, file: PathLike, *, reason: str, line: int | None = None) -> int:
     """Stop counting what a file, or one line of it, has asserted. Returns how many assertions that was."""
     with _opened(pipeline) as store:
-        return store.retract(pipeline.id, file, line, Decision.by_user(reason))
+        return store.retract(pipeline.id, names(file)[0], line, Decision.by_user(reason))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -18,17 +19,26 @@ from filedge.errors import DataError, UsageError, quoted
 from filedge.workspace.files import shown
 from filedge.workspace.registry import Entry, read_registry, slug
 
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal[".", ","]
+
 
 class AuthorOptions(Struct, frozen=True):
-    """What the user said on the command line."""
+    """The options of `filedge author`. `source` has keys of the source section, such as `format` and `encoding`."""
 
     out: str | None = None
     dest_table: str | None = None
-    exporters: tuple[str, ...] = ()
-    watch: str | None = None
+    exporters: Sequence[str] = ()
+    watch: str | os.PathLike[str] | None = None
     source: Mapping[str, Any] = {}
-    date_order: str | None = None
-    decimal_mark: str | None = None
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("date_order", get_args(DateOrder)), ("decimal_mark", get_args(DecimalMark))):
+            if (value := getattr(self, name)) not in (None, *choices):
+                advice = f"Pass {' or '.join(map(quoted, choices))}."
+                raise UsageError("is not one of its choices", subject=name, value=str(value), advice=advice)
 
 
 def blank_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draft:
@@ -37,7 +47,8 @@ def blank_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draf
     if not slug(name):
         raise UsageError(f"{quoted(name)} has no letter or digit to make a pipeline id from", advice="Pass --out NAME.")
     entry = Entry.usual(slug(name))
-    entry = entry.model_copy(update={"watched_directory": author_options.watch}) if author_options.watch else entry
+    if author_options.watch:
+        entry = entry.model_copy(update={"watched_directory": os.fspath(author_options.watch)})
     source = {
         "format": author_options.source.get("format") or format_of(sample),
         "pattern": pattern_from_file(sample.name),
@@ -52,7 +63,8 @@ def new_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draft:
         found = infer(sample, draft.get("source"), item, decimal_mark=author_options.decimal_mark)
     except DataError as error:
         raise error.at(file=sample.name) from error
-    draft = draft.with_inference(found, list(author_options.exporters or ["duckdb"]))
+    kinds = author_options.exporters or ["duckdb"]
+    draft = draft.with_inference(found, [kinds] if isinstance(kinds, str) else list(kinds))
     if author_options.dest_table not in (None, item) and item in found.items:
         draft = draft.put(("items", item), {"dest_table": author_options.dest_table, **found.items[item]})
     return draft.answer_all(author_options.date_order, author_options.decimal_mark)

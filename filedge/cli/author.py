@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +14,11 @@ from filedge.cli.output import emit, say, table
 from filedge.results import (
     Authored,
 )
+
+if TYPE_CHECKING:
+    from filedge.authoring.new_draft import DateOrder, DecimalMark
+
+_MARKS: dict[str, DecimalMark] = {".": ".", ",": ",", "point": ".", "comma": ","}
 
 
 @click.command()
@@ -36,7 +42,7 @@ from filedge.results import (
 @click.option(
     "--date-order", type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False), help="For dates such as 01/02/2031."
 )
-@click.option("--decimal-mark", type=click.Choice([".", ",", "point", "comma"]), help="For numbers such as 1,234.")
+@click.option("--decimal-mark", type=click.Choice(list(_MARKS)), help="For numbers such as 1,234.")
 @options.as_json
 def author(
     choice: options.Choice,
@@ -46,7 +52,7 @@ def author(
     dest_table: str | None,
     exporters: tuple[str, ...],
     watch: str | None,
-    date_order: str | None,
+    date_order: DateOrder | None,
     decimal_mark: str | None,
     as_json: bool,
     **source: object,
@@ -59,7 +65,7 @@ def author(
     filedge author --pipeline orders
     """
     workspace, id = choice.scope()
-    mark = {"point": ".", "comma": ","}.get(str(decimal_mark), decimal_mark)
+    mark = _MARKS[decimal_mark] if decimal_mark else None
     given = {key: value for key, value in source.items() if value is not None}
     wanted = filedge.AuthorOptions(out, dest_table, exporters, watch, given, date_order, mark)
     if yes:

@@ -45,6 +45,7 @@ class Choice(Struct, frozen=True):
 def choose(definition: Definition, targets: Sequence[str] = (), steps: Sequence[str] = ()) -> Mapping[str, Choice]:
     """Whether each step runs. A target, or a step named as one, brings what it requires; `steps` come alone."""
     graph, why = definition.graph, dict[str, str]()
+    targets, steps = ([each] if isinstance(each, str) else each for each in (targets, steps))
     for what, names, valid in (("target", targets, [*definition.targets, *graph.order]), ("step", steps, graph.order)):
         for name in names:
             if name not in valid:

@@ -27,6 +27,8 @@ PathLike = str | os.PathLike[str]
 
 
 class Pipeline(Struct, frozen=True):
+    """A pipeline as `load` has read it. The API's functions take one. Load it again after its files have changed."""
+
     id: str
     root: Path
     config: Path
