@@ -224,3 +224,11 @@ def test_one_name_serves_where_several_may_be_given(space):
 def test_an_answer_that_is_no_choice_is_refused(given):
     with pytest.raises(filedge.UsageError, match="not one of its choices"):
         filedge.AuthorOptions(**given)
+
+
+def test_history_keeps_the_sums_of_a_load_that_was_reloaded(space, loaded):
+    space.define({"k": "string", "n": "decimal"}, STEPS, to=["ndjson"])
+    filedge.reload(filedge.load(), "a.csv", reason="keys are text")
+    events = filedge.history(filedge.load(), "a.csv").events
+    loads = [(e.detail.sums, e.detail.rejected_by) for e in events if e.kind is EventKind.COMMITTED]
+    assert loads == [({"t.n": "1.50"}, {"validate.t": 1}), ({"t.n": "3.50"}, {})]

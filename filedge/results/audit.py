@@ -36,7 +36,15 @@ class EventDetail(Struct, frozen=True, omit_defaults=True):
     name: str | None = None  # the file's, at the time
     definition: str | None = None
     commit: str | None = None
+    sha256: str | None = None  # of a definition's text
+    # Of a load, as in `LoadedFile`. They stay here when a reload takes its place.
     rows: Counts | None = None
+    items: Mapping[str, Counts] = {}
+    rejected_by: Mapping[str, int] = {}
+    dropped_by: Mapping[str, int] = {}
+    sums: Mapping[str, str] = {}
+    path: str | None = None
+    size: int | None = None
     corrects: str | None = None
     reloaded: bool = False
     reason: str | None = None  # why it failed

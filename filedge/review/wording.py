@@ -11,7 +11,7 @@ _MARKS = {",": "with a decimal comma", ".": "with a decimal point"}
 
 
 def _load(detail: EventDetail) -> str:
-    return ("a correction: " if detail.corrects else "again: " if detail.reloaded else "") + str(detail.rows)
+    return ("a correction: " if detail.corrects else "reloaded: " if detail.reloaded else "") + str(detail.rows)
 
 
 def _displaced(detail: EventDetail) -> str:
