@@ -77,6 +77,13 @@ def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
     return list(found.values())[:MOST_ROWS]
 
 
+def _unsearched(pipeline: Pipeline, names: Sequence[str]) -> str:
+    """The exporters of the items that have these columns, and no table that can be read."""
+    tables = [table for _, table in _tables_with(pipeline, names)]
+    searched = {table.item for table in tables if table.options.can(Readable)}
+    return " and ".join(table.id for table in tables if table.item not in searched)
+
+
 def _within(line: int, ranges: str) -> bool:
     bounds = (each.split("-") for each in ranges.split(",") if each)
     return any(int(each[0]) <= line <= int(each[-1]) for each in bounds)
@@ -99,9 +106,11 @@ def _outcomes(pipeline: Pipeline, audit: Audit, file: StoredLoad, line: int) -> 
     yield from (f"delivered, and found at {id}" for id in dict.fromkeys(each.exporter for each in rows))
 
 
-def _no_row(line: int, last: int) -> str:
+def _no_row(pipeline: Pipeline, line: int, last: int) -> str:
     if line > last:
         return f"past the file's last row, which starts on line {last}" if last else "the file has no rows"
+    if unsearched := _unsearched(pipeline, [HASH]):
+        return f"neither rejected nor dropped. If it is a row it went to {unsearched}, which cannot be read back"
     return (
         "neither rejected nor dropped, and no table has a row of it. It may be a header, empty or inside a quoted "
         "cell; if not, `filedge verify` says whether rows are missing"
@@ -124,7 +133,9 @@ def trace_file(pipeline: Pipeline, audit: Audit, name: str, line: int | None) ->
     """Each file of that name or hash."""
     for file in loads.named(audit, name) or [loads.the_one(audit, name)]:
         outcomes = (
-            (list(_outcomes(pipeline, audit, file, line)) or [_no_row(line, file.load.facts.last_line)]) if line else []
+            (list(_outcomes(pipeline, audit, file, line)) or [_no_row(pipeline, line, file.load.facts.last_line)])
+            if line
+            else []
         )
         yield _trace(audit, file, line, outcomes)
 
@@ -132,6 +143,9 @@ def trace_file(pipeline: Pipeline, audit: Audit, name: str, line: int | None) ->
 def trace_rows(pipeline: Pipeline, audit: Audit, values: Mapping[str, str]) -> Iterator[Trace]:
     rows = origins(pipeline, values)
     if not (known := loads.by_hash(audit, {each.file_hash for each in rows})):
+        if unsearched := _unsearched(pipeline, list(values)):
+            advice = "Trace a file instead, by its name or by a row's _source_file_hash."
+            raise UsageError(f"{unsearched} cannot be read back, so its rows cannot be searched", advice=advice)
         raise UsageError("no row that this pipeline delivered has those values")
     for row in (each for each in rows if each.file_hash in known):
         yield _trace(audit, known[row.file_hash], row.line, [f"delivered, and found at {row.exporter}"])

@@ -191,10 +191,15 @@ class ExporterContract:
         assert workspace.keys() == ([2] if workspace.can(Retractable) else [1, 2])
         assert filedge.verify(pipeline).ok
 
-    def test_a_readable_one_gives_lineage_its_rows(self, workspace: Workspace) -> None:
-        _needs(workspace, Readable)
+    def test_lineage_finds_a_row_or_says_that_it_cannot_look(self, workspace: Workspace) -> None:
         pipeline = workspace.define(AMOUNTS)
         workspace.load("a.csv", "k,n\n1,1.50\n2,3\n")
+        [outcome] = filedge.lineage(pipeline, "a.csv", line=3).lineage[0].fates
+        assert ("found at" if workspace.can(Readable) else "cannot be read back") in outcome
+        if not workspace.can(Readable):
+            with pytest.raises(filedge.UsageError, match="cannot be read back"):
+                filedge.lineage(pipeline, row={"k": 2})
+            return
         for row in ({"k": 2}, {"n": "3.00"}):
             assert [(each.name, each.line) for each in filedge.lineage(pipeline, row=row).lineage] == [("a.csv", 3)]
 
