@@ -66,9 +66,9 @@ class ExporterContract:
             "s,i,d,f,b,day,wall,at\n"
             "007,9007199254740993,1234567890123456789012345678.0000000001,0.1,yes,0001-01-01,"
             "2031-03-05 01:02:03.000004,2031-03-05T01:00:00+01:00\n"
-            "é'; --,,-0.00000001,,,,2031-03-05 00:00,\n",
+            " é'; -- ,,-0.00000001,,,,2031-03-05 00:00,\n",
         )
-        assert workspace.column("s") == ["007", "é'; --"]
+        assert workspace.column("s") == ["007", " é'; -- "]
         assert workspace.column("i") == ["9007199254740993", None]
         assert workspace.column("d") == ["1234567890123456789012345678.0000000001", "-0.0000000100"]
         assert workspace.column("f") == ["0.1", None]
@@ -98,6 +98,7 @@ class ExporterContract:
         workspace.define(KEY)
         workspace.load("a.csv", "k\n" + "".join(f"{n}\n" for n in range(12_000)))
         assert workspace.column("k") == [str(n) for n in range(12_000)]
+        assert filedge.verify(workspace.pipeline).ok
 
     def test_a_file_that_fails_late_leaves_nothing(self, workspace: Workspace, monkeypatch: pytest.MonkeyPatch) -> None:
         monkeypatch.setattr(limits, "CHUNK_BYTES", 20_000)
@@ -106,6 +107,20 @@ class ExporterContract:
         assert workspace.keys() == []
         workspace.load("a.csv", "k\n1\n")
         assert workspace.keys() == [1]
+
+    @pytest.mark.parametrize("ability", [Retractable, Replaceable])
+    def test_a_file_that_fails_late_takes_nothing_out(
+        self, workspace: Workspace, monkeypatch: pytest.MonkeyPatch, ability: type
+    ) -> None:
+        _needs(workspace, ability)
+        monkeypatch.setattr(limits, "CHUNK_BYTES", 2_000)
+        if ability is Replaceable:
+            workspace.define(KEY, options={"mode": "replace"})
+        else:
+            workspace.define(KEY, source={"format": "csv", "on_resend": "supersede"})
+        workspace.load("a.csv", "k\n1\n")
+        assert workspace.load("a.csv", "k\n" + "2\n" * 15_000 + "x\n").failed
+        assert (workspace.keys(), workspace.markers()) == ([1], [("a.csv", "delivered")])
 
     def test_a_file_is_committed_once_even_if_it_has_no_rows(self, workspace: Workspace) -> None:
         pipeline = workspace.define(KEY)
@@ -135,6 +150,8 @@ class ExporterContract:
         workspace.load("a.csv", "k,n\n1,1.50\n2,3\n")
         assert filedge.reload(pipeline, "a.csv", reason="test").files.committed == 1
         assert (workspace.keys(), filedge.verify(pipeline).ok) == ([1, 2], True)
+        if workspace.can(Retractable):
+            assert workspace.markers() == [("a.csv", "delivered")]
 
     def test_a_crash_at_any_moment_of_a_commit_loses_and_doubles_nothing(self, workspace: Workspace) -> None:
         # With a second destination, the next run may have to finish the commit for this one.
@@ -185,6 +202,7 @@ class ExporterContract:
         workspace.load("b.csv", "k\n2\n")
         if workspace.can(Retractable):
             assert filedge.undo(pipeline, "a.csv", reason="test").taken_out == {workspace.exporter: 1}
+            assert workspace.markers() == [("a.csv", "undone"), ("b.csv", "delivered")]
         else:
             with pytest.raises(filedge.UsageError, match="cannot take rows back"):
                 filedge.undo(pipeline, "a.csv", reason="test")

@@ -14,6 +14,7 @@ from typing import Any, cast
 
 import filedge
 from filedge.definition.yaml.writing import written
+from filedge.engine.delivery.destinations import destination_specs, opened
 from filedge.plugins import KINDS, Exporter
 from filedge.testing.crash import DIED
 from filedge.workspace.registry import REGISTRY, Entry
@@ -71,6 +72,11 @@ class Workspace:
     def column(self, name: str) -> list[str | None]:
         """As it is delivered, in plain text."""
         return [_text(row.get(name)) for row in self.delivered()]
+
+    def markers(self) -> list[tuple[str, str]]:
+        """Each one's file name and state, as the destination gives them."""
+        with opened(destination_specs(self.pipeline), self.root) as [(_, destination)]:
+            return sorted((each.file_name, each.state) for each in destination.markers())
 
     def keys(self) -> list[int]:
         return sorted(int(str(each)) for each in self.column("k"))

@@ -30,7 +30,7 @@ def contract(site, *options):
 
 def test_one_that_can_be_read_but_only_appends_passes_the_contract(space):
     done = contract(install(space, EXPORTER))
-    assert (done.returncode, " passed, 2 skipped" in done.stdout) == (0, True), done.stdout
+    assert (done.returncode, " passed, 4 skipped" in done.stdout) == (0, True), done.stdout
 
 
 @pytest.mark.long
@@ -38,6 +38,8 @@ def test_one_that_can_be_read_but_only_appends_passes_the_contract(space):
     ("right", "wrong", "test"),
     [
         ('format(value, "f")', "str(float(value))", "every_type"),
+        ("else str(value)", "else str(value).strip()", "every_type"),
+        ('for row in commit["rows"]]', 'for row in commit["rows"][:100]]', "their_order"),
         ('"markers": markers', '"markers": []', "another_audit_db"),
         (
             "os.fsync(file.fileno())",
