@@ -73,7 +73,8 @@ class Observer:
     def begin(self, hashes: Sequence[str], replayed: bool) -> None:
         """These files are about to be read from their start. `replayed`: they have been through before."""
 
-    def observe(self, observation: Observation) -> None: ...
+    def observe(self, observation: Observation) -> None:
+        """Rows on their way into or out of a step. A file that is tried again is observed again."""
 
     def record(self, spans: Sequence[Span]) -> None:
         """Files' spans come before they commit. The run's comes last, with each step's totals."""
@@ -85,10 +86,13 @@ class Observer:
 
 
 class Aspect(AspectOptions):
+    """A kind's options, from which each run opens an observer."""
+
     # Whether its observer gets `observe` or `record`. One that `wraps` gets `call`.
     sees: ClassVar[Literal["rows", "spans", "nothing"]] = "rows"
     # Whether the run's summary shows its steps' totals.
     summarises: ClassVar[bool] = False
 
     def open(self, setting: Setting) -> Observer:
+        """Called once, before a run reads any file. A dry run opens no aspect."""
         raise NotImplementedError

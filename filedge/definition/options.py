@@ -123,6 +123,7 @@ class StepOptions(Fallible):
         return any(each.runs_script for each in (self, *self.inner()))
 
     def effect(self, columns: Columns) -> Effect:
+        """The columns that it writes, adds or drops, and whether it orders. A verdict that does more stops the run."""
         return Effect()
 
     def flaws(self, columns: Columns) -> Iterator[Flaw]:

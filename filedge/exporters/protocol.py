@@ -95,7 +95,8 @@ class Destination(ABC):
         """All that are committed, whichever pipeline wrote them. Unless `detailed`, `detail` may be left out."""
 
     @abstractmethod
-    def begin(self, commit: Commit) -> None: ...
+    def begin(self, commit: Commit) -> None:
+        """Start a commit."""
 
     @abstractmethod
     def write(self, table: Table, rows: pa.Table) -> None:
@@ -106,7 +107,8 @@ class Destination(ABC):
         """Finish all that can fail. The markers are to be committed with the rows."""
 
     @abstractmethod
-    def commit(self) -> None: ...
+    def commit(self) -> None:
+        """Make the staged rows and markers visible and durable, in one step that a crash cannot divide."""
 
     @abstractmethod
     def abort(self) -> None:

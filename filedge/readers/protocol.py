@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from filedge.definition.items import Cell, Column, Item
 from filedge.definition.options import SourceOptions
 from filedge.definition.yaml.document import Flaw, Key
+from filedge.errors import UsageError
 from filedge.readers.limits import MAX_CELLS
 from filedge.rows.batch import Batch
 
@@ -123,6 +124,8 @@ class Excerpt(Struct, frozen=True):
 
 
 class Format(SourceOptions):
+    """A format's options. A run needs `reader`, and `filedge author` needs `sniff` too."""
+
     extensions: ClassVar[Sequence[str]] = ()
     # The options of items and cells that mean something in this format.
     understands: ClassVar[frozenset[str]] = frozenset()
@@ -146,11 +149,13 @@ class Format(SourceOptions):
         return [name]
 
     def reader(self, items: Items) -> Reader[Any]:
+        """One that gives each of these items its declared columns, as text."""
         raise NotImplementedError
 
     def sniff(self, file: SourceFile) -> SniffedStructure:
         """Find the structure of a sample, with no names to look for."""
-        raise NotImplementedError
+        advice = "Write its pipeline.yaml by hand."
+        raise UsageError(f"the format {self.format} cannot work out a sample's columns", advice=advice)
 
     def sniff_sheet(self, file: SourceFile, sheet: str) -> SniffedStructure:
         """For a format whose excerpts name sheets."""

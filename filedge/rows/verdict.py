@@ -13,7 +13,7 @@ from filedge.rows.keys import Keys
 
 
 class Removal(Struct, frozen=True):
-    """Rows that a step removed for one reason."""
+    """Rows that a step removed for one reason. `rows` is a NumPy array of their indices, and not a mask."""
 
     rows: Ints  # their indices in the step's input
     reason: str

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 PAGE = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
-_, EXPORTER, TESTS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+*_, EXPORTER, TESTS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def install(space, code):

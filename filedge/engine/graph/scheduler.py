@@ -18,7 +18,7 @@ from filedge.definition.pipeline import Step as Planned
 from filedge.engine.graph.aspect_runner import AspectRunner
 from filedge.engine.graph.join import BatchState, Call, SortPhase
 from filedge.engine.graph.retry import retried
-from filedge.errors import DataError, SurroundingsError, TransientError
+from filedge.errors import DataError, SurroundingsError, TransientError, UsageError
 from filedge.libraries import np, pa
 from filedge.rows.arrays import arrow_type
 from filedge.rows.batch import Rows
@@ -95,7 +95,7 @@ class Scheduler:
         options = cast(Step, step.options)
 
         def run(rows: Rows) -> Verdict:
-            return retried(options.retry, partial(options.run, rows), rows.children.cancelled)
+            return _as_declared(step, retried(options.retry, partial(options.run, rows), rows.children.cancelled))
 
         try:
             return self.aspects.call(self.outer or step.id, step, rows, run) if self.aspects else run(rows)
@@ -109,6 +109,18 @@ class Scheduler:
             blank = {name: pa.nulls(len(rows), arrow_type(column)) for name, column in step.effect.adds.items()}
             kept = {name: rows.cells(name) for name in step.effect.writes}
             return Verdict([Removal(np.arange(len(rows)), error.summary)], kept | blank)
+
+
+def _as_declared(step: Planned, verdict: Verdict) -> Verdict:
+    """The graph was planned by the steps' effects, so a join could lose anything else that a step does."""
+    effect = step.effect
+    written = () if step.options.sets_types else verdict.written.keys() - effect.writes - effect.adds.keys()
+    undeclared = [f"writes {name}" for name in sorted(written)]
+    undeclared += ["orders the rows"] * (verdict.order is not None and not effect.orders)
+    if undeclared:
+        cause = f"it {' and '.join(undeclared)}, which its `effect` does not declare"
+        raise UsageError(cause, subject=step.id, advice="Correct its plug-in.")
+    return verdict
 
 
 def _around_sort(step: Ordering, state: BatchState, rows: Rows) -> Verdict:
