@@ -7,6 +7,7 @@ import getpass
 import json
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct, ValidationError, convert, field, to_builtins
@@ -105,7 +106,7 @@ class LoadPlan(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.resume_after.get(exporter) == ALL_LINES
 
 
-class Load(Struct, frozen=True):
+class Load(Struct, frozen=True, dict=True):
     """One file in one commit. Corrected dead letters load as a file of their own, which `corrects` another."""
 
     number: int  # in its commit
@@ -139,7 +140,7 @@ class Load(Struct, frozen=True):
         """The rows that an item delivered, or the assertions that a step made."""
         return self.items[source].delivered if source in self.items else self.facts.asserted.get(source, 0)
 
-    @property
+    @cached_property
     def detail(self) -> dict[str, Any]:
         return {"items": to_builtins(self.items), **to_builtins(self.facts), **to_builtins(self.plan)}
 

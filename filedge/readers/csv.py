@@ -241,7 +241,7 @@ def _unclosed(scan: Scan, at: int, first_line: int) -> DataError:
 
 
 def _record(scan: Scan, at: int, line: int) -> Record:
-    text = decoded(scan.data[scan.bounds[at] : scan.bounds[at + 1]], line)
+    text = decoded(scan.data[scan.bounds.item(at) : scan.bounds.item(at + 1)], line)
     cells, _ = record_at(text, 0, chr(scan.separator))
     return Record(line, cells, text=text.rstrip("\r\n"), finished=text.endswith(("\n", "\r")))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import takewhile, zip_longest
 
 from msgspec import Struct
@@ -48,14 +49,14 @@ _STOCK_PHRASE = re.compile(
 )
 
 
-class Record(Struct, frozen=True):
+class Record(Struct, frozen=True, dict=True):
     line: int
     cells: Sequence[str]
     text: str = ""  # as it stands in the file, where the file is text
     finished: bool = True  # false for a last line with no line end, which may be a truncated row
 
-    @property
-    def filled(self) -> list[str]:
+    @cached_property
+    def filled(self) -> Sequence[str]:
         return [text for cell in self.cells if (text := cell.strip())]
 
 

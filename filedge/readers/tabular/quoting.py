@@ -85,7 +85,7 @@ class Scan:
         return np.concatenate([[0], ends, [len(self.view)] if torn else ends[:0]])
 
     def lines_before(self, offsets: Ints | int) -> Ints:
-        return np.asarray(np.searchsorted(self.line_ends, offsets))
+        return np.asarray(self.line_ends.searchsorted(offsets))
 
     def widths(self) -> Ints:
         """Each record's number of cells."""
