@@ -110,6 +110,7 @@ def test_workers_and_the_client_are_killed_at_random(space, dask):
     assert outcome(space) == expected
 
 
+@pytest.mark.long
 def test_every_task_runs_twice_at_once(space, monkeypatch):
     expected, _ = locally()
 

@@ -5,6 +5,7 @@ import sys
 import threading
 from contextlib import ExitStack, suppress
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
@@ -121,5 +122,6 @@ class Pipeline(RuleBasedStateMachine):
         return "committed" if "committed" in states else "undone"
 
 
+pytestmark = pytest.mark.long
 TestPipeline = Pipeline.TestCase
 TestPipeline.settings = settings(max_examples=max(12, settings().max_examples // 30), stateful_step_count=10)

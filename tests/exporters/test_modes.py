@@ -16,6 +16,7 @@ MERGE = {"mode": "merge", "keys": ["k"], "sequence_by": "at", "delete_when": "op
 change = st.tuples(st.integers(0, 3), st.integers(0, 4), st.sampled_from("abD"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("in_place", [False, True])
 @settings(max_examples=10)
 @given(st.lists(st.tuples(st.lists(change, max_size=6), st.booleans()), min_size=1, max_size=5), st.booleans())

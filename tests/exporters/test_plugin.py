@@ -28,6 +28,7 @@ def contract(site, *options):
     return subprocess.run([sys.executable, "-m", "pytest", "-q", *options], cwd=site, capture_output=True, text=True)
 
 
+@pytest.mark.long
 def test_one_that_can_be_read_but_only_appends_passes_the_contract(space):
     done = contract(install(space, EXPORTER))
     assert (done.returncode, " passed, 4 skipped" in done.stdout) == (0, True), done.stdout
