@@ -102,6 +102,8 @@ class StepOptions(Fallible):
     sets_types: ClassVar[bool] = False
     # Whether it runs the user's own code, which only some commands may do.
     runs_script: ClassVar[bool] = False
+    # Whether it must see all of a file's rows in one call. One that orders always does.
+    whole_file: ClassVar[bool] = False
 
     item: Name | None = None
     """The item that it works on. Default: the name in its id."""

@@ -27,6 +27,10 @@ class Step(Struct, frozen=True):
     effect: Effect
     implicit: bool = False
 
+    @property
+    def needs_whole_files(self) -> bool:
+        return self.effect.orders or any(each.whole_file for each in (self.options, *self.options.inner()))
+
 
 class Exporter(Struct, frozen=True):
     id: str

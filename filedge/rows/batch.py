@@ -56,6 +56,11 @@ class Rows(Struct, frozen=True):
         ends = [0, *(np.flatnonzero(np.diff(self.files)) + 1).tolist(), len(self)] if len(self) else []
         return ((int(self.files[start]), slice(start, end)) for start, end in pairwise(ends))
 
+    def within_files(self, order: Ints) -> Ints:
+        """The same order for each file's rows, with the files one after another."""
+        is_one_file = not len(self) or self.files[0] == self.files[-1]
+        return order if is_one_file else order[np.argsort(self.files[order], kind="stable")]
+
     def take(self, rows: Ints) -> Rows:
         def typed(name: str) -> Typed:
             found = self.typed(name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from filedge.definition.items import Columns
 from filedge.definition.options import StepOptions
@@ -22,9 +21,6 @@ SCORE = "\0score"  # and a number: a column that holds an ordering step's scores
 class Step(StepOptions):
     """A kind's options, with what it does. One instance serves several threads at once."""
 
-    # Whether it must see all of a file's rows in one call.
-    whole_file: ClassVar[bool] = False
-
     def run(self, rows: Rows) -> Verdict:
         """Raises DataError to fail the whole file, or TransientError if it may be tried again."""
         raise NotImplementedError
@@ -32,8 +28,6 @@ class Step(StepOptions):
 
 class Ordering(Step):
     """A step that sorts each file's rows. It has two halves, so that a large file can be sorted on disk between."""
-
-    whole_file: ClassVar = True
 
     descending: bool = False
     """Highest first."""
@@ -53,8 +47,7 @@ class Ordering(Step):
             failed[removal.rows] = True
         order = order_of(scores, self.descending)
         order = order[~failed[order]]
-        if len(rows) and rows.files[0] != rows.files[-1]:
-            order = order[np.argsort(rows.files[order], kind="stable")]
+        order = rows.within_files(order)
         files = rows.files[order]
         places[order] = (
             np.arange(1, len(order) + 1) - np.searchsorted(files, np.arange(files.max(initial=0) + 1))[files]

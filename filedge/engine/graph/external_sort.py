@@ -26,7 +26,7 @@ def spillable(definition: Definition) -> list[str]:
     graph, found = definition.graph, list[str]()
     for id in graph.order:
         step = definition.steps[id]
-        if not any(getattr(each, "whole_file", False) for each in (step.options, *step.options.inner())):
+        if not step.needs_whole_files:
             continue
         before = [definition.steps[each] for each in graph.ancestors[id] if definition.steps[each].item == step.item]
         after = {each for each in graph.order if id in graph.ancestors[each]}

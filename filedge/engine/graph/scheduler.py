@@ -18,7 +18,8 @@ from filedge.definition.pipeline import Step as Planned
 from filedge.engine.graph.aspect_runner import AspectRunner
 from filedge.engine.graph.join import BatchState, Call, SortPhase
 from filedge.engine.graph.retry import retried
-from filedge.errors import DataError, SurroundingsError, TransientError, UsageError
+from filedge.engine.graph.verdicts import as_declared
+from filedge.errors import DataError, SurroundingsError, TransientError
 from filedge.libraries import np, pa
 from filedge.rows.arrays import arrow_type
 from filedge.rows.batch import Rows
@@ -38,8 +39,7 @@ class Scheduler:
 
     @property
     def needs_whole_files(self) -> bool:
-        options = (self.definition.steps[id].options for id in self.requires)
-        return any(cast(Step, each).whole_file for own in options for each in (own, *own.inner()))
+        return any(self.definition.steps[id].needs_whole_files for id in self.requires)
 
     def run(self, states: Mapping[str, BatchState]) -> None:
         sorter = graphlib.TopologicalSorter(self.requires)
@@ -92,10 +92,16 @@ class Scheduler:
                 aspects.observe(id, "after_step", state, output)
 
     def _verdict(self, step: Planned, rows: Rows) -> Verdict:
-        options = cast(Step, step.options)
+        options, steps = cast(Step, step.options), self.definition.steps
+        is_typed = any(
+            steps[each].options.sets_types
+            for each in self.definition.graph.ancestors[step.id]
+            if steps[each].item == step.item
+        )
 
         def run(rows: Rows) -> Verdict:
-            return _as_declared(step, retried(options.retry, partial(options.run, rows), rows.children.cancelled))
+            verdict = retried(options.retry, partial(options.run, rows), rows.children.cancelled)
+            return as_declared(step, rows, verdict, is_typed=is_typed)
 
         try:
             return self.aspects.call(self.outer or step.id, step, rows, run) if self.aspects else run(rows)
@@ -109,18 +115,6 @@ class Scheduler:
             blank = {name: pa.nulls(len(rows), arrow_type(column)) for name, column in step.effect.adds.items()}
             kept = {name: rows.cells(name) for name in step.effect.writes}
             return Verdict([Removal(np.arange(len(rows)), error.summary)], kept | blank)
-
-
-def _as_declared(step: Planned, verdict: Verdict) -> Verdict:
-    """The graph was planned by the steps' effects, so a join could lose anything else that a step does."""
-    effect = step.effect
-    written = () if step.options.sets_types else verdict.written.keys() - effect.writes - effect.adds.keys()
-    undeclared = [f"writes {name}" for name in sorted(written)]
-    undeclared += ["orders the rows"] * (verdict.order is not None and not effect.orders)
-    if undeclared:
-        cause = f"it {' and '.join(undeclared)}, which its `effect` does not declare"
-        raise UsageError(cause, subject=step.id, advice="Correct its plug-in.")
-    return verdict
 
 
 def _around_sort(step: Ordering, state: BatchState, rows: Rows) -> Verdict:
