@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 
 from filedge.authoring.draft import Draft
-from filedge.authoring.infer.items import infer
+from filedge.authoring.infer.items import Stated, infer
 from filedge.authoring.infer.names import name_from_file, pattern_from_file, safe_name
 from filedge.authoring.infer.sample import format_of
 from filedge.definition.pipeline import VERSION
@@ -60,7 +60,9 @@ def new_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draft:
     draft = blank_draft(root, sample, author_options)
     item = safe_name(author_options.dest_table or draft.entry.id, fallback="data")
     try:
-        found = infer(sample, draft.get("source"), item, decimal_mark=author_options.decimal_mark)
+        found = infer(
+            sample, draft.get("source"), item, stated=Stated(author_options.date_order, author_options.decimal_mark)
+        )
     except DataError as error:
         raise error.at(file=sample.name) from error
     kinds = author_options.exporters or ["duckdb"]

@@ -227,3 +227,21 @@ def test_a_stated_decimal_comma_holds_in_a_comma_separated_file_and_in_the_next(
     assert "1.234" in space.filedge("preview", sample, expect=0).output
     later = space.land("later.csv", 'name,weight,price\na,"1,234","1,500"\n', ".")
     assert "1500" not in space.filedge("preview", later).output
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "shown"),
+    [
+        ("k;a;b\nx;1,234;0.5\ny;2,500;1.25\n", "--decimal-mark=comma", "1.234"),
+        ("k,a,b\nx,01/02/2031,01/13/2031\ny,03/04/2031,02/14/2031\n", "--date-order=dmy", "2031-02-01"),
+    ],
+)
+def test_an_option_comes_before_what_another_column_suggests(space, text, option, shown):
+    sample = space.land("s.csv", text, ".")
+    space.filedge("author", sample, "--yes", option, expect=0)
+    assert shown in space.filedge("preview", sample, expect=0).output
+
+
+def test_a_two_digit_year_is_not_read_last_when_it_is_said_to_come_first(space):
+    sample = space.land("s.csv", "k,day\nx,25/02/03\ny,25/04/05\n", ".")
+    assert "%y/%m/%d" in space.filedge("author", sample, "--yes", "--date-order=ymd", expect=2).output

@@ -52,19 +52,26 @@ def item_models(items: Mapping[str, Any]) -> dict[str, Item]:
     return {name: Item.model_validate(item) for name, item in items.items()}
 
 
+class Stated(Struct, frozen=True):
+    """The user's answers. The questions that they are for stay open here, whatever the other columns suggest."""
+
+    date_order: str | None = None
+    decimal_mark: str | None = None
+
+
 def infer(
     path: Path,
     source: Mapping[str, Any],
     own_name: str,
     structure: SniffedStructure | None = None,
-    decimal_mark: str | None = None,
+    stated: Stated | None = None,
 ) -> Inference:
-    """`source` and `decimal_mark` are what the user has said of the file. `own_name` is for its main item."""
+    """`source` and `stated` are what the user has said of the file. `own_name` is for its main item."""
     structure = structure or structure_of(path, source_model(source))
     source = {**source, **structure.source}
     items = _safely_named(structure, own_name)
     sample = read_sample(path, source_model(source), item_models(items))
-    guesses = _settle_by_siblings(_guess_columns(items, sample), sample.metadata.presumes_point, decimal_mark)
+    guesses = _settle_by_siblings(_guess_columns(items, sample), sample.metadata.presumes_point, stated or Stated())
     for (name, column), found in guesses.items():
         items[name]["columns"][column] |= {"type": "string", **found.options}
     notes = (*structure.notes, *propose_totals(items, sample), *_unread_notes(sample))
@@ -131,15 +138,18 @@ class _Proof(Struct, frozen=True):
 
 
 def _settle_by_siblings(
-    guesses: dict[ColumnKey, Guess], presumes_point: bool, stated_mark: str | None
+    guesses: dict[ColumnKey, Guess], presumes_point: bool, stated: Stated
 ) -> dict[ColumnKey, Guess]:
     """A file has one decimal mark and one date order, so a column that proves them speaks for the others."""
     marks, orders = _proofs(guesses, (".", ",")), _proofs(guesses, ("dmy", "mdy"))
-    files_marks = list(marks) or ([stated_mark] if stated_mark else [])
+    files_marks = list(marks) or ([stated.decimal_mark] if stated.decimal_mark else [])
     settled = {}
     for key, found in guesses.items():
-        found = _with_date_order(found, orders)
-        found = _with_decimal_mark(found, marks, presumes_point and stated_mark != ",")
+        if stated.date_order == "ymd" and str(found.options.get("format")).partition(" ")[0].endswith("%y"):
+            advice = "Leave out --date-order, and set its format in pipeline.yaml, such as %y/%m/%d."
+            raise UsageError("authoring reads a two-digit year only as the last field", column=key[1], advice=advice)
+        found = found if stated.date_order else _with_date_order(found, orders)
+        found = found if stated.decimal_mark else _with_decimal_mark(found, marks, presumes_point)
         settled[key] = replace(found, options=_declaring_mark(found, files_marks, presumes_point))
     return settled
 
