@@ -232,3 +232,8 @@ def test_history_keeps_the_sums_of_a_load_that_was_reloaded(space, loaded):
     events = filedge.history(filedge.load(), "a.csv").events
     loads = [(e.detail.sums, e.detail.rejected_by) for e in events if e.kind is EventKind.COMMITTED]
     assert loads == [({"t.n": "1.50"}, {"validate.t": 1}), ({"t.n": "3.50"}, {})]
+
+
+def test_lineage_does_not_take_a_null_for_the_text_none(loaded):
+    with pytest.raises(filedge.UsageError, match="null"):
+        filedge.lineage(loaded, row={"n": None})

@@ -65,6 +65,8 @@ def lineage(
     """Trace a `file`, one `line` of it, or the delivered rows that have the values in `row`."""
     if bool(file) == bool(row) or (row and line):
         raise UsageError("Name a file, or else pass --row COLUMN=VALUE")
+    if row and any(each is None for each in row.values()):
+        raise UsageError("rows cannot be searched for a null", advice="Give another column's value.")
     if line is not None and line < 1:
         raise UsageError("lines count from 1")
     with existing_audit(pipeline, audit_db_url, listener) as audit:
