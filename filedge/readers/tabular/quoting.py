@@ -108,13 +108,11 @@ def _cell(separator: str) -> re.Pattern[str]:
 def record_at(text: str, at: int, separator: str, most: int = 1 << 15) -> tuple[list[str], int]:
     """The cells of the record that starts at `at`, and where it ends. For the few records that are looked at singly."""
     cells: list[str] = []
-    while len(cells) < most:
-        found = _cell(separator).match(text, at)
-        assert found  # an unquoted cell matches anything
-        cells.append(found[2] if found[1] is None else found[1].replace('""', '"'))
-        at = found.end()
-        if found[3] != separator:
-            break
+    for found in _cell(separator).finditer(text, at):  # with no gaps, since an unquoted cell matches anything
+        inside, bare, end = found.groups()
+        cells.append(bare if inside is None else inside.replace('""', '"'))
+        if end != separator or len(cells) == most:
+            return cells, found.end()
     return cells, at
 
 
