@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
+from filedge.audit.location import AuditLocation
 from filedge.audit.store import Audit
 from filedge.cancellation import CancelToken
 from filedge.engine.loading.report import Listener
 from filedge.engine.pipeline import PathLike, Pipeline
-from filedge.errors import UsageError, storable
+from filedge.errors import storable
 
 if TYPE_CHECKING:
     from filedge.engine.loading.mode import Mode
@@ -28,22 +29,22 @@ def session_for(
     return Session(pipeline, mode, url, listener, cancel)
 
 
-@contextmanager
-def audit_if_any(pipeline: Pipeline, url: str | None, listener: Listener | None) -> Iterator[Audit | None]:
-    """For reading, with no lock."""
+def _location(pipeline: Pipeline, url: str | None, listener: Listener | None) -> AuditLocation:
     location = pipeline.audit_location(url)
     if location.notice and listener:
         listener.notice(location.notice)
-    with location.reading() as audit:
-        yield audit
+    return location
 
 
-@contextmanager
-def existing_audit(pipeline: Pipeline, url: str | None, listener: Listener | None) -> Iterator[Audit]:
-    with audit_if_any(pipeline, url, listener) as audit:
-        if audit is None:
-            raise UsageError(f"{pipeline.id} has not run yet, so its audit is empty")
-        yield audit
+def audit_if_any(
+    pipeline: Pipeline, url: str | None, listener: Listener | None
+) -> AbstractContextManager[Audit | None]:
+    """For reading, with no lock."""
+    return _location(pipeline, url, listener).reading()
+
+
+def existing_audit(pipeline: Pipeline, url: str | None, listener: Listener | None) -> AbstractContextManager[Audit]:
+    return _location(pipeline, url, listener).existing()
 
 
 def names(files: PathLike | Sequence[PathLike]) -> list[str]:

@@ -62,6 +62,14 @@ class AuditLocation:
             yield audit
 
     @contextmanager
+    def existing(self) -> Iterator[Audit]:
+        """For reading, by a command that makes no sense before the first run."""
+        with self.reading() as audit:
+            if audit is None:
+                raise UsageError(f"{self.pipeline} has not run yet, so its audit is empty")
+            yield audit
+
+    @contextmanager
     def locked(self) -> Iterator[Audit]:
         """Whoever changes the audit or a destination holds this."""
         self.check_folder()

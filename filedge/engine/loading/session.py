@@ -20,7 +20,7 @@ from filedge.engine.delivery.recovery import recover
 from filedge.engine.loading.mode import CommitGate, Mode, Purpose
 from filedge.engine.loading.report import Journal, Listener, Progress
 from filedge.engine.pipeline import Pipeline
-from filedge.errors import FiledgeError, SurroundingsError, UsageError, counted
+from filedge.errors import FiledgeError, SurroundingsError, counted
 from filedge.results.files import FailedFile
 
 if TYPE_CHECKING:
@@ -62,9 +62,8 @@ class Session:
         if purpose is Purpose.TASK:
             return self._stack.enter_context(location.joined())
         if self.mode.needs_an_audit:
-            with location.reading() as existing:
-                if existing is None:
-                    raise UsageError(f"{self.pipeline.id} has not run yet, so its audit is empty")
+            with location.existing():
+                pass
         if purpose is Purpose.VERIFY:
             return self._open_to_verify(location)
         if location.notice:
