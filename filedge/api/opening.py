@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
@@ -47,5 +47,9 @@ def existing_audit(pipeline: Pipeline, url: str | None, listener: Listener | Non
     return _location(pipeline, url, listener).existing()
 
 
-def names(files: PathLike | Sequence[PathLike]) -> list[str]:
-    return [storable(os.fspath(each)) for each in ([files] if isinstance(files, str | os.PathLike) else files)]
+def paths(files: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    return [files] if isinstance(files, str | os.PathLike) else list(files)
+
+
+def names(files: PathLike | Iterable[PathLike]) -> list[str]:
+    return [storable(os.fspath(each)) for each in paths(files)]

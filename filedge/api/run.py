@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 
+from filedge.api.opening import paths
 from filedge.api.workspace import for_each_pipeline
 from filedge.cancellation import CancelToken
 from filedge.engine.loading.mode import Mode, Purpose
@@ -57,8 +57,7 @@ def run(
     if targets or steps:
         pipeline, dry_run = pipeline.narrowed(targets, steps), True
     session = Session(pipeline, Mode(Purpose.RUN, dry_run), audit_db_url, listener, cancel)
-    paths = [files] if isinstance(files, str | os.PathLike) else None if files is None else list(files)
-    report, stop = _run(session, listener or Listener(), paths, dir, scheduler)
+    report, stop = _run(session, listener or Listener(), None if files is None else paths(files), dir, scheduler)
     if stop:
         raise stop
     return report
