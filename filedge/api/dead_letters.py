@@ -30,7 +30,7 @@ def _open(audit: Audit | None, file: PathLike | None) -> tuple[Iterator[Rejected
     if not file:
         return stored.still_open(audit), missed_observations.every(audit)
     [name] = names(file)
-    files = loads.named(audit, name) or [loads.the_one(audit, name)]
+    files = loads.meant_by(audit, name)
     hashes = {each.load.file_hash for each in files}
     return stored.still_open(audit, files), [e for e in missed_observations.every(audit) if e.file_hash in hashes]
 

@@ -220,13 +220,18 @@ def ever_named(audit: Audit, name: str) -> set[str]:
     return own | hashes | {hash for (hash,) in corrections}
 
 
-def the_one(audit: Audit, name: str) -> StoredLoad:
-    found = named(audit, name)
-    found = [each for each in found if each.state is not LoadState.SUPERSEDED] or found[-1:]
-    if not found:
+def meant_by(audit: Audit, name: str) -> Sequence[StoredLoad]:
+    """Like `named`, but it raises if there is none."""
+    if not (found := named(audit, name)):
         failed = "It failed, as `filedge history` shows." if ever_named(audit, name) else ""
         advice = failed or suggestion(name, recent_names(audit))
         raise UsageError(f"no file {quoted(name)} has been loaded", advice=advice)
+    return found
+
+
+def the_one(audit: Audit, name: str) -> StoredLoad:
+    found = meant_by(audit, name)
+    found = [each for each in found if each.state is not LoadState.SUPERSEDED] or found[-1:]
     if len(found) > 1:
         choices = (f"{each.load.file_hash[:12]} ({each.state}, {each.at:%Y-%m-%dT%H:%M:%S})" for each in found[-8:])
         advice = f"Give the hash of one: {', '.join(choices)}."

@@ -131,12 +131,10 @@ def _trace(audit: Audit, file: StoredLoad, line: int | None, outcomes: Sequence[
 
 def trace_file(pipeline: Pipeline, audit: Audit, name: str, line: int | None) -> Iterator[Trace]:
     """Each file of that name or hash."""
-    for file in loads.named(audit, name) or [loads.the_one(audit, name)]:
-        outcomes = (
-            (list(_outcomes(pipeline, audit, file, line)) or [_no_row(pipeline, line, file.load.facts.last_line)])
-            if line
-            else []
-        )
+    for file in loads.meant_by(audit, name):
+        outcomes = list(_outcomes(pipeline, audit, file, line)) if line else []
+        if line and not outcomes:
+            outcomes = [_no_row(pipeline, line, file.load.facts.last_line)]
         yield _trace(audit, file, line, outcomes)
 
 
