@@ -82,6 +82,7 @@ def own_step(space, monkeypatch):
 
 
 ADDS = Effect(adds={"x": Column(type="integer")})
+REQUIRED = Effect(adds={"x": Column(type="integer", required=True)})
 
 
 @pytest.mark.parametrize(
@@ -92,6 +93,10 @@ ADDS = Effect(adds={"x": Column(type="integer")})
         (Effect(orders=True), Verdict(order=np.zeros(2, int)), "each row's index once"),
         (Effect(orders=True), Verdict(order=np.arange(1)), "each row's index once"),
         (Effect(), Verdict([Removal(np.array([True, False]), "no")]), "row indices"),
+        (Effect(), None, "returns no `Verdict`"),
+        (Effect(frozenset("z")), Verdict(written={"z": pa.array([1, 2])}), "z, which is no column here"),
+        (ADDS, Verdict(written={"x": [1, 2]}), "writes x as a list"),
+        (REQUIRED, Verdict(written={"x": pa.array([1, None])}), "writes a null into x, which is required"),
         (ADDS, Verdict(), "does not write x"),
         (ADDS, Verdict(written={"x": pa.array([1])}), "writes 1 values of x for 2 rows"),
         (ADDS, Verdict(written={"x": pa.array(["a", "b"])}), "as Arrow's string, where int64 is needed"),

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from filedge.definition.pipeline import Step
 from filedge.errors import UsageError
-from filedge.libraries import np
-from filedge.rows.arrays import arrow_type
+from filedge.libraries import Array, np, pa
+from filedge.rows.arrays import arrow_type, present
 from filedge.rows.batch import Rows
 from filedge.rows.verdict import Verdict
 
@@ -20,18 +20,32 @@ def _are_indices(values: object, count: int) -> bool:
     return bool(values.dtype.kind == "i" and 0 <= values.min() <= values.max() < count)
 
 
+def _keeps_a_null(verdict: Verdict, values: Array) -> bool:
+    nulls = ~present(values)
+    for removal in verdict.removed:
+        nulls[removal.rows] = False
+    return bool(nulls.any())
+
+
 def _writing_mistakes(step: Step, verdict: Verdict, count: int, *, is_typed: bool) -> Iterator[str]:
     effect = step.effect
     for name in sorted(effect.adds.keys() - verdict.written.keys()):
         yield f"does not write {name}, which its `effect` adds"
     for name, values in verdict.written.items():
         column = effect.adds.get(name) or step.columns.get(name)
-        if column is None or not (name in effect.writes or name in effect.adds):
+        is_final = is_typed or name in effect.adds  # no `validate` is sure to see it
+        if not (name in effect.writes or name in effect.adds):
             yield f"writes {name}, which its `effect` does not declare"
+        elif column is None:
+            yield f"writes {name}, which is no column here"
+        elif not isinstance(values, pa.Array | pa.ChunkedArray):
+            yield f"writes {name} as a {type(values).__name__}, where an Arrow array is needed"
         elif len(values) != count:
             yield f"writes {len(values):,} values of {name} for {count:,} rows"
-        elif (is_typed or name in effect.adds) and values.type != arrow_type(column):
+        elif is_final and values.type != arrow_type(column):
             yield f"writes {name} as Arrow's {values.type}, where {arrow_type(column)} is needed"
+        elif is_final and column.required and values.null_count and _keeps_a_null(verdict, values):
+            yield f"writes a null into {name}, which is required, and does not remove that row"
 
 
 def _is_whole_order(verdict: Verdict, count: int) -> bool:
@@ -50,11 +64,13 @@ def _mistakes(step: Step, verdict: Verdict, count: int, *, is_typed: bool) -> It
     if verdict.order is not None and not step.effect.orders:
         yield "orders the rows, which its `effect` does not declare"
     elif verdict.order is not None and not _is_whole_order(verdict, count):
-        yield "gives an `order` that is not a NumPy array with each row's index once"
+        yield "gives an `order` that is not a signed NumPy array with each row's index once"
 
 
 def as_declared(step: Step, rows: Rows, verdict: Verdict, *, is_typed: bool) -> Verdict:
     """With any order applied within each file. `is_typed`: the step comes after `validate`."""
+    if not isinstance(verdict, Verdict):
+        raise UsageError("it returns no `Verdict`", subject=step.id, advice="Correct its plug-in.")
     if step.options.sets_types:
         return verdict
     if mistake := next(_mistakes(step, verdict, len(rows), is_typed=is_typed), None):
