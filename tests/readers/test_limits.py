@@ -1,14 +1,25 @@
 """Input past a limit is refused by a real process that stays small."""
 
 import gzip
+import io
 import subprocess
 import sys
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 STOPWATCH = Path(__file__).parents[2] / "benchmarks/stopwatch.py"
 MB = 1 << 20
+
+
+def workbook_with(cell):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"], book.active[cell] = "k", 1
+    book.save(content)
+    return content.getvalue()
+
+
 TOO_BIG = {
     "line": ("csv", lambda: b"k\n" + b"x" * 40 * MB, "longer than the limit of 16 MiB"),
     "first line": ("csv", lambda: b"x" * 40 * MB, "longer than the limit"),
@@ -21,6 +32,9 @@ TOO_BIG = {
     ),
     "ndjson depth": ("ndjson", lambda: b'{"k":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n", "limit of 64 levels"),
     "json depth": ("json", lambda: b"[" * 100_000, "limit of 64 levels"),
+    "json size": ("json", lambda: b'{"k":"' + b"x" * 127 * MB + b'"}', "limit of 64 MiB"),
+    "json values": ("json", lambda: b'{"k":[' + b"0," * 5 * MB + b"0]}", "limit of 5,000,000 values"),
+    "far cell": ("excel", lambda: workbook_with("CV499999"), "limit of 10,000,000 cells"),
     "ndjson line": ("ndjson", lambda: b'{"k":"' + b"x" * 40 * MB + b'"}\n', "longer than the limit"),
     "fixed line": ("fixed_width", lambda: b"x" * 40 * MB, "longer than the limit"),
 }

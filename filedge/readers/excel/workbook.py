@@ -20,7 +20,7 @@ from filedge.readers.protocol import SourceFile
 
 Cells = list[list[Any]]
 
-_FAR_COLUMN = re.compile(rb""" r=["']([A-Z]{2,3})[0-9]""")
+_FAR_COLUMN = re.compile(rb""" r=["']([J-Z]|[A-Z]{2,3})[0-9]""")  # the nine before J are counted in any case
 _ROW = re.compile(rb"""row r=["']([0-9]+)""")
 _UNSAVED = re.compile(rb"f>(?:<v ?/>|<v></v>)?</c>")
 
@@ -96,7 +96,7 @@ class Workbook:
         return self.sheets[sheet]
 
     def _look_over(self, sheet: str) -> None:
-        rows, columns, tail = 0, 26, b""
+        rows, columns, tail = 0, 9, b""
         with self.archive.open(self.parts[sheet]) as xml:
             while block := xml.read(limits.CHUNK_BYTES):
                 text = tail + block
@@ -111,8 +111,13 @@ class Workbook:
                     opening = text[text.rfind(b"<c ", 0, found.start()) : found.start()].partition(b">")[0]
                     if b't="str"' not in opening and (address := re.search(rb'r="(\w+)"', opening)):
                         self.unsaved.setdefault(sheet, address[1].decode())
-        if rows * columns > limits.MAX_SHEET_CELLS:
-            raise DataError(f"the sheet {quoted(sheet)} spans more than the limit of {limits.MAX_SHEET_CELLS:,} cells")
+        if rows * columns + sum(len(each) * len(each[0]) for each in self.sheets.values() if each) > (
+            most := limits.MAX_WORKBOOK_CELLS
+        ):
+            raise DataError(
+                f"with the sheet {quoted(sheet)}, the workbook spans more than the limit of {most:,} cells",
+                advice="If a stray cell stands far from the table, delete it. If not, ask for the file as CSV.",
+            )
 
     def refuse_unsaved_formulas(self, sheet: str) -> None:
         self.cells(sheet)

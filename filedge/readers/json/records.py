@@ -55,6 +55,7 @@ def _lines(blocks: Blocks) -> Iterator[Lines]:
             raise limits.too_long(line + (_count(data) if 0 <= data.find(b"\n") <= limits.MAX_RECORD_BYTES else 0))
         data, rest = data[:end], data[end:]
         data += b"\n" * (not data.endswith(b"\n") and bool(data))
+        _check_values(data, line)
         yield (lines := Lines(data, line, _count(data)))
         line += lines.count
 
@@ -77,6 +78,17 @@ def nesting(data: bytes) -> tuple[Ints, Ints, Ints]:
 
 def too_deep(line: int) -> DataError:
     return DataError(f"this record is nested deeper than the limit of {limits.MAX_JSON_DEPTH} levels", line)
+
+
+def _check_values(data: bytes, first: int) -> None:
+    most = limits.MAX_JSON_VALUES
+    for line, record in enumerate(data.split(b"\n") if len(data) > most else (), first):
+        if len(record) > most and sum(map(record.count, (b",", b"[", b"{"))) > most:
+            raise _too_large(f"{most:,} values", line)
+
+
+def _too_large(limit: str, line: int) -> DataError:
+    return DataError(f"this record is larger than the limit of {limit}", line, advice="Ask for an array, or NDJSON.")
 
 
 def _split(blocks: Blocks, *, in_array: bool) -> Iterator[Lines]:
@@ -103,6 +115,7 @@ def _split(blocks: Blocks, *, in_array: bool) -> Iterator[Lines]:
             advice = "The file may be cut short, or lack a quote."
             raise DataError("the JSON is never closed", number + len(ends), advice=advice)
         text = _one_per_line(memoryview(data)[:used], quotes, ends, in_array=in_array)
+        _check_values(text, number)
         yield Lines(text, number, len(ends), sole=not in_array and last and number == len(ends) == 1)
         number += len(ends)
 
@@ -131,8 +144,7 @@ def _record_ends(data: bytes, first: int, *, in_array: bool) -> tuple[Ints, Ints
 
 def _check_sizes(ends: Ints, unfinished: int, first: int) -> None:
     if max(unfinished, int(np.diff(ends, prepend=0).max(initial=0))) > limits.MAX_DOCUMENT_BYTES:
-        cause = f"this record is larger than the limit of {limits.MAX_DOCUMENT_BYTES >> 20} MiB"
-        raise DataError(cause, first, advice="Ask for an array, or NDJSON.")
+        raise _too_large(f"{limits.MAX_DOCUMENT_BYTES >> 20} MiB", first)
 
 
 def _one_per_line(data: memoryview, quotes: Ints, ends: Ints, *, in_array: bool) -> bytes:
