@@ -172,18 +172,47 @@ def extra(name: str, module: str, user: object) -> Any:
         raise UsageError(f"{user} needs the extra `{name}`, which is not installed", advice=advice) from None
 
 
+def _is_environments(error: Exception) -> bool:
+    # Object stores' clients are imported only when they are needed, so their errors are known by name.
+    return isinstance(error, OSError) or type(error).__module__.partition(".")[0] in _CLIENTS
+
+
 @contextmanager
 def environment_errors(what: object, *foreign: type[Exception]) -> Iterator[None]:
     """Translate the system's errors, and a library's, into one that says what was being used."""
     try:
         yield
     except Exception as error:
-        # Object stores' clients are imported only when they are needed, so their errors are known by name.
-        if not isinstance(error, (OSError, *foreign)) and type(error).__module__.partition(".")[0] not in _CLIENTS:
+        if not (isinstance(error, foreign) or _is_environments(error)):
             raise
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
         reason = re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", reason)  # a URL's query can hold a signature
         raise SystemFailure(reason, subject=what) from error
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        advice = "Ask for it in smaller files, or give the run more memory and requeue it."
+        raise DataError("there is not enough memory to load it", advice=advice) from error
+
+
+@contextmanager
+def file_errors(*passed_on: type[Exception]) -> Iterator[None]:
+    """Whatever else reading a file's rows sets off fails that file, so that it holds up no other."""
+    try:
+        with memory_errors():
+            yield
+    except (FiledgeError, *passed_on):
+        raise
+    except Exception as error:
+        if _is_environments(error):
+            raise
+        said = str(error).partition("\n")[0][:200].rstrip("!")
+        advice = "Correct the file or the pipeline."
+        raise DataError(f"it sets off an error ({type(error).__name__}: {said})", advice=advice) from error
 
 
 def storable(text: str) -> str:

@@ -20,7 +20,7 @@ from filedge.engine.graph.dedupe import BATCH_SHIFT
 from filedge.engine.graph.join import BatchState, Result
 from filedge.engine.graph.stream import BatchStream, ProcessedBatch, RunContext
 from filedge.engine.planned_file import PlannedFile
-from filedge.errors import DataError
+from filedge.errors import DataError, memory_errors
 from filedge.exporters.protocol import Exporter
 from filedge.libraries import Mask, np
 
@@ -56,7 +56,7 @@ def check_files(
     spellings, aspects = Spellings(definition, settled=dict(planned[0].spellings)), options.context.aspects
     while True:
         try:
-            with new_sink() as sink:
+            with new_sink() as sink, memory_errors():
                 with options.open(definition, planned) as opened:
                     counts = GroupCounts(definition, planned, opened.files)
                     if aspects:

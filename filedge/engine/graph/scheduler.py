@@ -6,7 +6,7 @@ import graphlib
 import threading
 import time
 from collections.abc import Collection, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from functools import partial
 from typing import cast
@@ -19,7 +19,7 @@ from filedge.engine.graph.aspect_runner import AspectRunner
 from filedge.engine.graph.join import BatchState, Call, SortPhase
 from filedge.engine.graph.retry import retried
 from filedge.engine.graph.verdicts import as_declared
-from filedge.errors import DataError, SurroundingsError, TransientError
+from filedge.errors import DataError, SurroundingsError, TransientError, file_errors
 from filedge.libraries import np, pa
 from filedge.rows.arrays import arrow_type
 from filedge.rows.batch import Rows
@@ -100,7 +100,8 @@ class Scheduler:
         )
 
         def run(rows: Rows) -> Verdict:
-            verdict = retried(options.retry, partial(options.run, rows), rows.children.cancelled)
+            with file_errors(CancelledError):
+                verdict = retried(options.retry, partial(options.run, rows), rows.children.cancelled)
             return as_declared(step, rows, verdict, is_typed=is_typed)
 
         try:

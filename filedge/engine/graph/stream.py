@@ -23,7 +23,7 @@ from filedge.engine.graph.dedupe import KeptRows
 from filedge.engine.graph.external_sort import Spill
 from filedge.engine.graph.join import BatchState, Shared, SortPhase
 from filedge.engine.graph.scheduler import Scheduler
-from filedge.errors import DataError
+from filedge.errors import DataError, file_errors
 from filedge.libraries import pa
 from filedge.readers.protocol import Chunk, Parsed, SourceFile
 from filedge.rows.convert.column import Hints
@@ -90,7 +90,8 @@ class BatchStream(Generic[T]):
 
     def _chunks(self, file: SourceFile) -> Iterator[Chunk]:
         batches.check_name(self.definition, file.name)
-        return self.reader.split(file)
+        with file_errors():
+            yield from self.reader.split(file)
 
     def _chunk_batches(self, stack: ExitStack) -> Iterator[ChunkBatch]:
         """A file that a step needs whole is one batch or, if it is too large for that, gets its `spills`."""
@@ -159,4 +160,5 @@ class BatchStream(Generic[T]):
                 break
         if future.exception():
             pending.clear()
-        return future.result()
+        with file_errors():
+            return future.result()

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from filedge.errors import UsageError
+from filedge.errors import DataError
 from filedge.libraries import np, pa
 from filedge.rows.arrays import as_text, whole
 
@@ -31,7 +31,8 @@ class Partitions:
         self.values.update(texts := values.dictionary.to_pylist())
         if len(self.values) > MOST_PARTITIONS:
             advice = "Partition by a coarser column."
-            raise UsageError(f"{name} has over {MOST_PARTITIONS:,} values", subject=self.where, advice=advice)
+            cause = f"{name} has more values than the limit of {MOST_PARTITIONS:,} partitions"
+            raise DataError(cause, subject=self.where, advice=advice)
         rows, start = rows.take(np.argsort(values.indices.to_numpy(), kind="stable")), 0
         for text, count in zip(texts, np.bincount(values.indices.to_numpy()).tolist(), strict=True):
             # The column stays in the files, and the folders take another name: readers would read `k=007` as 7.

@@ -19,7 +19,7 @@ from filedge.definition.items import TIMES, Columns
 from filedge.definition.model import Name, Names
 from filedge.definition.options import unknown_columns
 from filedge.definition.yaml.document import Flaw
-from filedge.errors import SurroundingsError, environment_errors
+from filedge.errors import DataError, SurroundingsError, environment_errors
 from filedge.exporters.protocol import Commit, Destination, Exporter, Marker, Table, of_known_version, provenance
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.rows import write_json as as_json
@@ -96,10 +96,10 @@ class Subject(Destination):
                     f"the stream does not take {self.stream.subjects}", subject=self.where, advice="Add that to it."
                 )
             if pc.max(pc.binary_length(bodies)).as_py() + HEADER_BYTES > self.stream.largest:
-                raise SurroundingsError(
+                raise DataError(
                     f"a row is larger than the {self.stream.largest:,} bytes that the server takes",
                     subject=self.where,
-                    advice="Raise its limit, or set max_message_bytes to it, so that only that file fails.",
+                    advice="Raise its limit and requeue the file, or set max_message_bytes to that limit.",
                 )
             with environment_errors("the temporary folder"):
                 self.writer.write_table(pa.table({"subject": subjects, "body": bodies}), self.window)
