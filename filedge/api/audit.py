@@ -48,7 +48,7 @@ def history(
         if audit is None:
             return History([])
         events = audit.latest_events(limit, hashes)
-        loaded = loads.by_hash(audit, {each.file_hash or "" for each in events})
+        loaded = loads.by_id(audit, {each.file_hash or "" for each in events})
         loaded_as = {hash: each.load.name for hash, each in loaded.items()}
         return History([public.event(each, loaded_as.get(each.file_hash or "")) for each in events])
 

@@ -60,7 +60,7 @@ def undo(
             raise _declined()
         session.check_cancelled()
         undoing.undo(originals, planned, decision)
-        undone = public.audited_file(loads.the_one(session.audit, planned.file.load.file_hash))
+        undone = public.audited_file(loads.the_one(session.audit, planned.file.load.id))
     return Undone(**asdict(replace(plan, undone=undone)), dry_run=dry_run, reloaded=session.journal.report())
 
 
@@ -87,7 +87,7 @@ def reload(
         if missing:
             reloading.fill(originals, decision)
         else:
-            chosen = {each.load.file_hash: each for each in (loads.the_one(session.audit, name) for name in named)}
+            chosen = {each.load.id: each for each in (loads.the_one(session.audit, name) for name in named)}
             reloading.reload(originals, loads.live(session.audit) if all_files else list(chosen.values()), decision)
     report = session.journal.report()
     # Files that had failed before are no concern of a reload.

@@ -26,7 +26,7 @@ def begin(audit: Audit, id: str, definition_id: str, at: dt.datetime, destinatio
 
 def _add_loads(audit: Audit, commit_id: str, new: Iterable[tuple[Load, LoadState]]) -> None:
     def row(load: Load, state: LoadState) -> tuple[object, ...]:
-        own = (load.number, load.file_hash, load.name, load.size, load.sequence, load.corrects)
+        own = (load.number, load.id, load.name, load.size, load.sequence, load.corrects)
         return commit_id, *own, state, None, *astuple(load.counts), json.dumps(load.detail)
 
     audit.insert("loads", (row(*each) for each in new))
@@ -38,7 +38,7 @@ def _set_state(audit: Audit, intent: Intent, state: CommitState) -> None:
 
 def intend(audit: Audit, intent: Intent) -> None:
     _add_loads(audit, intent.commit_id, ((load, LoadState.INTENDED) for load in intent.loads))
-    files = [load.file_hash for load in intent.loads]
+    files = [load.id for load in intent.loads]
     detail = {"commit": intent.commit_id, "destinations": intent.destinations, "files": files}
     audit.record([NewEvent(EventKind.INTENDED, None, detail)])
 
@@ -55,17 +55,17 @@ def complete(audit: Audit, intent: Intent) -> None:
     """Record that every destination has the commit."""
     common = {"commit": intent.commit_id, "definition": intent.definition_id}
     with audit.transaction():
-        loads.mark_reloaded(audit, (load.file_hash for load in intent.loads if load.plan.reload))
+        loads.mark_reloaded(audit, (load.id for load in intent.loads if load.plan.reload))
         _set_state(audit, intent, CommitState.COMMITTED)
         audit.query("UPDATE loads SET state = 'committed' WHERE commit_id = ?", intent.commit_id)
-        audit.record(NewEvent(EventKind.COMMITTED, load.file_hash, common | load.record) for load in intent.loads)
+        audit.record(NewEvent(EventKind.COMMITTED, load.id, common | load.record) for load in intent.loads)
         files = [load for load in intent.loads if not load.corrects]
-        loads.note_names(audit, {load.name: load.file_hash for load in files})
+        loads.note_names(audit, {load.name: load.id for load in files})
         for load in files:
-            loads.supersede(audit, load.plan.supersedes, load.file_hash)
+            loads.supersede(audit, load.plan.supersedes, load.id)
             if load.plan.supersedes or load.plan.reload:
                 dependencies.hand_over(audit, load)
-        failures.resolve(audit, {load.facts.path: load.file_hash for load in files})
+        failures.resolve(audit, {load.facts.path: load.id for load in files})
 
 
 def abandon(audit: Audit, intent: Intent) -> None:
@@ -85,12 +85,12 @@ def adopt(audit: Audit, intent: Intent, states: Mapping[str, LoadState]) -> None
     begin(audit, intent.commit_id, intent.definition_id, intent.at, intent.destinations)
     _set_state(audit, intent, CommitState.REBUILT)
     common = {"commit": intent.commit_id, "definition": intent.definition_id}
-    _add_loads(audit, intent.commit_id, ((load, states[load.file_hash]) for load in intent.loads))
+    _add_loads(audit, intent.commit_id, ((load, states[load.id]) for load in intent.loads))
     audit.record(
-        NewEvent(EventKind.RESTORED, load.file_hash, common | {"state": states[load.file_hash]} | load.record)
+        NewEvent(EventKind.RESTORED, load.id, common | {"state": states[load.id]} | load.record)
         for load in intent.loads
     )
-    loads.note_names(audit, {load.name: load.file_hash for load in intent.loads if not load.corrects})
+    loads.note_names(audit, {load.name: load.id for load in intent.loads if not load.corrects})
     lost = ((load.number, dependencies.UNKNOWN) for load in intent.loads if load.counts.dropped)
     dependencies.add(audit, intent.commit_id, lost)
 

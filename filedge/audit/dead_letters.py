@@ -41,7 +41,7 @@ def of(audit: Audit, commit_id: str, load: Load) -> Iterator[RejectedRow]:
     for item, line, step, reason, original, native in sorted(audit.query(query, commit_id, load.number)):
         ordinals[item, line] += 1
         cells, ordinal = json.loads(original), ordinals[item, line]
-        yield RejectedRow(load.file_hash, load.name, item, line, step, reason, cells, json.loads(native), ordinal)
+        yield RejectedRow(load.id, load.name, item, line, step, reason, cells, json.loads(native), ordinal)
 
 
 def positions(correction: Load) -> set[tuple[str, str]]:
@@ -55,7 +55,7 @@ def still_open(audit: Audit, files: Iterable[StoredLoad] | None = None) -> Itera
         files = loads.select(audit, "loads.state = 'committed' AND rejected > 0 ORDER BY place")
     for file in files:
         if file.is_delivered:
-            done = set().union(*(positions(each.load) for each in loads.corrections_of(audit, [file.load.file_hash])))
+            done = set().union(*(positions(each.load) for each in loads.corrections_of(audit, [file.load.id])))
             yield from (each for each in of(audit, file.commit_id, file.load) if (each.item, each.position) not in done)
 
 

@@ -29,24 +29,24 @@ def dependents(audit: Audit, upstream: Sequence[str]) -> list[StoredLoad]:
     """The delivered files that dropped rows as duplicates of these files' rows."""
     query = "SELECT file_hash FROM debts JOIN loads USING (commit_id, number) WHERE state = 'committed'"
     rows = audit.among(f"{query} AND creditor IN (...)", [*upstream, UNKNOWN] if upstream else [])
-    found = loads.by_hash(audit, {hash for (hash,) in rows} - set(upstream))
+    found = loads.by_id(audit, {hash for (hash,) in rows} - set(upstream))
     return sorted(found.values(), key=lambda each: each.load.sequence)
 
 
 def hand_over(audit: Audit, load: Load) -> None:
     """`load` has taken the place of others, or of an earlier load of its own bytes."""
-    plan, before = load.plan, [*load.plan.supersedes, load.file_hash]
-    audit.among("UPDATE loads SET corrects = ? WHERE state = 'committed' AND corrects IN (...)", before, load.file_hash)
+    plan, before = load.plan, [*load.plan.supersedes, load.id]
+    audit.among("UPDATE loads SET corrects = ? WHERE state = 'committed' AND corrects IN (...)", before, load.id)
     if plan.corrections_pending:
-        require_reloads(audit, loads.corrections_of(audit, [load.file_hash]))
-    keys_kept = [load.file_hash, *plan.extends] if plan.same_keys else []
-    for upstream in (plan.supersedes, [load.file_hash]):  # apart, since it may depend on a correction of its own
+        require_reloads(audit, loads.corrections_of(audit, [load.id]))
+    keys_kept = [load.id, *plan.extends] if plan.same_keys else []
+    for upstream in (plan.supersedes, [load.id]):  # apart, since it may depend on a correction of its own
         require_reloads(audit, dependents(audit, [each for each in upstream if each not in keys_kept]))
-    redirect(audit, keys_kept, load.file_hash)
+    redirect(audit, keys_kept, load.id)
 
 
 def require_reloads(audit: Audit, files: Iterable[StoredLoad]) -> None:
-    hashes = [each.load.file_hash for each in files]
+    hashes = [each.load.id for each in files]
     audit.among("UPDATE loads SET owed = 'reload' WHERE state = 'committed' AND file_hash IN (...)", hashes)
 
 

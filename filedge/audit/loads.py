@@ -35,7 +35,7 @@ def select(audit: Audit, where: str, *values: Any) -> list[StoredLoad]:
     return [_stored(row) for row in audit.query(_SELECT + where, *values)]
 
 
-def by_hash(audit: Audit, hashes: Iterable[str]) -> dict[str, StoredLoad]:
+def by_id(audit: Audit, hashes: Iterable[str]) -> dict[str, StoredLoad]:
     rows = audit.among(f"{_SELECT}{LATEST} AND file_hash IN (...)", hashes)
     return {row[1]: _stored(row) for row in rows}
 
@@ -64,7 +64,7 @@ def latest(audit: Audit, most: int) -> list[StoredLoad]:
 
 def last_file(audit: Audit, without: Collection[str] = ()) -> StoredLoad | None:
     """The file that a table in `replace` mode holds."""
-    return next((each for each in latest(audit, len(without) + 1) if each.load.file_hash not in without), None)
+    return next((each for each in latest(audit, len(without) + 1) if each.load.id not in without), None)
 
 
 def corrections_of(audit: Audit, hashes: Iterable[str]) -> list[StoredLoad]:
@@ -100,7 +100,7 @@ def taken_out(audit: Audit) -> dict[str, LoadState]:
     return _states(audit.query("SELECT file_hash, state FROM loads WHERE state IN ('superseded', 'undone')"))
 
 
-def live_hashes(audit: Audit) -> list[str]:
+def live_ids(audit: Audit) -> list[str]:
     return [hash for (hash,) in audit.query("SELECT file_hash FROM loads WHERE state = 'committed'")]
 
 
@@ -172,7 +172,7 @@ def latest_of_name(audit: Audit, name: str, path: str) -> list[StoredLoad]:
         return select(audit, f"loads.state = ? AND {_NAMED} ORDER BY place DESC LIMIT ?", state, name, most)
 
     found = [*newest(LoadState.COMMITTED, MOST_OF_ONE_NAME), *newest(LoadState.UNDONE, 1)]
-    grown = (_current_version(audit, each.load.file_hash) for each in newest(LoadState.SUPERSEDED, 1))
+    grown = (_current_version(audit, each.load.id) for each in newest(LoadState.SUPERSEDED, 1))
     found += [each for each in grown if each and each not in found]
     return sorted(found, key=lambda each: (each.load.facts.path == path, each.load.sequence), reverse=True)
 
@@ -181,7 +181,7 @@ def _current_version(audit: Audit, hash: str) -> StoredLoad | None:
     """The delivered file that has taken this one's place, directly or not."""
     last = "SELECT detail FROM events WHERE file_hash = ? AND kind = 'superseded' ORDER BY number DESC LIMIT 1"
     passed = set[str]()
-    while hash not in passed and (stored := by_hash(audit, [hash]).get(hash)):
+    while hash not in passed and (stored := by_id(audit, [hash]).get(hash)):
         if stored.state is not LoadState.SUPERSEDED:
             return stored if stored.is_delivered else None
         passed.add(hash)
@@ -191,15 +191,15 @@ def _current_version(audit: Audit, hash: str) -> StoredLoad | None:
 
 def versions(audit: Audit, load: Load) -> list[StoredLoad]:
     """The other files that it took the place of or gave its place to, directly or not."""
-    known, linked = {each.load.file_hash: each for each in named(audit, load.name)}, defaultdict[str, set[str]](set)
+    known, linked = {each.load.id: each for each in named(audit, load.name)}, defaultdict[str, set[str]](set)
     for hash, other in ((hash, other) for hash, each in known.items() for other in each.load.previous_versions):
         linked[hash].add(other)
         linked[other].add(hash)
-    found, new = set[str](), {load.file_hash}
+    found, new = set[str](), {load.id}
     while new:
         found |= new
         new = set().union(*(linked[hash] for hash in new)) - found
-    return [each for hash, each in known.items() if hash in found - {load.file_hash}]
+    return [each for hash, each in known.items() if hash in found - {load.id}]
 
 
 def named(audit: Audit, name: str) -> list[StoredLoad]:
@@ -215,7 +215,7 @@ def ever_named(audit: Audit, name: str) -> set[str]:
     failed = audit.query("SELECT file_hash, detail FROM events WHERE kind = 'failed'")
     own = {hash for hash, detail in failed if json.loads(detail)["name"] == os.path.basename(name)}
     own |= {hash for hash, _ in failed if len(name) >= 6 and hash.startswith(name.lower())}
-    hashes = {each.load.file_hash for each in named(audit, name)}
+    hashes = {each.load.id for each in named(audit, name)}
     corrections = audit.among("SELECT file_hash FROM loads WHERE corrects IN (...)", hashes)
     return own | hashes | {hash for (hash,) in corrections}
 
@@ -233,7 +233,7 @@ def the_one(audit: Audit, name: str) -> StoredLoad:
     found = meant_by(audit, name)
     found = [each for each in found if each.state is not LoadState.SUPERSEDED] or found[-1:]
     if len(found) > 1:
-        choices = (f"{each.load.file_hash[:12]} ({each.state}, {each.at:%Y-%m-%dT%H:%M:%S})" for each in found[-8:])
+        choices = (f"{each.load.id[:12]} ({each.state}, {each.at:%Y-%m-%dT%H:%M:%S})" for each in found[-8:])
         advice = f"Give the hash of one: {', '.join(choices)}."
         raise UsageError(f"{len(found)} files have been called {quoted(name)}", advice=advice)
     return found[0]
@@ -253,8 +253,8 @@ def supersede(audit: Audit, hashes: Sequence[str], by: str, pending: PendingWork
 
 
 def undo(audit: Audit, gone: Sequence[Load], decision: Decision) -> None:
-    _take_out(audit, [load.file_hash for load in gone], LoadState.UNDONE, PendingWork.RETRACTION)
-    audit.record(NewEvent(EventKind.UNDONE, load.file_hash, {"name": load.name, **decision.detail}) for load in gone)
+    _take_out(audit, [load.id for load in gone], LoadState.UNDONE, PendingWork.RETRACTION)
+    audit.record(NewEvent(EventKind.UNDONE, load.id, {"name": load.name, **decision.detail}) for load in gone)
 
 
 def mark_reloaded(audit: Audit, hashes: Iterable[str]) -> None:
@@ -264,4 +264,4 @@ def mark_reloaded(audit: Audit, hashes: Iterable[str]) -> None:
 
 
 def reassign_correction(audit: Audit, correction: Load) -> None:
-    audit.query("UPDATE loads SET corrects = ? WHERE file_hash = ?", correction.corrects, correction.file_hash)
+    audit.query("UPDATE loads SET corrects = ? WHERE file_hash = ?", correction.corrects, correction.id)

@@ -17,7 +17,7 @@ def loaded_file(load: Load) -> LoadedFile:
     facts, plan = load.facts, load.plan
     return LoadedFile(
         name=load.name,
-        file_hash=load.file_hash,
+        file_hash=load.id,
         size=load.size,
         path=facts.path,
         rows=load.counts,

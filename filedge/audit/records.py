@@ -110,7 +110,7 @@ class Load(Struct, frozen=True, dict=True):
     """One file in one commit. Corrected dead letters load as a file of their own, which `corrects` another."""
 
     number: int  # in its commit
-    file_hash: str
+    id: str  # its delivery's
     name: str
     size: int
     items: Mapping[str, Counts]

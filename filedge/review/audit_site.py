@@ -43,7 +43,7 @@ def _loaded(stored: StoredLoad) -> list[Any]:
         "aside": facts.lines_set_aside,
     }
     state = "correction" if load.corrects and stored.is_delivered else stored.state
-    row = [load.name, load.file_hash, state, stored.definition_id, load.size, *astuple(load.counts)]
+    row = [load.name, load.id, state, stored.definition_id, load.size, *astuple(load.counts)]
     return [*row, {key: value for key, value in more.items() if value}]
 
 
@@ -54,7 +54,7 @@ def _data(audit: Audit) -> dict[str, Any]:
         attempts[str(event.file_hash)].append([event.number, *map(texts.number, told)])
         if event.kind is EventKind.FAILED:
             failed[str(event.file_hash)] = event.detail
-    loaded = {each.load.file_hash: _loaded(each) for each in loads.every(audit)}
+    loaded = {each.load.id: _loaded(each) for each in loads.every(audit)}
     states = {each.file_hash: each.state for each in failures.every(audit)}
     only_failed: Iterator[list[Any]] = (
         [detail.name or "", hash, states.get(hash, EventKind.REPLACED), detail.definition or "", *[None] * 5, {}]

@@ -91,18 +91,18 @@ def _within(line: int, ranges: str) -> bool:
 
 def _outcomes(pipeline: Pipeline, audit: Audit, file: StoredLoad, line: int) -> Iterator[str]:
     load = file.load
-    corrections = loads.corrections_of(audit, [load.file_hash])
+    corrections = loads.corrections_of(audit, [load.id])
     for row in (each for each in dead_letters.of(audit, file.commit_id, load) if each.line == line):
         yield f"rejected by {row.step}: {row.reason}"
         for each in corrections:
             if (row.item, row.position) in dead_letters.positions(each.load):
                 said = each.load.plan.corrected or Decision()
-                yield f"corrected by {said.who} on {each.at:%Y-%m-%d}, as {each.load.file_hash[:12]}: {said.why}"
+                yield f"corrected by {said.who} on {each.at:%Y-%m-%d}, as {each.load.id[:12]}: {said.why}"
     drops = (each for each in dead_letters.drops(audit, file) if _within(line, each.lines))
     yield from (f"dropped by {each.step}: it {each.reason}" for each in drops)
     if _within(line, load.facts.set_aside_at):
         yield "set aside as title, footer or totals"
-    rows = origins(pipeline, {HASH: load.file_hash, "_source_row": str(line)}) if file.is_delivered else []
+    rows = origins(pipeline, {HASH: load.id, "_source_row": str(line)}) if file.is_delivered else []
     yield from (f"delivered, and found at {id}" for id in dict.fromkeys(each.exporter for each in rows))
 
 
@@ -123,9 +123,9 @@ def _trace(audit: Audit, file: StoredLoad, line: int | None, outcomes: Sequence[
         **asdict(public.audited_file(file)),
         line=line,
         fates=outcomes,
-        exporters=loads.destinations_of(audit, load.file_hash),
+        exporters=loads.destinations_of(audit, load.id),
         definition=audit.definition_text(file.definition_id),
-        events=[public.event(each, load.name) for each in audit.latest_events(MOST_EVENTS, [load.file_hash])],
+        events=[public.event(each, load.name) for each in audit.latest_events(MOST_EVENTS, [load.id])],
     )
 
 
@@ -140,7 +140,7 @@ def trace_file(pipeline: Pipeline, audit: Audit, name: str, line: int | None) ->
 
 def trace_rows(pipeline: Pipeline, audit: Audit, values: Mapping[str, str]) -> Iterator[Trace]:
     rows = origins(pipeline, values)
-    if not (known := loads.by_hash(audit, {each.file_hash for each in rows})):
+    if not (known := loads.by_id(audit, {each.file_hash for each in rows})):
         if unsearched := _unsearched(pipeline, list(values)):
             advice = "Trace a file instead, by its name or by a row's _source_file_hash."
             raise UsageError(f"{unsearched} cannot be read back, so its rows cannot be searched", advice=advice)

@@ -94,7 +94,7 @@ class DestinationMarkers:
                     destination.stage([])
         if done := dependencies.pending(self.audit, PendingWork.RETRACTION):
             with self.audit.transaction():
-                dependencies.clear_pending(self.audit, PendingWork.RETRACTION, (each.load.file_hash for each in done))
+                dependencies.clear_pending(self.audit, PendingWork.RETRACTION, (each.load.id for each in done))
 
 
 def is_irreversible(table: Table, marker: Marker | None) -> bool:
@@ -110,7 +110,7 @@ def why_irreversible(table: Table) -> str:
 
 def missing_files(pipeline: Pipeline, audit: Audit, where: str, held: Sequence[Collection[str]]) -> str | None:
     """What to tell the user if a destination's tables, which hold these hashes, lack a file that is delivered."""
-    live = loads.live_hashes(audit)
+    live = loads.live_ids(audit)
     if not (missing := {hash for own in held for hash in live if hash not in own}):
         return None
     return (
@@ -145,5 +145,5 @@ def check_against_audit(
 def undone_unknown(audit: Audit | None, markers: Iterable[Marker]) -> set[str]:
     """The files that the markers have as undone, and the audit as still delivered."""
     undone = {marker.file_hash: marker.commit_id for marker in markers if marker.state == MarkerState.UNDONE}
-    known = loads.by_hash(audit, undone) if audit else {}
+    known = loads.by_id(audit, undone) if audit else {}
     return {hash for hash, each in known.items() if each.is_delivered and each.commit_id == undone[hash]}

@@ -31,7 +31,7 @@ def recover(pipeline: Pipeline, audit: Audit) -> Intent | None:
                     behind.append((spec, destination))
             made = len(behind) < len(specs) or not all(spec.options.atomic for spec in specs)
             commit = Commit(intent.commit_id, pipeline.id, intent.at)
-            known = {load.number: (load.file_hash, load.plan) for load in intent.loads}
+            known = {load.number: (load.id, load.plan) for load in intent.loads}
             rows = sum(load.counts.delivered + sum(load.facts.asserted.values()) for load in intent.loads)
             for spec, destination in behind if made else ():
                 refuse_differences(then, spec, destination)

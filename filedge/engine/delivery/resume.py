@@ -55,7 +55,7 @@ def _resume_point(
         return None
     if table.options.merges and _follows_a_stall(audit, planned):
         return None  # merging all of it again puts right what the unfinished copy overwrote
-    stored, why = loads.by_hash(audit, [hash])[hash], why_irreversible(table)
+    stored, why = loads.by_id(audit, [hash])[hash], why_irreversible(table)
     if hash == planned.hash:
         if stored.load.facts.rows_id != definition.rows_id:
             raise DataError(f"{why}, so it cannot be loaded under other columns or steps")
@@ -90,7 +90,7 @@ def _end_of_prefix(
 def _follows_a_stall(audit: Audit, planned: PlannedFile) -> bool:
     """Whether a start of it was loaded after a longer one, or after all of it."""
     hashes = [*planned.extends, *([planned.hash] if planned.before else [])]
-    known = loads.by_hash(audit, hashes)
+    known = loads.by_id(audit, hashes)
     order = [known[hash].load.sequence for hash in hashes if known[hash].load.counts.read]
     return order != sorted(order)
 

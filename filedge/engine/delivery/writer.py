@@ -43,9 +43,9 @@ def marker_context(audit: Audit, new: Sequence[Load]) -> MarkerContext:
         files.append(last.load)
     current = []
     if latest := max(files, key=lambda load: load.sequence, default=None):
-        versions = [latest.file_hash, *latest.plan.supersedes]
+        versions = [latest.id, *latest.plan.supersedes]
         corrections = [*(each.load for each in loads.corrections_of(audit, versions)), *new]
-        current = [latest.file_hash, *(load.file_hash for load in corrections if load.corrects in versions)]
+        current = [latest.id, *(load.id for load in corrections if load.corrects in versions)]
     return MarkerContext(audit.id, audit.head(), set(current) - gone)
 
 
@@ -128,7 +128,7 @@ class DestinationWriter:
             version=MARKER_VERSION,
             pipeline=self.commit.pipeline,
             item=table.item,
-            file_hash=load.file_hash,
+            file_hash=load.id,
             table_name=table.name,
             audit_id=context.audit_id,
             commit_id=intent.commit_id,

@@ -51,7 +51,7 @@ class NewFiles:
         self.failures = {(failure.file_hash, failure.name): failure for failure in failures.every(self.audit)}
         unresolved = (each for each in self.failures.values() if each.state is not FailureState.DISMISSED)
         self.failed_at = {each.path: each.file_hash for each in unresolved}
-        self.recovered = {load.file_hash for load in self.journal.committed}
+        self.recovered = {load.id for load in self.journal.committed}
         self.hashed: list[tuple[DirectoryEntry, str]] = []  # each with its hash
         self.repeats: dict[DirectoryEntry, Load] = {}  # new files whose bytes were loaded before
         self.kept_out: dict[str, str] = {}  # by name, why a file that is passed over is not delivered
@@ -79,7 +79,7 @@ class NewFiles:
         if not self.failures:
             return
         known = seen_files.known_hashes(self.audit, (failure.path for failure in self.failures.values()))
-        loaded = loads.by_hash(self.audit, (hash for hash, _ in self.failures))
+        loaded = loads.by_id(self.audit, (hash for hash, _ in self.failures))
         for failure in self.failures.values():
             if self._is_due(failure) and failure.name not in listed and failure.file_hash not in loaded:
                 try:
@@ -138,7 +138,7 @@ class NewFiles:
                 group.flush()
             known = self._states is None or hash in self._states or hash in handled
             handled |= {name, hash}
-            before = loads.by_hash(self.audit, [hash]).get(hash) if known else None
+            before = loads.by_id(self.audit, [hash]).get(hash) if known else None
             if due := self._to_load(planned, before, name_is_known=bool(earlier)):
                 group.add(due)
             else:
@@ -167,7 +167,7 @@ class NewFiles:
     def _repeat(self, planned: PlannedFile, before: StoredLoad) -> None:
         self.repeats[planned.file.entry] = load = before.load
         if not (before.is_delivered or any(each.is_delivered for each in loads.versions(self.audit, load))):
-            advice = f"filedge reload {self.session.pipeline.naming} --reason TEXT {load.file_hash[:12]}"
+            advice = f"filedge reload {self.session.pipeline.naming} --reason TEXT {load.id[:12]}"
             self.session.notice(
                 f"{planned.name} has the bytes of a file that is {before.state}, and stays out. To load it: {advice}"
             )
@@ -195,10 +195,10 @@ class NewFiles:
         with self.audit.transaction():
             seen_files.remember(self.audit, ((e.path, e.fingerprint, hash, e.stat_hash) for e, hash in self.hashed))
             known = loads.same_name(self.audit, {file.name for file in self.repeats})
-            loads.note_names(self.audit, {file.name: load.file_hash for file, load in self.repeats.items()})
-            failures.resolve(self.audit, {file.text: load.file_hash for file, load in self.repeats.items()})
+            loads.note_names(self.audit, {file.name: load.id for file, load in self.repeats.items()})
+            failures.resolve(self.audit, {file.text: load.id for file, load in self.repeats.items()})
             self.audit.record(
-                NewEvent(EventKind.DUPLICATE, load.file_hash, {"name": file.name, "loaded_as": load.name})
+                NewEvent(EventKind.DUPLICATE, load.id, {"name": file.name, "loaded_as": load.name})
                 for file, load in self.repeats.items()
-                if all(each.file_hash != load.file_hash for each in known.get(file.name, ()))
+                if all(each.file_hash != load.id for each in known.get(file.name, ()))
             )

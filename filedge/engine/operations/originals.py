@@ -38,12 +38,12 @@ class OriginalFiles:
         for folder in dict.fromkeys([self.dir, None] if pipeline.entry else filter(None, [self.dir])):
             yield f"{str(pipeline.watched_directory(folder)).rstrip('/')}/{load.name}"
         yield load.facts.path
-        yield from self._seen_at.get(load.file_hash, ())
+        yield from self._seen_at.get(load.id, ())
 
     def find(self, load: Load) -> PlannedFile | None:
         audit = self.session.audit
         if load.corrects:
-            content = dead_letters.correction(audit, load.file_hash)
+            content = dead_letters.correction(audit, load.id)
             return replace(planned_correction(content), corrects=load.corrects) if content else None
         versions = loads.same_name(audit, [load.name]).get(load.name, []) if load.previous_versions else []
         shorter = [each for each in versions if each.size < load.size and each.state is LoadState.SUPERSEDED]
@@ -53,7 +53,7 @@ class OriginalFiles:
                 found = (
                     hashed_file.hashed(entry, shorter, cancel=self.session.cancel) if entry.size == load.size else None
                 )
-                if found and found.hash == load.file_hash:
+                if found and found.hash == load.id:
                     # Under the name that it had, since its columns may come from that.
                     return PlannedFile(found, prefixes=found.prefixes, known_as=load.name)
         return None
@@ -67,7 +67,7 @@ class OriginalFiles:
 
 
 def not_found(load: Load, why: str) -> UsageError:
-    hash = load.file_hash[:12]
+    hash = load.id[:12]
     if load.corrects:
         return UsageError(
             f"A correction of {load.name} {why}, and was lost with an Audit DB",

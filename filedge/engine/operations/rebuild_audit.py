@@ -42,7 +42,7 @@ class MarkerHistory:
         self.latest = {marker.file_hash: marker for marker in in_order}
         files = {hash: Load.of(m.record["number"], hash, m.record["load"]) for hash, m in self.latest.items()}
         self.next_versions = {
-            hash: load.file_hash
+            hash: load.id
             for load in files.values()
             for hash in load.previous_versions
             if hash in files and files[hash].sequence < load.sequence
@@ -73,7 +73,7 @@ def rebuild(session: Session, decision: Decision) -> RebuiltAudit:
         raise UsageError(
             f"{audit.where} knows all that the destinations' markers say", advice="There is nothing to rebuild."
         )
-    restored = [load for load in found.files if found.latest[load.file_hash].commit_id in new]
+    restored = [load for load in found.files if found.latest[load.id].commit_id in new]
     with audit.transaction():
         audit.restamp(ids.pop())
         audit.record([NewEvent(EventKind.REBUILT, None, decision.detail | {"commits": len(new)})])
@@ -82,9 +82,9 @@ def rebuild(session: Session, decision: Decision) -> RebuiltAudit:
     backfills = list(backfill_keys(audit, session.definition, session.markers.by_destination()))
     unknown = {hash for each in backfills if each.keys is None for hash in each.files}
     with audit.transaction():
-        dependencies.require_reloads(audit, loads.by_hash(audit, unknown).values())
-    states = [found.states[load.file_hash] for load in restored]
-    live = [load for load in restored if found.states[load.file_hash] is LoadState.COMMITTED]
+        dependencies.require_reloads(audit, loads.by_id(audit, unknown).values())
+    states = [found.states[load.id] for load in restored]
+    live = [load for load in restored if found.states[load.id] is LoadState.COMMITTED]
     return RebuiltAudit(
         dry_run=session.mode.dry_run,
         files={state: states.count(state) for state in _STATES.values()},
@@ -97,15 +97,13 @@ def rebuild(session: Session, decision: Decision) -> RebuiltAudit:
 
 def _bring_up_to_date(audit: Audit, found: MarkerHistory, restored: Sequence[Load], decision: Decision) -> None:
     """What an older copy has of the files."""
-    loads.mark_reloaded(audit, (load.file_hash for load in restored))
-    delivered = set(loads.live_hashes(audit))
-    for load in (each for each in found.files if each.file_hash in delivered):
-        if found.states[load.file_hash] is LoadState.UNDONE:
+    loads.mark_reloaded(audit, (load.id for load in restored))
+    delivered = set(loads.live_ids(audit))
+    for load in (each for each in found.files if each.id in delivered):
+        if found.states[load.id] is LoadState.UNDONE:
             loads.undo(audit, [load], decision)
-        elif found.states[load.file_hash] is LoadState.SUPERSEDED:
-            loads.supersede(
-                audit, [load.file_hash], found.next_versions.get(load.file_hash, ""), PendingWork.RETRACTION
-            )
+        elif found.states[load.id] is LoadState.SUPERSEDED:
+            loads.supersede(audit, [load.id], found.next_versions.get(load.id, ""), PendingWork.RETRACTION)
         elif load.corrects:
             loads.reassign_correction(audit, load)
     for hash, later in found.next_versions.items():
@@ -115,8 +113,8 @@ def _bring_up_to_date(audit: Audit, found: MarkerHistory, restored: Sequence[Loa
 def _adopt(audit: Audit, found: MarkerHistory, new: Mapping[str, Marker], restored: Sequence[Load]) -> None:
     by_commit = defaultdict[str, list[Load]](list)
     for load in restored:
-        by_commit[found.latest[load.file_hash].commit_id].append(load)
+        by_commit[found.latest[load.id].commit_id].append(load)
     for id, marker in new.items():
         own, at = by_commit[id], dt.datetime.fromisoformat(marker.loaded_at)
-        tables = sorted(set[str]().union(*(found.tables[load.file_hash] for load in own)))
+        tables = sorted(set[str]().union(*(found.tables[load.id] for load in own)))
         commits.adopt(audit, Intent(id, marker.definition_id, at, tables, own), found.states)

@@ -32,7 +32,7 @@ def _load(
     group, gone = Group(partial(load_files.load, session, keep_failures=keep_failures)), []
     session.progress.expect(sum(each.load.size for each in files))
     for stored in files:
-        load, hash = stored.load, stored.load.file_hash
+        load, hash = stored.load, stored.load.id
         if load.corrects:
             group.flush()  # it may be withdrawn with the file that it corrects
             if loads.states(session.audit, [hash])[hash] != stored.state:
@@ -55,7 +55,7 @@ def _load(
 def _failures(session: Session, gone: Iterable[StoredLoad], why: str) -> list[FailedFile]:
     common = session.definition.id, now(), FailureState.FAILED
     return [
-        FailedFile(load.file_hash, load.name, load.facts.path, *common, str(not_found(load, why)))
+        FailedFile(load.id, load.name, load.facts.path, *common, str(not_found(load, why)))
         for load in (each.load for each in gone)
     ]
 
@@ -65,11 +65,11 @@ def _refuse_a_second_version(session: Session, file: StoredLoad, files: Sequence
     load, versions = file.load, loads.versions(session.audit, file.load)
     if load.corrects:
         raise UsageError(
-            f"{load.file_hash[:12]} is a correction that no longer counts", advice="Replay its dead letters again."
+            f"{load.id[:12]} is a correction that no longer counts", advice="Replay its dead letters again."
         )
     other = next((each.load for each in versions if each.is_delivered or each in files), None)
     if other or (file.state is LoadState.SUPERSEDED and not versions):
-        advice = f"Undo {other.file_hash[:12]} first." if other else ""
+        advice = f"Undo {other.id[:12]} first." if other else ""
         raise UsageError(f"another version of {load.name} counts, and rows would be there twice", advice=advice)
 
 
@@ -99,11 +99,11 @@ def fill(originals: OriginalFiles, decision: Decision) -> None:
     lacking: dict[str, set[str]] = {}
     for each in discrepancies(session, detailed_markers(session)):
         lacking.setdefault(each.file_hash, set()).add(each.table)
-    files = [each for each in loads.live(session.audit) if each.load.file_hash in lacking]
+    files = [each for each in loads.live(session.audit) if each.load.id in lacking]
     ids = {table.id for table in session.tables}
     # Under other columns or steps it goes to all tables again, so that all hold the same rows.
     same = (each.load for each in files if each.load.facts.rows_id == session.definition.rows_id)
-    skipped = {load.file_hash: ids - lacking[load.file_hash] for load in same}
+    skipped = {load.id: ids - lacking[load.id] for load in same}
     if others := len(files) - len(skipped):
         session.notice(f"{counted(others, 'file')} had other columns or steps, and so will be replaced everywhere.")
     reload(originals, files, decision, skipped)
@@ -114,9 +114,9 @@ def run_pending_reloads(session: Session, dir: PathLike | None, *, last_chance: 
     audit, originals = session.audit, OriginalFiles(session, dir)
     tried = {each.file_hash for each in session.journal.failed}
     decision = Decision(why="a file whose rows or dedupe keys it depended on was taken out or changed")
-    while due := [e for e in dependencies.pending(audit, PendingWork.RELOAD) if e.load.file_hash not in tried]:
-        tried |= {each.load.file_hash for each in due}
+    while due := [e for e in dependencies.pending(audit, PendingWork.RELOAD) if e.load.id not in tried]:
+        tried |= {each.load.id for each in due}
         gone = _load(originals, due, decision, {}, keep_failures=True)
         known = {failure.file_hash for failure in failures.unresolved(audit)}
-        unknown = (each for each in gone if last_chance and each.load.file_hash not in known)
+        unknown = (each for each in gone if last_chance and each.load.id not in known)
         session.fail(_failures(session, unknown, "depended on a file that was taken out, so it must be read again"))

@@ -50,7 +50,7 @@ def planned_correction(content: bytes) -> PlannedFile:
 
 def _correction(definition: Definition, file: Load, rows: Sequence[CorrectedRow], decision: Decision) -> PlannedFile:
     content = {
-        "corrects": file.file_hash,
+        "corrects": file.id,
         "name": file.name,
         "decision": decision.detail,
         "nonce": os.urandom(8).hex(),  # the same correction, made again after an undo, is another file
@@ -100,7 +100,7 @@ def replay_rows(
 ) -> Iterator[tuple[CorrectedRow, str | None]]:
     """Each row, with why it is still rejected or else None. Those of one file that pass share a commit."""
     _refuse_what_would_be_wrong(session, {row.rejected.item for row in rows})
-    files = loads.by_hash(session.audit, {row.rejected.file_hash for row in rows})
+    files = loads.by_id(session.audit, {row.rejected.file_hash for row in rows})
     for hash, group in groupby(rows, lambda row: row.rejected.file_hash):
         file, own = files[hash].load, list(group)
         reasons, values = _tried(session.definition, file, own, decision)

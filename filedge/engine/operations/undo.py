@@ -30,7 +30,7 @@ def _refuse_irreversible(originals: OriginalFiles, load: Load, hashes: Sequence[
     for table in (table for hash in hashes for table in session.markers.irreversible_tables(hash)):
         advice = "To undo it elsewhere, first take that exporter out of the pipeline."
         if table.options.can(Retractable):  # so it has merged the file
-            others = [each for each in loads.live(session.audit) if each.load.file_hash not in hashes]
+            others = [each for each in loads.live(session.audit) if each.load.id not in hashes]
             originals.require(others, f"would be needed to fill {table.id} again, which has merged {load.name}")
             advice = "Drop that table, undo, and fill it again with `filedge reload --missing`."
             if table.options.needs_order and is_overtaken(session.audit, others):
@@ -45,12 +45,12 @@ def plan_undo(originals: OriginalFiles, name: str) -> PlannedUndo:
     load = file.load
     if not file.is_delivered:
         raise UsageError(f"{load.name} is {file.state} already, so none of its rows are delivered")
-    corrections = loads.corrections_of(audit, [load.file_hash])
-    hashes = [each.load.file_hash for each in (file, *corrections)]
+    corrections = loads.corrections_of(audit, [load.id])
+    hashes = [each.load.id for each in (file, *corrections)]
     _refuse_irreversible(originals, load, hashes)
     dependents, restored = dependencies.dependents(audit, hashes), to_restore(audit, session.definition, hashes)
     for each in dependents:
-        for table in session.markers.irreversible_tables(each.load.file_hash):
+        for table in session.markers.irreversible_tables(each.load.id):
             raise UsageError(
                 f"{load.name} cannot be undone: {each.load.name} must get back rows, but {why_irreversible(table)}"
             )
@@ -63,10 +63,10 @@ def plan_undo(originals: OriginalFiles, name: str) -> PlannedUndo:
     rows = {
         table.id: sum(own[hash].row_count for hash in hashes if hash in own)
         for table, own in session.markers.tables
-        if load.file_hash in own
+        if load.id in own
     }
     ids = {table.id for table in session.tables}
-    elsewhere = [id for id in loads.destinations_of(audit, load.file_hash) if id not in ids]
+    elsewhere = [id for id in loads.destinations_of(audit, load.id) if id not in ids]
     return PlannedUndo(file, corrections, dependents, restored, rows, elsewhere)
 
 
@@ -76,6 +76,6 @@ def undo(originals: OriginalFiles, plan: PlannedUndo, decision: Decision) -> Non
     with session.audit.transaction():
         loads.undo(session.audit, [each.load for each in (plan.file, *plan.corrections)], decision)
         dependencies.require_reloads(session.audit, [*plan.dependents, *plan.restored])
-        failures.resolve(session.audit, {"": plan.file.load.file_hash})
+        failures.resolve(session.audit, {"": plan.file.load.id})
     session.purge()
     run_pending_reloads(session, originals.dir, last_chance=True)

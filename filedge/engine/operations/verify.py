@@ -92,19 +92,19 @@ class _TableCheck:
         if marker and self._only_appends:  # a grown file's first lines stay under the hash that they came with
             yield from self._figures(stored.load, there, marker, exact=self.found is not None)
         should_be_gone = self.options.retracts and not is_irreversible(self.table, marker)
-        if there.rows and should_be_gone and stored.load.file_hash not in self.of_others:
+        if there.rows and should_be_gone and stored.load.id not in self.of_others:
             yield f"it was {stored.state}, and still has {counted(there.rows, 'row')} there"
 
     def _of_delivered(self, stored: StoredLoad, there: _Found, marker: Marker | None) -> Iterator[str]:
         load = stored.load
         if marker is None:
-            if load.file_hash in self.current or not self.options.replaces:
+            if load.id in self.current or not self.options.replaces:
                 yield "it has rows there, but no marker" if there.rows else "it is not there"
         elif marker.commit_id != stored.commit_id and marker.record["load"]["rows_id"] != load.facts.rows_id:
             yield "its rows there are those of earlier columns or steps"
         elif self.found is not None:
             is_replaced = marker.age <= self.last_replace
-            is_held = load.file_hash in self.current if self.options.replaces else not is_replaced
+            is_held = load.id in self.current if self.options.replaces else not is_replaced
             if self.options.replaces and is_replaced and not is_held and there.rows:
                 yield f"it was replaced, and still has {counted(there.rows, 'row')} there"
             yield from self._figures(load, there, marker, exact=is_held and marker.age > self.last_merge)
@@ -132,7 +132,7 @@ def detailed_markers(session: Session) -> Markers:
 
 def discrepancies(session: Session, markers: Markers) -> Iterator[Discrepancy]:
     """Between the audit's record of each file and each table."""
-    files = {each.load.file_hash: each for each in loads.every(session.audit)}
+    files = {each.load.id: each for each in loads.every(session.audit)}
     current = marker_context(session.audit, []).current
     opened = {spec.where: each for spec, each in session.markers.destinations}
     for spec, table in ((each, table) for each in session.specs for table in each.tables):

@@ -50,9 +50,9 @@ def _that_count(prefixes: Sequence[EarlierVersion], own: str, same_name: Sequenc
     """The latest file and, if that was a stalled upload, the longer one before it. Older ones only happen to fit."""
     fitting, counting, size = {own, *(each.file_hash for each in prefixes if each.rows)}, set[str](), 0
     for load in (each.load for each in same_name if each.is_delivered):
-        if load.file_hash not in fitting or load.size <= size:
+        if load.id not in fitting or load.size <= size:
             break
-        counting, size = counting | {load.file_hash}, load.size
+        counting, size = counting | {load.id}, load.size
     counting |= {each.file_hash for each in prefixes if each.state is LoadState.SUPERSEDED and counting}
     return [each for each in prefixes if each.file_hash in counting or each.state is LoadState.UNDONE or not each.rows]
 
@@ -98,7 +98,7 @@ def _with_delivered(
     """`is_latest`: no file without rows has come since the first of `delivered`."""
     definition, latest = pipeline.definition, delivered[0]
     asked = _appended(definition) if definition.source.on_resend == "ask" else set()
-    others = [each for each in delivered if each.file_hash not in planned.extends]
+    others = [each for each in delivered if each.id not in planned.extends]
     may_be_truncated = _may_be_truncated(planned, latest)
     # Where it takes the other's place in any case, only corrections are at stake. They stay as a file grows.
     growth_matters = latest.counts.rejected or not _always_supersedes(definition)
@@ -108,7 +108,7 @@ def _with_delivered(
     comparison = Comparison(definition, latest, others, definition.items if may_be_truncated else asked)
     comparison.read(planned)
     planned = _grown(planned, comparison, LoadState.COMMITTED) if may_have_grown else planned
-    repeats = [each for each in comparison.repeats.values() if each.of.file_hash not in planned.extends]
+    repeats = [each for each in comparison.repeats.values() if each.of.id not in planned.extends]
     is_truncated = may_be_truncated and comparison.metadata.lacks_line_end and not comparison.starts_alike
     if is_truncated and any(each.of is latest for each in repeats):
         return replace(planned, failure=_truncated())
@@ -122,7 +122,7 @@ def _grown(planned: PlannedFile, comparison: Comparison, state: LoadState) -> Pl
     if not comparison.starts_alike or comparison.doubt:
         return planned
     load = comparison.earlier
-    prefix = EarlierVersion(load.size, load.file_hash, load.counts.read, state, load.name, by_rows=True)
+    prefix = EarlierVersion(load.size, load.id, load.counts.read, state, load.name, by_rows=True)
     return replace(planned, prefixes=[*planned.prefixes, prefix])
 
 
@@ -134,7 +134,7 @@ def _truncated() -> DataError:
 
 
 def _question(pipeline: Pipeline, planned: PlannedFile, repeat: Repeat, doubt: str | None, same_name: int) -> DataError:
-    definition, hash = pipeline.definition, repeat.of.file_hash[:12]
+    definition, hash = pipeline.definition, repeat.of.id[:12]
     earlier = f"the file {hash}, which was delivered under this name"
     item = f" of {repeat.item}" if len(definition.items) > 1 else ""
     cause, advice = f"its line {repeat.line} repeats a row{item} of {earlier}", []

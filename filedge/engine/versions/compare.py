@@ -53,7 +53,7 @@ class Comparison:
 
     def _add(self, item: str, batch: Batch, repeats: Sequence[Repeat]) -> None:
         for repeat in repeats:
-            self.repeats.setdefault((item, repeat.of.file_hash), repeat)
+            self.repeats.setdefault((item, repeat.of.id), repeat)
         self.rows[item] += len(batch)
         room = (self.wanted[item].rows if item in self.wanted else 0) - self.found[item].rows
         add_fingerprints(batch.take(np.arange(room)) if len(batch) > room else batch, [self.found[item]].__getitem__)
@@ -82,7 +82,7 @@ class Comparison:
     def is_constant(self, repeat: Repeat) -> bool:
         """Whether it is in an item such as a header record, which stays as it is while a larger one is all new."""
         theirs = Counter({item: counts.read for item, counts in repeat.of.items.items()})
-        new = (item for item in self.definition.items if (item, repeat.of.file_hash) not in self.repeats)
+        new = (item for item in self.definition.items if (item, repeat.of.id) not in self.repeats)
         largest = max((max(self.rows[item], theirs[item]) for item in new), default=0)
         return self.rows[repeat.item] == theirs[repeat.item] <= largest
 

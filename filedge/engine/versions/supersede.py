@@ -31,7 +31,7 @@ def to_restore(audit: Audit, definition: Definition, gone: Sequence[str]) -> lis
     """If these files go: the one that a table in `replace` mode must then hold again, with its corrections."""
     last, previous = loads.last_file(audit), loads.last_file(audit, gone)
     if previous and last != previous and _replaces(definition):
-        return [previous, *loads.corrections_of(audit, [previous.load.file_hash])]
+        return [previous, *loads.corrections_of(audit, [previous.load.id])]
     return []
 
 
@@ -58,9 +58,9 @@ def _with_corrections(
         return load.plan
     versions, last = [*planned.extends, planned.hash], loads.last_file(audit)
     rejected = {(each.item, each.position) for each in dead_letters.of(audit, commit_id, load)}
-    stale = [e.file_hash for e in corrections if e.corrects not in versions or dead_letters.positions(e) - rejected]
+    stale = [e.id for e in corrections if e.corrects not in versions or dead_letters.positions(e) - rejected]
     # A later file has replaced their rows, and this one may replace it.
-    replaced = _replaces(definition) and last is not None and last.load.file_hash not in versions
+    replaced = _replaces(definition) and last is not None and last.load.id not in versions
     return replace(
         load.plan,
         supersedes=(*load.plan.supersedes, *stale),
@@ -70,7 +70,7 @@ def _with_corrections(
 
 
 def _has_same_keys(audit: Audit, definition: Definition, planned: PlannedFile, load: Load) -> bool:
-    before = [each.load for each in loads.by_hash(audit, [*planned.extends, planned.hash]).values()]
+    before = [each.load for each in loads.by_id(audit, [*planned.extends, planned.hash]).values()]
     if not before or any(each.facts.rows_id != definition.rows_id for each in before):
         return False
     if any(each.truncated for each in planned.prefixes if each.state is LoadState.COMMITTED):
