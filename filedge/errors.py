@@ -205,10 +205,8 @@ def file_errors(*passed_on: type[Exception]) -> Iterator[None]:
     try:
         with memory_errors():
             yield
-    except (FiledgeError, *passed_on):
-        raise
     except Exception as error:
-        if _is_environments(error):
+        if isinstance(error, (FiledgeError, *passed_on)) or _is_environments(error):
             raise
         said = str(error).partition("\n")[0][:200].rstrip("!")
         advice = "Correct the file or the pipeline."

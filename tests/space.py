@@ -132,7 +132,7 @@ class Space:
 
     def land(self, name, content, folder="landing"):
         """A file that has been at rest for a while."""
-        path = self.root / folder / name
+        (path := self.root / folder / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         os.utime(path, (time.time() - 60,) * 2)
         return path

@@ -15,7 +15,7 @@ import pytest
 import filedge
 from filedge.cli.main import cli
 from filedge.results import EventKind, FailureState, LoadState, to_json
-from filedge.sources import hashed_file
+from filedge.sources import entries
 from tests.space import LOCAL, chunks_of
 
 COLUMNS = {"k": "integer", "n": "decimal"}
@@ -146,7 +146,7 @@ def test_a_listener_hears_what_was_done_before_an_error(space, monkeypatch):
         def finished(self, report):
             self.report = report
 
-    monkeypatch.setattr(hashed_file, "SMALL_BYTES", 1)  # so that each file is a commit
+    monkeypatch.setattr(entries, "SMALL_BYTES", 1)  # so that each file is a commit
     space.define(COLUMNS, to=["sqlite"]).land("a.csv", "k,n\n1,1\n"), space.land("b.csv", "k,n\n2,2\n")
     with pytest.raises(filedge.SurroundingsError) as raised:
         filedge.run(filedge.load(), listener=(listener := Hearing()))

@@ -23,7 +23,7 @@ from filedge.rows.arrays import as_text, whole
 
 def validate(pipeline: Pipeline, file: PathLike, *, cancel: CancelToken | None = None) -> Validation:
     """Every fault of a file, by line, column and value. A file that has faults does not raise."""
-    found = validate_file(pipeline.definition, file, every_rejection=True, cancel=cancel)
+    found = validate_file(pipeline.definition, file, root=pipeline.source_root, every_rejection=True, cancel=cancel)
     return Validation(
         **asdict(loaded_file(found.load)),
         valid=not (found.errors or found.rejections),
@@ -48,7 +48,7 @@ def preview(
         raise UsageError(f"there is no item {quoted(item)}", advice=suggestion(item, definition.items))
     if rows < 0:
         raise UsageError("the number of rows cannot be negative")
-    found = validate_file(definition, file, rows=rows, cancel=cancel)
+    found = validate_file(definition, file, root=pipeline.source_root, rows=rows, cancel=cancel)
     if found.errors:
         first, *others = found.errors
         raise first.followed_by(map(str, others))

@@ -30,7 +30,7 @@ class SourceOptions(Model):
     format: Annotated[str, AnyCase]
     """The format of the files."""
     pattern: Names = ()
-    """Which files of the watched directory to load, in any letter case. Default: the format's usual extensions."""
+    """Which files to load, in any letter case. `**/*.csv` goes into subfolders. Default: the format's extensions."""
     on_new_columns: Annotated[Literal["warn", "fail", "ignore"], AnyCase] = "warn"
     """What to do when a file has a column that the pipeline does not declare."""
     null_values: Texts = ()

@@ -19,7 +19,7 @@ from filedge.definition.pipeline import Definition, Step
 from filedge.definition.yaml.document import parse_document, read_document
 from filedge.engine.kinds import KINDS
 from filedge.errors import UsageError, quoted
-from filedge.workspace.files import given, resolve, shown
+from filedge.workspace.files import given, location, resolve, shown
 from filedge.workspace.placeholders import reveal
 from filedge.workspace.registry import CONFIG, REGISTRY, Entry, find_root, read_registry, slug
 
@@ -68,6 +68,11 @@ class Pipeline(Struct, frozen=True):
                 f"{shown(self.config)} is in no {REGISTRY}", advice="Name the files to load, or pass --dir."
             )
         return resolve(self.root, self.entry.watched_directory)
+
+    @property
+    def source_root(self) -> str | None:
+        """The registry's watched directory, from which a file's name is its path."""
+        return location(self.root, self.entry.watched_directory) if self.entry else None
 
     def audit_location(self, url: str | None = None) -> AuditLocation:
         if url is not None:

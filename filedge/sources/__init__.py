@@ -1,1 +1,1 @@
-"""Where files come from: listing a folder or a bucket, and hashing what is there."""
+"""Where files come from, what their names say, and the archive that keeps their bytes."""

@@ -1,4 +1,4 @@
-"""A file as its folder or bucket lists it, before it is read."""
+"""A file as its source lists it, before it is read."""
 
 from __future__ import annotations
 
@@ -6,15 +6,18 @@ import math
 import os
 import struct
 import time
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
 from filedge.errors import storable
-from filedge.workspace.buckets import is_uri, located
 
+SMALL_BYTES = 4 << 20  # a file up to this size is read once, and shares a commit with others
 _pack, _64_BITS = struct.Struct("<4Q").pack, 2**64 - 1
+
+
+class Changed(Exception):
+    """A file is no longer what its entry says."""
 
 
 def stat_hash(path: str, size: int, modified: int, changed: int, inode: int) -> int:
@@ -32,6 +35,7 @@ class DirectoryEntry(NamedTuple):
     changed: int = 0
     inode: int = 0
     version: str = ""  # an object has its generation or ETag, in place of those three
+    folders: str = ""  # from the watched directory down to it, each with a slash after it
 
     @property
     def fingerprint(self) -> str:
@@ -43,34 +47,20 @@ class DirectoryEntry(NamedTuple):
         return None if self.version else stat_hash(self.path, self.size, self.modified, self.changed, self.inode)
 
     @property
+    def is_small(self) -> bool:
+        return self.size <= SMALL_BYTES
+
+    @property
     def age(self) -> float:
         """Seconds since it was written. An object is never seen half written, and counts as old."""
         return math.inf if self.version else time.time() - self.modified / 1e9
 
     @property
     def name(self) -> str:
-        return self.text.rpartition("/")[2] if self.version else os.path.basename(self.text)
+        """Its path from the watched directory."""
+        last = self.path.rpartition("/")[2] if self.version else os.path.basename(self.path)
+        return storable(self.folders + last)
 
     @property
     def text(self) -> str:
         return storable(self.path)
-
-
-def of_file(path: str, stat: os.stat_result) -> DirectoryEntry:
-    return DirectoryEntry(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
-
-
-def of_object(uri: str, info: Mapping[str, Any]) -> DirectoryEntry:
-    version = next(str(info[key]) for key in ("generation", "ETag", "etag") if info.get(key)).strip('"')
-    return DirectoryEntry(uri, int(info["size"]), version=version)
-
-
-def entry_at(path: str) -> DirectoryEntry:
-    """Raises FileNotFoundError if it is not a file."""
-    if is_uri(path):
-        store, key = located(path)
-        if (info := store.info(key))["type"] == "file":
-            return of_object(path, info)
-    elif os.path.isfile(path):
-        return of_file(path, os.stat(path))
-    raise FileNotFoundError

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,19 +18,14 @@ from xxhash import xxh3_128
 
 from filedge.audit.records import EarlierVersion
 from filedge.cancellation import CancelToken
-from filedge.errors import environment_errors
-from filedge.sources.entries import DirectoryEntry, entry_at, of_file
-from filedge.workspace.buckets import is_uri, located
+from filedge.sources.entries import Changed, DirectoryEntry
+from filedge.sources.folder import of_file
+from filedge.sources.kinds import source_of
 
-SMALL_BYTES = 4 << 20  # a file up to this size is read once, and shares a commit with others
 AHEAD = 16  # small objects that are downloaded at once
 # A large file is read twice. A checksum ties the second reading to the first, at a tenth of the cost of SHA-256.
 # Its seed is secret, so that no change can be made to fit it.
 _checksum = partial(xxh3_128, seed=int.from_bytes(os.urandom(8)))
-
-
-class Changed(Exception):
-    """The bytes that were read are not the bytes that were hashed."""
 
 
 class HashedFile(Struct, frozen=True):
@@ -92,27 +87,7 @@ class _Checking(io.FileIO):
         return self.sum.digest()
 
     def untouched(self, entry: DirectoryEntry) -> bool:
-        return of_file(entry.path, os.fstat(self.fileno())) == entry
-
-
-def downloaded(entry: DirectoryEntry) -> BinaryIO:
-    """An object, in memory or in a temporary file. Raises Changed if it was replaced since it was listed."""
-    import tempfile
-
-    store, key = located(entry.path)
-    copy = cast(BinaryIO, io.BytesIO() if entry.size <= SMALL_BYTES else tempfile.TemporaryFile())  # noqa: SIM115
-    with environment_errors(entry.text):
-        try:
-            for start in range(0, entry.size, 8 * SMALL_BYTES):
-                copy.write(store.cat_file(key, start=start, end=min(entry.size, start + 8 * SMALL_BYTES)))
-        finally:
-            try:
-                if entry_at(entry.path) != entry:
-                    raise Changed
-            except FileNotFoundError:
-                raise Changed from None
-    copy.seek(0)
-    return copy
+        return of_file(entry.path, os.fstat(self.fileno()), entry.folders) == entry
 
 
 def fetching(files: Sequence[DirectoryEntry]) -> Iterator[tuple[DirectoryEntry, Callable[[], BinaryIO] | None]]:
@@ -120,9 +95,8 @@ def fetching(files: Sequence[DirectoryEntry]) -> Iterator[tuple[DirectoryEntry, 
     with ThreadPoolExecutor(AHEAD) as pool:
         ahead: deque[tuple[DirectoryEntry, Future[BinaryIO] | None]] = deque()
         for at, file in enumerate(files, 1):
-            ahead.append(
-                (file, pool.submit(downloaded, file) if file.size <= SMALL_BYTES and is_uri(file.path) else None)
-            )
+            source = source_of(file.path)
+            ahead.append((file, pool.submit(source.open, file) if source.fetches and file.is_small else None))
             while ahead and (len(ahead) > AHEAD or at == len(files)):
                 first, download = ahead.popleft()
                 yield first, download.result if download else None
@@ -135,12 +109,12 @@ def hashed(
     cancel: CancelToken | None = None,
 ) -> HashedFile:
     """`shorter` has the files that this one may start with, shortest first."""
-    if is_uri(entry.path):
-        copy = download() if download else downloaded(entry)
-        return replace(_hashed(copy, entry, shorter, cancel), copy=copy if entry.size > SMALL_BYTES else None)
-    with io.FileIO(entry.path) as file:
+    if (source := source_of(entry.path)).fetches:
+        copy = download() if download else source.open(entry)
+        return replace(_hashed(copy, entry, shorter, cancel), copy=None if entry.is_small else copy)
+    with source.open(entry) as file:
         found = _hashed(file, entry, shorter, cancel)
-        if of_file(entry.path, os.fstat(file.fileno())) != entry:
+        if of_file(entry.path, os.fstat(file.fileno()), entry.folders) != entry:
             raise Changed
     return found
 
@@ -149,7 +123,7 @@ def _hashed(
     file: Any, entry: DirectoryEntry, shorter: Sequence[EarlierVersion], cancel: CancelToken | None
 ) -> HashedFile:
     digest, checksum, size, prefixes = hashlib.sha256(), _checksum(), 0, []
-    small = entry.size <= SMALL_BYTES
+    small = entry.is_small
     # A small file is read into a buffer that holds it all. A large one passes through it in few turns, since
     # each waits for the interpreter while the libraries load.
     buffer = memoryview(bytearray(entry.size if small else 8 << 20))

@@ -2,121 +2,56 @@
 
 from __future__ import annotations
 
-import errno
-import fnmatch
 import os
 import re
 import time
-from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
-from filedge.errors import SurroundingsError, SystemFailure, UsageError, environment_errors, storable
-from filedge.sources.entries import DirectoryEntry, entry_at, of_file, of_object, stat_hash
-from filedge.workspace.buckets import is_remote, is_uri, located
+from filedge.errors import UsageError, environment_errors
+from filedge.sources.entries import DirectoryEntry
+from filedge.sources.kinds import source_of
+from filedge.sources.selection import Selection
+from filedge.workspace.buckets import is_uri
 from filedge.workspace.files import given, shown
 
 QUIET_SECONDS = 0.5
 PATIENCE_SECONDS = 2.0
-_UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload", ".swp", "~")
 
 
-def is_partial(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.lower().endswith(_UNFINISHED)
+def watched(root: str, selection: Selection) -> list[DirectoryEntry]:
+    with environment_errors(shown(root)):
+        return list(source_of(root).walk(root, selection))
 
 
-def _objects(folder: Path, wanted: Callable[[str], object]) -> Iterator[DirectoryEntry]:
-    store, key = located(top := str(folder).rstrip("/"))
-    try:
-        objects = store.ls(key, detail=True)
-    except FileNotFoundError:
-        if not store.exists(key.partition("/")[0]):
-            raise SurroundingsError("there is no such bucket", subject=top) from None
-        objects = []  # a bucket has no empty folders
-    for info in objects:
-        if info["type"] == "file" and (name := info["name"][len(key) + 1 :]) and wanted(name):
-            yield of_object(f"{top}/{name}", info)
+def by_name(files: Iterable[DirectoryEntry]) -> list[DirectoryEntry]:
+    """With numbers by their value, so that part2 comes before part10, and a.csv before `a (1).csv`."""
+
+    def key(file: DirectoryEntry) -> tuple[str, str]:
+        stem = re.sub(r"(\.[A-Za-z]\w*)+$", "", name := file.name)
+        return re.sub(r"\d+", lambda run: run[0].zfill(30), stem), name
+
+    return sorted(files, key=key)
 
 
-@contextmanager
-def _scanned(folder: Path) -> Iterator[tuple[Iterator[os.DirEntry[str]], Callable[[os.DirEntry[str]], os.stat_result]]]:
-    """A folder's entries, and the way to the same facts about one that `os.stat` gives."""
-    if os.scandir not in os.supports_fd:  # on Windows, where an entry's own facts lack the inode
-        with os.scandir(folder) as entries:
-            yield entries, os.stat
-        return
-    # By its descriptor, so that the system does not walk the whole path for each file.
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with os.scandir(descriptor) as entries:
-            yield entries, os.DirEntry.stat
-    finally:
-        os.close(descriptor)
+def folders_between(root: str, folder: str) -> str | None:
+    """From `root` down to `folder`, each with a slash after it. None if it is elsewhere."""
+    plain = (each if is_uri(each) else os.path.realpath(each).replace(os.sep, "/") for each in (root, folder))
+    top, own = (each.rstrip("/") + "/" for each in plain)
+    return own[len(top) :] if own.startswith(top) else None
 
 
-def _files(folder: Path, wanted: Callable[[str], object], known: Container[int]) -> tuple[list[DirectoryEntry], int]:
-    if not folder.is_dir():
-        raise SurroundingsError(
-            f"the watched directory {shown(folder)} does not exist", advice="Create it, or pass --dir."
-        )
-    top, found, skipped = os.path.join(folder, ""), [], 0
-    with _scanned(folder) as (entries, stat_of):
-        for entry in entries:
-            try:
-                path, stat = top + entry.name, stat_of(entry)
-                if stat_hash(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) in known:
-                    skipped += 1
-                elif entry.is_file() and wanted(entry.name):
-                    found.append(of_file(path, stat))
-            except OSError as error:
-                # Not if it was renamed since the folder was listed, or is a link that leads nowhere.
-                if error.errno not in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR) and wanted(entry.name):
-                    raise SystemFailure(str(error.strerror), subject=shown(top + entry.name)) from error
-    return found, skipped
-
-
-class Listing(NamedTuple):
-    files: list[DirectoryEntry]
-    known: int  # how many files were left out by their stat hashes
-    others: list[str]  # the names that the pattern does not match
-
-
-def watched(
-    folder: Path, patterns: Sequence[str], names_of: Callable[[str], Sequence[str]], known: Container[int] = ()
-) -> Listing:
-    """A file matches by any of `names_of` its name. A folder may hold years of files, so little is spent on those
-    whose stat hashes are `known`.
-    """
-    matches, others = re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE).match, []
-
-    def wanted(name: str) -> bool:
-        if is_partial(name):
-            return False
-        if not (fits := bool(matches(name)) or any(map(matches, names_of(name)))):
-            others.append(storable(name))
-        return fits
-
-    with environment_errors(shown(folder)):
-        files, skipped = (list(_objects(folder, wanted)), 0) if is_remote(folder) else _files(folder, wanted, known)
-    return Listing(files, skipped, sorted(others))
-
-
-def by_name(files: Sequence[DirectoryEntry]) -> list[DirectoryEntry]:
-    """With numbers by their value, so that part2 comes before part10."""
-    return sorted(files, key=lambda file: (re.sub(r"\d+", lambda run: run[0].zfill(30), name := file.name), name))
-
-
-def named(path: str | os.PathLike[str]) -> DirectoryEntry:
+def named(path: str | os.PathLike[str], root: str | None = None) -> DirectoryEntry:
+    """A file under `root` has the name that a listing of that would give it."""
     text = str(path) if is_uri(str(path)) else str(given(path))
     path = text.partition("?")[0] if is_uri(text) else path  # what follows could be a signature
     with environment_errors(path):
         try:
-            return entry_at(text)
+            entry = source_of(text).entry(text)
         except FileNotFoundError:
             if os.path.exists(text):
                 raise UsageError("this is not a file", subject=path, advice="For a folder, pass --dir.") from None
             raise UsageError("there is no such file", subject=path) from None
+    return entry._replace(folders=folders_between(root, os.path.dirname(text)) or "") if root else entry
 
 
 def at_rest(files: Sequence[DirectoryEntry]) -> tuple[list[DirectoryEntry], list[DirectoryEntry]]:
@@ -129,7 +64,7 @@ def at_rest(files: Sequence[DirectoryEntry]) -> tuple[list[DirectoryEntry], list
         watching, changing = changing, []
         for file in watching:
             try:
-                latest[file.path] = entry_at(file.path)
+                latest[file.path] = source_of(file.path).entry(file.path)._replace(folders=file.folders)
             except OSError:
                 del latest[file.path]
             else:

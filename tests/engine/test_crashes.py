@@ -9,7 +9,7 @@ import time
 import pytest
 
 import filedge
-from filedge.sources import hashed_file
+from filedge.sources import entries
 from tests.engine.crashing import POINTS
 from tests.space import BETWEEN, LOCAL, chunks_of, fresh_space
 
@@ -124,7 +124,7 @@ def test_a_file_rewritten_in_mid_load_is_left_for_the_next_run(space, monkeypatc
             if done:
                 space.land("a.csv", new)
 
-    monkeypatch.setattr(hashed_file, "SMALL_BYTES", 100)
+    monkeypatch.setattr(entries, "SMALL_BYTES", 100)
     space.define({"k": "integer", "v": "string"}, to=LOCAL).land("a.csv", "k,v\n" + "1,old\n" * 900)
     with chunks_of(300):
         report = filedge.run(filedge.load(), listener=Rewriting())

@@ -7,7 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import filedge
-from filedge.sources import hashed_file
+from filedge.sources import entries
 from tests.space import chunks_of, fresh_space
 
 ROW = st.tuples(st.sampled_from(["a", "b", " a", "c", ""]), st.sampled_from(["1", "01", "2", "3", "-1", "x", ""]))
@@ -118,7 +118,7 @@ def test_the_engine_agrees_with_the_reference(steps, files, chunk, grouped):
     with (
         fresh_space() as space,
         chunks_of(chunk),
-        mock.patch.object(hashed_file, "SMALL_BYTES", 1 << 20 if grouped else 8),
+        mock.patch.object(entries, "SMALL_BYTES", 1 << 20 if grouped else 8),
     ):
         space.define({"file": "string", "k": "string", "n": "integer"}, steps)
         for at, rows in enumerate(files):

@@ -11,7 +11,7 @@ import fsspec
 import pyarrow.parquet as pq
 import pytest
 
-from filedge.sources import hashed_file
+from filedge.sources import entries
 from tests.programs import PASSWORD, S3, Azure, Gcs, shared
 
 
@@ -86,7 +86,7 @@ def proxy(s3):
 
 
 def test_from_a_bucket_to_a_bucket(bucket, monkeypatch):
-    monkeypatch.setattr(hashed_file, "SMALL_BYTES", 20)
+    monkeypatch.setattr(entries, "SMALL_BYTES", 20)
     space = bucket.define(["parquet", "csv", "ndjson"], aspects={"persistence.all": {"dir": f"{bucket.uri}/kept"}})
     assert space.filedge("healthcheck").exit_code == space.run()["files"]["committed"] == 0
     for name, keys in (
@@ -139,7 +139,8 @@ def test_listing_is_paged_and_a_known_object_is_not_downloaded_again(s3, proxy):
 
 @pytest.mark.parametrize("small", [1 << 20, 10])
 def test_an_object_that_is_replaced_in_mid_read_is_left_for_the_next_run(s3, proxy, monkeypatch, small):
-    monkeypatch.setattr(hashed_file, "SMALL_BYTES", small)
+    monkeypatch.setattr(entries, "SMALL_BYTES", small)
+    monkeypatch.setattr("filedge.sources.bucket.PART_BYTES", 8 * small)
     reads = itertools.count(1)
     s3.land("a.csv", *[1] * 100)
     proxy.before = lambda method, path: (

@@ -20,6 +20,7 @@ from filedge.engine.planned_file import PlannedFile
 from filedge.errors import DataError, SurroundingsError, environment_errors
 from filedge.libraries import pa
 from filedge.sources import hashed_file, listing
+from filedge.sources.entries import Changed
 
 LINE = "_source_row"
 
@@ -55,16 +56,18 @@ def validate_file(
     definition: Definition,
     path: PathLike,
     *,
+    root: str | None = None,
     rows: int = 0,
     every_rejection: bool = False,
     cancel: CancelToken | None = None,
 ) -> ValidatedFile:
-    entry = listing.named(path)
+    """`root` is the watched directory."""
+    entry = listing.named(path, root)
     try:
         with environment_errors(entry.name):
             planned = PlannedFile(hashed_file.hashed(entry, cancel=cancel))
         return validate_planned(definition, planned, rows=rows, every_rejection=every_rejection, cancel=cancel)
-    except hashed_file.Changed:
+    except Changed:
         raise SurroundingsError(
             f"{entry.name} changed while it was being read", advice="Try again when it is whole."
         ) from None

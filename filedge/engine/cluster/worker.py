@@ -196,7 +196,7 @@ def load_slice(job: Job, number: int, files: Sequence[DirectoryEntry]) -> Outcom
 
 def _sees(file: DirectoryEntry) -> bool:
     with suppress(UsageError, SurroundingsError):
-        return listing.named(file.path) == file
+        return listing.named(file.path).fingerprint == file.fingerprint
     return False
 
 

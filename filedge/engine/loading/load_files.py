@@ -17,7 +17,7 @@ from filedge.engine.loading.session import Session
 from filedge.engine.planned_file import PlannedFile
 from filedge.errors import UsageError, counted
 from filedge.results.files import FailedFile, FailureState
-from filedge.sources.hashed_file import Changed
+from filedge.sources.entries import Changed
 
 
 def load(session: Session, files: Sequence[PlannedFile], *, keep_failures: bool = True) -> None:

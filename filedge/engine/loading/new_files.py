@@ -4,43 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from msgspec.structs import replace
 
 from filedge.audit import failures, loads, seen_files
 from filedge.audit.records import EarlierVersion, Load, NewEvent, StoredLoad
 from filedge.engine.loading.groups import Group
+from filedge.engine.loading.landed import passed_over, selection_in
 from filedge.engine.loading.session import Session
-from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.engine.planned_file import PlannedFile
-from filedge.errors import UsageError, counted
-from filedge.readers.protocol import Format
+from filedge.errors import UsageError
 from filedge.results.audit import EventKind
 from filedge.results.files import FailedFile, FailureState, LoadState
 from filedge.sources import hashed_file, listing
-from filedge.sources.entries import DirectoryEntry
+from filedge.sources.entries import Changed, DirectoryEntry
 
 MANY = 100  # files, past which reading every load's state is quicker than a query for each
-
-
-def named_files(paths: Sequence[PathLike], notice: Callable[[str], None]) -> list[DirectoryEntry]:
-    named = list({file.path: file for file in map(listing.named, paths)}.values())
-    for file in named:
-        if listing.is_partial(file.name):
-            notice(f"Passed over {file.name}, whose name marks it as hidden or unfinished.")
-    return [file for file in named if not listing.is_partial(file.name)]
-
-
-def folder_to_watch(pipeline: Pipeline, dir: PathLike | None) -> Path:
-    folder = pipeline.watched_directory(dir)
-    for id, exporter in pipeline.definition.exporters.items():
-        if exporter.options.location(pipeline.root) == str(folder).rstrip("/"):
-            raise UsageError(
-                f"{id} writes into the watched directory, and would be loaded again", advice="Give it another."
-            )
-    return folder
 
 
 class NewFiles:
@@ -57,17 +37,16 @@ class NewFiles:
         self.kept_out: dict[str, str] = {}  # by name, why a file that is passed over is not delivered
         self._states: dict[str, LoadState] | None = None
 
-    def waiting(self, folder: Path) -> list[DirectoryEntry]:
+    def waiting(self, folder: str) -> list[DirectoryEntry]:
         """The folder's files that a run may have to load, in the order of their names."""
-        source = cast(Format, self.session.definition.source)
         # A file that was recovered is counted as committed, and so has to be looked at.
         loaded = () if self.recovered else seen_files.loaded_stat_hashes(self.audit)
-        found, known, others = listing.watched(folder, source.patterns, source.names_of, loaded)
-        self.journal.add_skipped(known)
-        if others:
-            names, patterns = ", ".join(others[:3]) + (", …" if len(others) > 3 else ""), " or ".join(source.patterns)
-            self.session.notice(f"Passed over {counted(len(others), 'file')} not named like {patterns}: {names}")
-        return listing.by_name(self.unseen([*found, *self._retries({*(file.name for file in found), *others})]))
+        found = listing.watched(folder, selection := selection_in(self.session.pipeline, folder, loaded))
+        self.journal.add_skipped(selection.left_out_as_known)
+        for text in passed_over(self.session.pipeline, selection):
+            self.session.notice(text)
+        listed = {*(file.name for file in found), *selection.other_files}
+        return listing.by_name(self.unseen([*found, *self._retries(listed)]))
 
     def _is_due(self, failure: FailedFile) -> bool:
         """Whether it is to be tried again."""
@@ -178,7 +157,7 @@ class NewFiles:
     ) -> PlannedFile | None:
         try:
             found = hashed_file.hashed(file, shorter, download, self.session.cancel)
-        except (hashed_file.Changed, FileNotFoundError):
+        except (Changed, FileNotFoundError):
             self.journal.add_still_changing(file.name)
         except OSError as error:
             self.journal.add_unreadable(file.name, str(error.strerror))

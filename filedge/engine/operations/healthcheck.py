@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 from filedge.audit import loads
 from filedge.engine.delivery.destinations import DestinationSpec, destination_specs, opened
 from filedge.engine.delivery.markers import check_against_audit
 from filedge.engine.delivery.schema_check import refuse_differences
 from filedge.engine.graph.aspect_runner import AspectRunner
+from filedge.engine.loading.landed import selection_in
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.errors import FiledgeError, counted
-from filedge.readers.protocol import Format
 from filedge.results.checks import HealthCheck
 from filedge.scripts.process import interpreter
 from filedge.sources.listing import watched
@@ -59,9 +58,8 @@ def _audit(pipeline: Pipeline, url: str | None) -> str:
 
 
 def _watched(pipeline: Pipeline, dir: PathLike | None) -> str:
-    folder = pipeline.watched_directory(dir)
-    source = cast(Format, pipeline.definition.source)
-    found, _, others = watched(folder, source.patterns, source.names_of)
+    folder = str(pipeline.watched_directory(dir))
+    found, others = watched(folder, selection := selection_in(pipeline, folder)), selection.other_files
     return f"{shown(folder)} has {counted(len(found), 'matching file')}" + (
         f" and {len(others):,} more" if others else ""
     )

@@ -18,6 +18,7 @@ from filedge.engine.planned_file import PlannedFile
 from filedge.errors import UsageError
 from filedge.results.files import LoadState
 from filedge.sources import hashed_file, listing
+from filedge.sources.entries import Changed
 
 SHOWN = 5
 
@@ -48,7 +49,7 @@ class OriginalFiles:
         versions = loads.same_name(audit, [load.name]).get(load.name, []) if load.previous_versions else []
         shorter = [each for each in versions if each.size < load.size and each.state is LoadState.SUPERSEDED]
         for path in self._candidates(load):
-            with suppress(UsageError, OSError, hashed_file.Changed):
+            with suppress(UsageError, OSError, Changed):
                 entry = listing.named(path)
                 found = (
                     hashed_file.hashed(entry, shorter, cancel=self.session.cancel) if entry.size == load.size else None

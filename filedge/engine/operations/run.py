@@ -9,7 +9,8 @@ from filedge.audit import dependencies
 from filedge.audit.records import PendingWork
 from filedge.engine.delivery.markers import missing_files
 from filedge.engine.loading import warmup
-from filedge.engine.loading.new_files import NewFiles, folder_to_watch, named_files
+from filedge.engine.loading.landed import folder_to_watch, named_files
+from filedge.engine.loading.new_files import NewFiles
 from filedge.engine.loading.session import Session
 from filedge.engine.pipeline import PathLike
 from filedge.engine.planned_file import PlannedFile
@@ -24,7 +25,7 @@ def run(session: Session, files: Sequence[PathLike] | None, dir: PathLike | None
     """It opens the session. With `files` None it loads the watched directory."""
     if files is not None and dir is not None:
         raise UsageError("Name files or pass --dir, not both")
-    named = named_files(files or (), session.notice)
+    named = named_files(session.pipeline, files or (), session.notice)
     folder = folder_to_watch(session.pipeline, dir) if files is None else None
     cluster = None
     if scheduler:

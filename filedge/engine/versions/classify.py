@@ -15,7 +15,7 @@ from filedge.engine.planned_file import PlannedFile
 from filedge.engine.versions.compare import Comparison, Repeat
 from filedge.errors import DataError
 from filedge.results.files import LoadState
-from filedge.sources.hashed_file import Changed
+from filedge.sources.entries import Changed
 
 
 def classify(pipeline: Pipeline, audit: Audit, planned: PlannedFile, before: StoredLoad | None) -> PlannedFile:
