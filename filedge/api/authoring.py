@@ -13,12 +13,13 @@ from filedge.authoring.new_draft import AuthorOptions, new_draft, open_draft
 from filedge.authoring.preview import Previewer
 from filedge.authoring.saving import Change, save
 from filedge.definition.items import Column
+from filedge.definition.model import is_uri
 from filedge.engine.pipeline import PathLike, naming, workspace_root
 from filedge.errors import UsageError
 from filedge.results.workspace import Authored, InferredColumn
 from filedge.rows.convert.date_formats import date_order
 from filedge.sources import listing
-from filedge.workspace.buckets import is_remote, is_uri
+from filedge.workspace.buckets import is_remote
 from filedge.workspace.files import given, resolve, shown
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from filedge.aspects.protocol import Aspect, Observer, Setting, Span
+from filedge.definition.model import LocalPath
 from filedge.definition.yaml.document import Flaw
 from filedge.errors import environment_errors
-from filedge.workspace.files import LocalPath, check_writable, make_data_folder, resolve, shown, write_atomically
+from filedge.workspace.files import check_writable, make_data_folder, resolve, shown, write_atomically
 
 _OF_STEPS = {
     "rows_in": "Rows that the step was given",

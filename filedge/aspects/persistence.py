@@ -7,9 +7,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from filedge.aspects.protocol import Aspect, Observation, Observer, Setting
+from filedge.definition.model import Address
 from filedge.errors import environment_errors
 from filedge.libraries import pa, pq
-from filedge.workspace.files import Address, location, make_data_folder, remove_folder, resolve, shown, write_atomically
+from filedge.workspace.files import location, make_data_folder, remove_folder, resolve, shown, write_atomically
 
 _SIDES = {"before_step": "input", "after_step": "output"}
 

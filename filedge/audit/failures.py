@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 
 from filedge.audit.records import Decision, NewEvent
 from filedge.audit.store import Audit
+from filedge.definition.model import is_uri
 from filedge.results.audit import EventKind
 from filedge.results.files import FailedFile, FailureState
-from filedge.workspace.buckets import is_uri
 
 _ONE = "file_hash = ? AND name = ?"
 

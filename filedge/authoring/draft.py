@@ -15,14 +15,14 @@ from msgspec.structs import replace
 from filedge.authoring.infer.guesses import Guess, Question
 from filedge.authoring.infer.items import ColumnKey, Inference
 from filedge.definition.load import Outline, examine
-from filedge.definition.model import build
+from filedge.definition.model import build, is_uri
 from filedge.definition.pipeline import Definition
 from filedge.definition.planning import item_of
 from filedge.definition.yaml.document import Document, Flaw, Key
 from filedge.engine.kinds import KINDS
 from filedge.errors import FiledgeError, UsageError, quoted, suggestion
 from filedge.rows.convert.date_formats import date_order
-from filedge.workspace.buckets import is_remote, is_uri
+from filedge.workspace.buckets import is_remote
 from filedge.workspace.files import resolve, shown
 from filedge.workspace.registry import Entry, slug
 

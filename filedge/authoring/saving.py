@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from filedge.authoring.draft import Draft
 from filedge.authoring.runbook import runbook
 from filedge.definition.load import load_definition
+from filedge.definition.model import is_uri
 from filedge.definition.yaml.document import parse_document
 from filedge.definition.yaml.editing import edited
 from filedge.definition.yaml.writing import written
 from filedge.engine.kinds import KINDS
 from filedge.errors import SurroundingsError, UsageError, counted, environment_errors, quoted
-from filedge.workspace.buckets import is_uri
 from filedge.workspace.files import locked, make_data_folder, resolve, shown, sync, write_atomically
 from filedge.workspace.registry import REGISTRY, RUNBOOK, VERSION, parse_registry, read_registry
 

@@ -130,3 +130,31 @@ def _keys_at(model: type[BaseModel], key: Key) -> list[str]:
     annotation = fields[str(key[0])].annotation
     in_collection = any(word in str(annotation) for word in ("dict[", "tuple["))
     return _keys_at(next(models_in(annotation)), key[2:] if in_collection else key[1:])
+
+
+def is_uri(text: str) -> bool:
+    return "://" in text and bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", text))
+
+
+def uri_fault(text: str) -> str | None:
+    if not re.fullmatch(r"(?i:s3|gs|az)://[A-Za-z0-9][A-Za-z0-9._-]*(/[^?\0]*)?", text):
+        return "must be a path, or an s3://, gs:// or az:// URI with a bucket, and with no password or query"
+    return None
+
+
+def _local(text: str) -> str:
+    if is_uri(text) or re.match("env:|secrets:", text):
+        raise ValueError("must be a path on this machine, not a URL or a placeholder")
+    return text
+
+
+def _address(text: str) -> str:
+    if is_uri(text) and (fault := uri_fault(text)):
+        raise ValueError(fault)
+    return text if is_uri(text) else _local(text)
+
+
+LocalPath = Annotated[Name, AfterValidator(_local)]
+
+
+Address = Annotated[Name, AfterValidator(_address)]  # a path, or a bucket's URI

@@ -1,9 +1,9 @@
 """Which kind of source a path or URI belongs to."""
 
+from filedge.definition.model import is_uri
 from filedge.sources.bucket import Bucket
 from filedge.sources.folder import Folder
 from filedge.sources.protocol import Source
-from filedge.workspace.buckets import is_uri
 
 _FOLDER, _BUCKET = Folder(), Bucket()
 

@@ -7,11 +7,11 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 
+from filedge.definition.model import is_uri
 from filedge.errors import UsageError, environment_errors
 from filedge.sources.entries import DirectoryEntry
 from filedge.sources.kinds import source_of
 from filedge.sources.selection import Selection
-from filedge.workspace.buckets import is_uri
 from filedge.workspace.files import given, shown
 
 QUIET_SECONDS = 0.5

@@ -1,9 +1,9 @@
 """Object storage as paths, through fsspec. Credentials are found by each provider's own client."""
 
-import re
 from pathlib import Path
 from typing import Any, cast
 
+from filedge.definition.model import uri_fault
 from filedge.errors import UsageError, environment_errors, extra
 
 # By scheme: the extra, its module, and its options. All three retry a call that is throttled.
@@ -14,18 +14,8 @@ _STORES: dict[str, tuple[str, str, dict[str, Any]]] = {
 }
 
 
-def is_uri(text: str) -> bool:
-    return "://" in text and bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", text))
-
-
 def is_remote(path: object) -> bool:
     return not isinstance(path, Path)
-
-
-def uri_fault(text: str) -> str | None:
-    if not re.fullmatch(r"(?i:s3|gs|az)://[A-Za-z0-9][A-Za-z0-9._-]*(/[^?\0]*)?", text):
-        return "must be a path, or an s3://, gs:// or az:// URI with a bucket, and with no password or query"
-    return None
 
 
 def bucket_path(uri: str) -> Path:

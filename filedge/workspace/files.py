@@ -5,7 +5,6 @@ A path may be a bucket's. An object appears whole or not at all, and its folders
 
 import errno
 import os
-import re
 import shutil
 import sqlite3
 import sys
@@ -13,13 +12,11 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator
-
-from filedge.definition.model import Name
+from filedge.definition.model import is_uri
 from filedge.errors import SurroundingsError, environment_errors
-from filedge.workspace.buckets import bucket_path, copy, is_remote, is_uri, key_of, store_of, uri_fault
+from filedge.workspace.buckets import bucket_path, copy, is_remote, key_of, store_of
 
 _BUSY_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)  # in seconds
 
@@ -183,19 +180,3 @@ def shown(path: Path | str) -> str:
         return str(path)
     path = Path(path)
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
-def _local(text: str) -> str:
-    if is_uri(text) or re.match("env:|secrets:", text):
-        raise ValueError("must be a path on this machine, not a URL or a placeholder")
-    return text
-
-
-def _address(text: str) -> str:
-    if is_uri(text) and (fault := uri_fault(text)):
-        raise ValueError(fault)
-    return text if is_uri(text) else _local(text)
-
-
-LocalPath = Annotated[Name, AfterValidator(_local)]
-Address = Annotated[Name, AfterValidator(_address)]  # a path, or a bucket's URI

@@ -10,10 +10,10 @@ from msgspec import Struct
 from pydantic import AfterValidator
 
 from filedge.definition.load import version_flaws
-from filedge.definition.model import Model, Name, OneOrMany, build
+from filedge.definition.model import Address, Model, Name, OneOrMany, build
 from filedge.definition.yaml.document import Document, Flaw, read_document
 from filedge.errors import UsageError, quoted, suggestion
-from filedge.workspace.files import Address, resolve, shown
+from filedge.workspace.files import resolve, shown
 from filedge.workspace.placeholders import Placeholder
 
 VERSION = 1

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, ClassVar, Protocol
 
 from filedge.definition.items import Columns
-from filedge.definition.model import Name
+from filedge.definition.model import Address, Name, is_uri
 from filedge.definition.options import unknown_columns
 from filedge.definition.yaml.document import Flaw
 from filedge.errors import SurroundingsError, UsageError, environment_errors
@@ -35,9 +35,8 @@ from filedge.exporters.protocol import (
 )
 from filedge.libraries import pa, pc
 from filedge.rows.arrays import arrow_type
-from filedge.workspace.buckets import is_remote, is_uri
+from filedge.workspace.buckets import is_remote
 from filedge.workspace.files import (
-    Address,
     files_under,
     location,
     make_data_folder,

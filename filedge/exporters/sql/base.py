@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from msgspec.structs import fields
 
 from filedge.definition.items import Column, Columns
+from filedge.definition.model import LocalPath
 from filedge.errors import DataError, SurroundingsError, environment_errors
 from filedge.exporters.protocol import (
     HASH,
@@ -27,7 +28,7 @@ from filedge.exporters.sql.merge import Merge
 from filedge.exporters.sql.modes import TableExporter
 from filedge.libraries import pa
 from filedge.rows.sql import identifier
-from filedge.workspace.files import LocalPath, resolve
+from filedge.workspace.files import resolve
 
 MARKERS = "_filedge_markers"
 _FIELDS = {
