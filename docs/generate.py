@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from filedge.cli.main import cli
+from filedge.definition.deliveries import ArchiveOptions, PeriodRule
 from filedge.definition.forms import fields_of
 from filedge.definition.items import Column, Item, Match, Totals
 from filedge.definition.load import Outline
@@ -50,7 +51,7 @@ def reference() -> str:
         parts.append(f"### filedge {name}\n\n```text\n{usage}\n```\n")
     parts += ["## pipeline.yaml\n", table("Top level", Outline), table("Metadata", Metadata), table("Item", Item)]
     parts += [table("Column", Column), table("Match", Match), table("Totals", Totals), table("Authoring", Authoring)]
-    parts += [table("Retry", Retry)]
+    parts += [table("Retry", Retry), table("Period", PeriodRule), table("Archive", ArchiveOptions)]
     for title, base, kinds in (
         ("source", SourceOptions, KINDS.sources),
         ("step", StepOptions, KINDS.steps),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -12,6 +13,7 @@ from msgspec import Struct
 from filedge.authoring.draft import Draft
 from filedge.authoring.infer.items import Stated, infer
 from filedge.authoring.infer.names import name_from_file, pattern_from_file, safe_name
+from filedge.authoring.infer.period import period_from_file
 from filedge.authoring.infer.sample import format_of
 from filedge.definition.pipeline import VERSION
 from filedge.definition.yaml.document import Flaw, read_document
@@ -19,6 +21,7 @@ from filedge.errors import DataError, UsageError, quoted
 from filedge.workspace.files import shown
 from filedge.workspace.registry import Entry, read_registry, slug
 
+MOST_SIBLINGS = 2_000  # files beside the sample, whose names may show whether the day comes first
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
 
@@ -49,10 +52,13 @@ def blank_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draf
     entry = Entry.usual(slug(name))
     if author_options.watch:
         entry = entry.model_copy(update={"watched_directory": os.fspath(author_options.watch)})
-    source = {
+    source: dict[str, Any] = {
         "format": author_options.source.get("format") or format_of(sample),
         "pattern": pattern_from_file(sample.name),
     }
+    siblings = (each.name for each in sample.parent.glob(source["pattern"]))
+    if period := period_from_file(sample.name, author_options.date_order, islice(siblings, MOST_SIBLINGS)):
+        source["period"] = period
     return Draft(root, entry, {"version": VERSION, "source": {**source, **author_options.source}}).with_sample(sample)
 
 

@@ -8,11 +8,21 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
+from filedge.definition.deliveries import PeriodRule
 from filedge.definition.graph import Graph
-from filedge.definition.items import Item
+from filedge.definition.items import TIMES, Item
 from filedge.definition.metadata import Metadata
 from filedge.definition.model import MayBeEmpty, Model, Name, Names, build
-from filedge.definition.options import AspectOptions, Authoring, Context, Fallible, Kinds, SourceOptions, StepOptions
+from filedge.definition.options import (
+    AspectOptions,
+    Authoring,
+    Context,
+    Fallible,
+    Kinds,
+    SourceOptions,
+    StepOptions,
+    unknown_columns,
+)
 from filedge.definition.pipeline import VERSION, Definition, Exporter, binding_flaws
 from filedge.definition.planning import Plan, item_of, plan
 from filedge.definition.yaml.document import Document, Flaw, Key, parse_document, read_text
@@ -132,6 +142,7 @@ def examine(
 
     source = _source(section("source"), kinds, flaws)
     items = _items(section("items"), source, flaws)
+    flaws.extend(_period_flaws(source, items))
     attachments: dict[str, str] = {}
     context = _context(kinds, root, read, inside, attachments)
     steps = _resolved("steps", _kinded("step", section("steps"), kinds.steps, flaws), context, flaws)
@@ -195,6 +206,17 @@ def _source(data: Mapping[str, Any], kinds: Kinds, flaws: list[Flaw]) -> SourceO
         said = f"there is no format {quoted(format)}." if format else '"format" is missing.'
         flaws.append(Flaw(("source", "format"), said, advice=suggestion(format, kinds.sources)))
     return None
+
+
+def _period_flaws(source: SourceOptions | None, items: Mapping[str, Item]) -> Iterator[Flaw]:
+    if source and isinstance(source.period, PeriodRule) and (name := source.period.column) and items:
+        key, columns = (
+            ("source", "period", "column"),
+            {k: v for each in items.values() for k, v in each.columns.items()},
+        )
+        yield from unknown_columns([(key, name)], columns)
+        if any(each.columns[name].type not in (*TIMES, "integer") for each in items.values() if name in each.columns):
+            yield Flaw(key, f"{name} must be a date, a time or an integer, to give a period.")
 
 
 def _items(data: Mapping[str, Any], source: SourceOptions | None, flaws: list[Flaw]) -> dict[str, Item]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from msgspec import Struct
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from filedge.definition.deliveries import ArchiveOption, PeriodOption
 from filedge.definition.items import Column, Columns, Item
 from filedge.definition.metadata import Metadata
 from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Names, Text, Texts
@@ -36,7 +37,11 @@ class SourceOptions(Model):
     null_values: Texts = ()
     """Words that mean null in every column."""
     on_resend: Annotated[Literal["ask", "append", "supersede"], AnyCase] = "ask"
-    """Whether a new file under an old name is added, or replaces the old. `ask` adds it unless it repeats rows."""
+    """Whether a file that may repeat or correct an earlier one is held for you, is added, or takes its place."""
+    period: PeriodOption = None
+    """What a file is for: `{regex: ...}`, `{column: ...}`, `arrival` or `none`. Default: a date in its path."""
+    archive: ArchiveOption = True
+    """Where originals are kept, and for how long: `{dir: ..., keep: 7 years}`. `false` keeps none."""
     expect_every: Annotated[Text, AfterValidator(_interval)] | None = None
     """How often a file is due, such as `6h`, `1d` or `1 business day`. `status` flags a partner who is late."""
 

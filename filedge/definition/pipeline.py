@@ -74,7 +74,7 @@ class Definition(Struct, frozen=True, dict=True):
 
     def _meaning(self, *, leaving_out: set[str]) -> dict[str, Any]:
         meaning = {
-            "source": plain(self.source, leaving_out),
+            "source": plain(self.source, leaving_out and leaving_out | {"period", "archive"}),
             "items": {name: [plain(item, leaving_out), list(item.columns)] for name, item in self.items.items()},
             "steps": {
                 id: plain(step.options, leaving_out) | {"requires": sorted(self.graph.requires.get(id, ()))}

@@ -18,7 +18,9 @@ _RISKY = {
     "by": "other rows count as duplicates, and the keys of earlier files are forgotten",
     "recover_on_failure": "files with bad rows are treated otherwise",
     "max_rejected": "files with bad rows are treated otherwise",
-    "on_resend": "a file that comes again under its name replaces delivered rows, or is added to them",
+    "on_resend": "a file that comes again replaces delivered rows, or is added to them",
+    "period": "files may take another order, and other files count as versions of each other",
+    "archive": "originals may be deleted, not be kept, or not be found where they were",
     **dict.fromkeys(("limit", "where"), "other rows are dropped"),
     **dict.fromkeys(
         ("format", "decimal_mark", "timezone", "implied_decimals", "null_values", "true_values", "false_values"),
