@@ -17,6 +17,7 @@ from filedge.exporters.protocol import (
     Replaceable,
     Retractable,
     Table,
+    deliveries_of,
 )
 from filedge.readers.protocol import (
     Chunk,
@@ -70,5 +71,6 @@ __all__ = [
     "TransientError",
     "UsageError",
     "Verdict",
+    "deliveries_of",
     "environment_errors",
 ]

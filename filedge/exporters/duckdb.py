@@ -48,6 +48,7 @@ def _create(path: Path) -> None:
 
 class DuckDbFile(Database):
     INDEXES: ClassVar = False
+    MICROSECONDS: ClassVar = "(epoch_us({}) % 1000000)"
 
     def is_rows_fault(self, error: BaseException | None) -> bool:
         return isinstance(error, duckdb.ConstraintException)

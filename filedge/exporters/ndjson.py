@@ -10,12 +10,18 @@ from msgspec import Struct
 
 from filedge.definition.items import Columns
 from filedge.exporters.files.folder import FileExporter, Writer
-from filedge.exporters.protocol import HASH
+from filedge.exporters.protocol import HASH, INGESTED_AT
 from filedge.libraries import pa, pjson
+from filedge.results.ids import delivery_id, hash_of
 from filedge.rows import write_json
 from filedge.rows.arrays import arrow_type, as_text, slices, text_bytes, whole
 
-_HASH = f'"{HASH}":"'.encode()
+_HASH, _INGESTED_AT = (f'"{name}":"'.encode() for name in (HASH, INGESTED_AT))
+
+
+def _delivery(line: bytes) -> str:
+    fraction = line.rpartition(_INGESTED_AT)[2][len("2031-03-01T00:00:00") :]
+    return delivery_id(line.rpartition(_HASH)[2][:64].decode(), 1 + (int(fraction[1:7]) if fraction[:1] == b"." else 0))
 
 
 class Ndjson(FileExporter):
@@ -39,9 +45,9 @@ class Ndjson(FileExporter):
 
     def rewrite(self, old: IO[bytes], new: IO[bytes], columns: Columns, without: Collection[str]) -> None:
         # A key that is absent reads as null, so a new column needs no writing.
-        gone = {hash.encode() for hash in without}
+        gone = {hash_of(id).encode() for id in without}
         for line in old:
-            if line.rpartition(_HASH)[2][:64] not in gone:
+            if line.rpartition(_HASH)[2][:64] not in gone or _delivery(line) not in without:
                 new.write(line)
 
 

@@ -34,6 +34,7 @@ _TYPES = {
 
 class Server(Database):
     OF_TABLE: ClassVar = "table_name = ?"
+    MICROSECONDS: ClassVar = "mod(date_part('microseconds', {})::bigint, 1000000)"
 
     def __init__(self, url: str, where: str, tables: Sequence[Table]) -> None:
         """`where` stands for the URL in messages."""

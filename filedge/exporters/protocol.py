@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
@@ -16,18 +17,36 @@ from msgspec import Struct
 from filedge.definition.items import Column, Columns
 from filedge.definition.options import ExporterOptions
 from filedge.errors import SurroundingsError
-from filedge.libraries import Array, Mask, pa
+from filedge.libraries import Array, Mask, np, pa, pc
+from filedge.rows.arrays import as_text, whole
 
 MARKER_VERSION = 1
-HASH = "_source_file_hash"
+HASH, INGESTED_AT = "_source_file_hash", "_ingested_at"
 
 
 def provenance() -> Columns:
     return {
         HASH: Column(type="string"),
         "_source_row": Column(type="integer"),
-        "_ingested_at": Column(type="timestamp"),
+        INGESTED_AT: Column(type="timestamp"),
     }
+
+
+def deliveries_of(rows: pa.Table) -> Array:
+    """Each row's delivery id, from its hash and its `_ingested_at`, which may be text.
+
+    The microseconds of that time count the earlier deliveries of the same bytes.
+    """
+    hashes, at = as_text(whole(rows[HASH])), whole(rows[INGESTED_AT])
+    if pa.types.is_timestamp(at.type):
+        earlier = at.cast(pa.timestamp("us", at.type.tz), safe=False).cast(pa.int64()).fill_null(0).to_numpy() % 10**6
+    else:
+        times = as_text(at).fill_null("").dictionary_encode()
+        fractions = (re.search(r"\.(\d{1,6})", each) for each in times.dictionary.to_pylist())
+        earlier = np.array([int(each[1].ljust(6, "0")) if each else 0 for each in fractions])[times.indices.to_numpy()]
+    if not earlier.any():
+        return hashes
+    return pc.if_else(earlier == 0, hashes, pc.binary_join_element_wise(hashes, as_text(pa.array(earlier + 1)), "-"))
 
 
 class Table(Struct, frozen=True):
@@ -52,7 +71,7 @@ class Marker(Struct, frozen=True, dict=True):
     version: int
     pipeline: str
     item: str
-    file_hash: str
+    file_hash: str  # the delivery's id, which for the first delivery of some bytes is their hash
     table_name: str
     audit_id: str
     commit_id: str
@@ -148,8 +167,10 @@ class Retractable(Destination):
 
     @abstractmethod
     def retract(self, table: Table, states: Mapping[str, MarkerState]) -> None:
-        """As part of a commit, take out the rows of these hashes, and give this pipeline's markers of them these
+        """As part of a commit, take out the rows of these deliveries, and give this pipeline's markers of them these
         states. The marker of a file that is RELOADED is deleted. This comes before any `write` of the same files.
+
+        `deliveries_of` gives the delivery that each row belongs to.
         """
 
 
@@ -161,8 +182,8 @@ class Replaceable(Retractable):
         """Before any `write`, if none of the rows that are there will stay."""
 
     @abstractmethod
-    def keep_only(self, table: Table, hashes: Collection[str]) -> None:
-        """Just before `stage`: the rows of all other files are to go. Their markers stay."""
+    def keep_only(self, table: Table, deliveries: Collection[str]) -> None:
+        """Just before `stage`: the rows of all other deliveries are to go. Their markers stay."""
 
 
 class Migratable(Destination):

@@ -22,6 +22,7 @@ MOST_VARIABLES = 32_766
 
 class SqliteFile(Database):
     BEGIN: ClassVar = "BEGIN IMMEDIATE"
+    MICROSECONDS: ClassVar = "(CASE substr({0}, 20, 1) WHEN '.' THEN CAST(substr({0}, 21, 6) AS INTEGER) END)"
 
     def type_of(self, column: Column) -> str:
         return {"integer": "INTEGER", "boolean": "INTEGER", "float": "REAL"}.get(column.type, "TEXT")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import cast
 
 from msgspec import Struct
@@ -14,9 +15,10 @@ from filedge.audit.store import Audit
 from filedge.engine.delivery.destinations import DestinationSpec, destination_specs, opened
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, quoted, suggestion
-from filedge.exporters.protocol import HASH, Readable, Table, columns_at
+from filedge.exporters.protocol import HASH, INGESTED_AT, Readable, Table, columns_at, deliveries_of
 from filedge.libraries import np, pa, pc
 from filedge.results.audit import Trace
+from filedge.results.ids import hash_of
 from filedge.rows.arrays import arrow_type, as_text, mask, try_cast, whole
 from filedge.rows.convert.column import Hints, convert
 
@@ -27,7 +29,7 @@ _SEARCHABLE = ("string", "integer")  # every destination compares these two type
 
 class Origin(Struct, frozen=True):
     exporter: str
-    file_hash: str
+    delivery: str
     line: int
 
 
@@ -55,25 +57,25 @@ def _search(destination: Readable, table: Table, values: Mapping[str, str]) -> I
     if not set(values).issubset(columns_at(destination, table)):
         return
     searchable = {name: each.as_py() for name, each in wanted.items() if table.columns[name].type in _SEARCHABLE}
-    for rows in destination.search(table, list(dict.fromkeys([*values, HASH, "_source_row"])), searchable):
+    for rows in destination.search(table, list(dict.fromkeys([*values, HASH, INGESTED_AT, "_source_row"])), searchable):
         same = np.ones(len(rows), bool)
         for name, value in wanted.items():
             typed = try_cast(whole(rows[name]), arrow_type(table.columns[name]))
             same &= typed is not None and mask(pc.equal(typed, value))
-        hashes, lines = (
-            as_text(whole(rows[each])).filter(same)[:MOST_ROWS].to_pylist() for each in (HASH, "_source_row")
-        )
-        yield from (Origin(table.id, hash or "", int(line or 0)) for hash, line in zip(hashes, lines, strict=True))
+        lines = as_text(whole(rows["_source_row"])).filter(same).to_pylist()
+        for id, line in zip(deliveries_of(rows).filter(same).to_pylist(), lines, strict=True):
+            yield Origin(table.id, id or "", int(line or 0))
 
 
-def origins(pipeline: Pipeline, values: Mapping[str, str]) -> list[Origin]:
+def origins(pipeline: Pipeline, values: Mapping[str, str], delivery: str | None = None) -> list[Origin]:
     """Of the delivered rows with these values. They are looked for in every table that can be read."""
     found: dict[tuple[str, int, str], Origin] = {}
     for spec, table in sorted(_tables_with(pipeline, list(values)), key=lambda each: each[1].options.mode != "append"):
         if table.options.can(Readable) and spec.options.exists(pipeline.root):
             with opened([spec], pipeline.root) as [(_, destination)]:
-                for origin in _search(cast(Readable, destination), table, values):
-                    found.setdefault((origin.file_hash, origin.line, table.item), origin)
+                rows = _search(cast(Readable, destination), table, values)
+                for origin in islice((each for each in rows if delivery in (None, each.delivery)), MOST_ROWS):
+                    found.setdefault((origin.delivery, origin.line, table.item), origin)
     return list(found.values())[:MOST_ROWS]
 
 
@@ -102,7 +104,7 @@ def _outcomes(pipeline: Pipeline, audit: Audit, file: StoredLoad, line: int) -> 
     yield from (f"dropped by {each.step}: it {each.reason}" for each in drops)
     if _within(line, load.facts.set_aside_at):
         yield "set aside as title, footer or totals"
-    rows = origins(pipeline, {HASH: load.id, "_source_row": str(line)}) if file.is_delivered else []
+    rows = origins(pipeline, {HASH: hash_of(load.id), "_source_row": str(line)}, load.id) if file.is_delivered else []
     yield from (f"delivered, and found at {id}" for id in dict.fromkeys(each.exporter for each in rows))
 
 
@@ -140,10 +142,10 @@ def trace_file(pipeline: Pipeline, audit: Audit, name: str, line: int | None) ->
 
 def trace_rows(pipeline: Pipeline, audit: Audit, values: Mapping[str, str]) -> Iterator[Trace]:
     rows = origins(pipeline, values)
-    if not (known := loads.by_id(audit, {each.file_hash for each in rows})):
+    if not (known := loads.by_id(audit, {each.delivery for each in rows})):
         if unsearched := _unsearched(pipeline, list(values)):
             advice = "Trace a file instead, by its name or by a row's _source_file_hash."
             raise UsageError(f"{unsearched} cannot be read back, so its rows cannot be searched", advice=advice)
         raise UsageError("no row that this pipeline delivered has those values")
-    for row in (each for each in rows if each.file_hash in known):
-        yield _trace(audit, known[row.file_hash], row.line, [f"delivered, and found at {row.exporter}"])
+    for row in (each for each in rows if each.delivery in known):
+        yield _trace(audit, known[row.delivery], row.line, [f"delivered, and found at {row.exporter}"])

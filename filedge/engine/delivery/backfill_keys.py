@@ -14,13 +14,15 @@ from filedge.engine.delivery.markers import TableMarkers
 from filedge.errors import environment_errors
 from filedge.exporters.protocol import (
     HASH,
+    INGESTED_AT,
     Destination,
     Readable,
     Table,
     columns_at,
+    deliveries_of,
 )
 from filedge.libraries import Array, np, pa, pc
-from filedge.rows.arrays import arrow_type, as_text, mask, whole
+from filedge.rows.arrays import arrow_type, mask, whole
 from filedge.rows.batch import Rows
 from filedge.rows.convert.spelling import Typed
 from filedge.rows.keys import namespace_of
@@ -74,12 +76,12 @@ def _source(
 def _add_keys(audit: Audit, step: Step, destination: Readable, table: Table, load_ids: Mapping[str, int]) -> int:
     writer, count = KeyWriter(audit, ""), 0
     hashes, numbers = pa.array(list(load_ids)), np.array(list(load_ids.values()))
-    for rows in destination.read(table, [*step.effect.key, HASH]):
+    for rows in destination.read(table, [*step.effect.key, HASH, INGESTED_AT]):
         with environment_errors(table.id, pa.ArrowException):
             columns = {name: whole(rows[name]).cast(arrow_type(table.columns[name])) for name in step.effect.key}
         keys = cast(protocol.Step, step.options).run(_rows(step, columns, len(rows))).keys
         assert keys
-        files = pc.index_in(as_text(whole(rows[HASH])), hashes)
+        files = pc.index_in(deliveries_of(rows), hashes)
         own = keys.keyed & mask(files.is_valid())
         writer.add(str(keys.namespace), keys.digests[own], numbers[files.filter(own).to_numpy()])
         count += int(own.sum())

@@ -30,12 +30,12 @@ class Entities:
         if marked:
             self._carry_retractions()
         parts = [
-            f"SELECT a.*, m.pipeline, m.file_name, m.definition_id FROM {name} a JOIN {MARKERS} m"
-            f" ON m.table_name = '{name}' AND m.file_hash = a._source_file_hash"
+            f"SELECT a.*, m.file_hash AS delivery, m.pipeline, m.file_name, m.definition_id FROM {name} a JOIN {MARKERS} m"
+            f" ON m.table_name = '{name}' AND m.file_hash = {database.delivery('a.')}"
             for name in names
             if name.startswith(TABLE_PREFIX) and name.isidentifier()
         ]
-        retracted = "r.pipeline = a.pipeline AND r.file_hash = a._source_file_hash"
+        retracted = "r.pipeline = a.pipeline AND r.file_hash = a.delivery"
         retracted += " AND coalesce(r.line, a._source_row) = a._source_row"
         self.live = parts and (
             f"(SELECT a.*, coalesce(g.into_key, a.entity_key) AS known_as FROM ({' UNION ALL '.join(parts)}) a"
@@ -99,9 +99,9 @@ class Entities:
 
     def retract(self, pipeline: str, file: str, line: int | None, decision: Decision) -> int:
         """A file's assertions, or one line's, stop counting. They stay in the store. Returns how many there were."""
-        rest = "WHERE pipeline = ? AND ? IN (file_name, _source_file_hash)"
+        rest = "WHERE pipeline = ? AND ? IN (file_name, delivery)"
         rest += " AND _source_row = coalesce(?, _source_row) GROUP BY 1"
-        found = self._select("_source_file_hash, count(*)", rest, pipeline, file, line)
+        found = self._select("delivery, count(*)", rest, pipeline, file, line)
         if not found:
             raise UsageError(f"{quoted(file)}{f', line {line},' if line else ''} has no assertions that still count")
         if len(found) > 1:

@@ -15,7 +15,17 @@ from filedge.engine.delivery.markers import is_irreversible
 from filedge.engine.delivery.writer import marker_context
 from filedge.engine.loading.session import Session
 from filedge.errors import counted
-from filedge.exporters.protocol import HASH, Marker, MarkerState, Readable, Retractable, Table, columns_at
+from filedge.exporters.protocol import (
+    HASH,
+    INGESTED_AT,
+    Marker,
+    MarkerState,
+    Readable,
+    Retractable,
+    Table,
+    columns_at,
+    deliveries_of,
+)
 from filedge.libraries import np, pa, pc
 from filedge.results.audit import Discrepancy, Verification
 from filedge.rows.arrays import as_text, from_units, mask, sums_by_file, try_cast, whole
@@ -34,9 +44,9 @@ class _Found(Struct):
 def _counted(session: Session, destination: Readable, table: Table) -> dict[str, _Found]:
     there, found = columns_at(destination, table), defaultdict[str, _Found](_Found)
     decimals = {name: column for name, column in table.columns.items() if column.type == "decimal" and name in there}
-    for rows in destination.read(table, [HASH, *decimals]) if there else ():
+    for rows in destination.read(table, [HASH, INGESTED_AT, *decimals]) if there else ():
         session.check_cancelled()
-        hashes = as_text(whole(rows[HASH])).fill_null("").dictionary_encode()
+        hashes = deliveries_of(rows).fill_null("").dictionary_encode()
         names, order = hashes.dictionary.to_pylist(), np.argsort(hashes.indices.to_numpy(), kind="stable")
         files = hashes.indices.to_numpy()[order]
         for hash, count in zip(names, np.bincount(files).tolist(), strict=True):

@@ -21,7 +21,6 @@ from filedge.errors import SurroundingsError, UsageError, environment_errors
 from filedge.exporters.files.manifests import Manifests
 from filedge.exporters.files.partitions import Partitions
 from filedge.exporters.protocol import (
-    HASH,
     MARKER_VERSION,
     Commit,
     Exporter,
@@ -31,6 +30,7 @@ from filedge.exporters.protocol import (
     Readable,
     Retractable,
     Table,
+    deliveries_of,
     of_known_version,
 )
 from filedge.libraries import pa, pc
@@ -298,12 +298,12 @@ class FileExporter(Exporter):
         raise NotImplementedError
 
     def rewrite(self, old: IO[bytes], new: IO[bytes], columns: Columns, without: Collection[str]) -> None:
-        """Write a file again, with these columns and without the rows of those hashes."""
+        """Write a file again, with these columns and without the rows of those deliveries."""
         schema = pa.schema((name, arrow_type(column)) for name, column in columns.items())
         with ExitStack() as stack:
             writer = None
             for rows in _then(self.read(old, columns), schema):
-                rows = rows.filter(pc.invert(pc.is_in(rows[HASH], pa.array(list(without), pa.string()))))
+                rows = rows.filter(pc.invert(pc.is_in(deliveries_of(rows), pa.array(list(without), pa.string()))))
                 arrays = [rows[name] if name in rows.column_names else pa.nulls(len(rows)) for name in columns]
                 rows = pa.table(arrays, schema.names).cast(schema)
                 writer = writer or stack.enter_context(closing(self.writer(new, columns, rows)))

@@ -15,6 +15,7 @@ from filedge.definition.model import LocalPath
 from filedge.errors import DataError, SurroundingsError, environment_errors
 from filedge.exporters.protocol import (
     HASH,
+    INGESTED_AT,
     Commit,
     Marker,
     MarkerState,
@@ -27,6 +28,7 @@ from filedge.exporters.protocol import (
 from filedge.exporters.sql.merge import Merge
 from filedge.exporters.sql.modes import TableExporter
 from filedge.libraries import pa
+from filedge.results.ids import delivery_id, hash_of, number_of
 from filedge.rows.sql import identifier
 from filedge.workspace.files import resolve
 
@@ -50,9 +52,9 @@ class DatabaseFile(TableExporter):
         return resolve(root, self.path)
 
 
-def _listed(hashes: Iterable[str]) -> str:
+def _listed(ids: Iterable[str]) -> str:
     """As literals, of which there may be any number."""
-    return ", ".join(f"'{int(hash, 16):064x}'" for hash in hashes) or "''"
+    return ", ".join(f"'{delivery_id(f'{int(hash_of(id), 16):064x}', number_of(id))}'" for id in ids) or "''"
 
 
 def fetched(cursor: Any, names: Sequence[str]) -> Iterator[pa.Table]:
@@ -66,11 +68,12 @@ class Database(Readable, Replaceable, Migratable):
     BEGIN: ClassVar = "BEGIN"
     OF_TABLE: ClassVar = "lower(table_name) = lower(?)"  # the condition for a table's markers
     INDEXES: ClassVar = True  # whether it needs an index to find a few keys among many
+    MICROSECONDS: ClassVar[str]  # the part of the time `{}` that is below a second, as an integer
 
     def __init__(self, where: str, tables: Sequence[Table], connection: Any, error: type[Exception]) -> None:
         self.where, self.tables, self.connection, self.error = where, tables, connection, error
         self.in_transaction, self.merges = False, dict[str, Merge]()
-        self.kept: dict[str, Collection[str]] = {}  # by table in `replace` mode, the hashes whose rows stay
+        self.kept: dict[str, Collection[str]] = {}  # by table in `replace` mode, the deliveries whose rows stay
 
     @abstractmethod
     def columns_of(self, table: str) -> dict[str, str]:
@@ -86,6 +89,15 @@ class Database(Readable, Replaceable, Migratable):
 
     def literal(self, value: str | int) -> str:
         return "'" + str(value).replace("'", "''") + "'"
+
+    def delivery(self, alias: str = "") -> str:
+        """What `deliveries_of` gives, in SQL. `alias` ends with its point."""
+        hash, earlier = alias + HASH, self.MICROSECONDS.format(alias + INGESTED_AT)
+        return f"CASE WHEN {earlier} > 0 THEN {hash} || '-' || CAST({earlier} + 1 AS TEXT) ELSE {hash} END"
+
+    def _of(self, ids: Collection[str]) -> str:
+        """The condition for the rows of these deliveries. Its first half can use an index."""
+        return f"({HASH} IN ({_listed(set(map(hash_of, ids)))}) AND {self.delivery()} IN ({_listed(ids)}))"
 
     def read(self, table: Table, names: Sequence[str]) -> Iterator[pa.Table]:
         return self.select(table, names, identifier(table.name))
@@ -157,7 +169,7 @@ class Database(Readable, Replaceable, Migratable):
                     self.run(f"DELETE FROM {merge.tombstones}")
 
     def retract(self, table: Table, states: Mapping[str, MarkerState]) -> None:
-        self.run(f"DELETE FROM {identifier(table.name)} WHERE {HASH} IN ({_listed(states)})")
+        self.run(f"DELETE FROM {identifier(table.name)} WHERE {self._of(states)}")
         for state in set(states.values()):
             hashes = _listed(hash for hash, each in states.items() if each == state)
             change = (
@@ -169,8 +181,8 @@ class Database(Readable, Replaceable, Migratable):
     def empty(self, table: Table) -> None:
         self.run(f"DELETE FROM {identifier(table.name)}")
 
-    def keep_only(self, table: Table, hashes: Collection[str]) -> None:
-        self.kept[table.name] = hashes
+    def keep_only(self, table: Table, deliveries: Collection[str]) -> None:
+        self.kept[table.name] = deliveries
 
     def is_rows_fault(self, error: BaseException | None) -> bool:
         return isinstance(error, self.connection.IntegrityError)
@@ -219,9 +231,7 @@ class Database(Readable, Replaceable, Migratable):
                 merge.apply(indexes=self.INDEXES, in_place=self.is_watched(merge.table))
         for table in reversed(self.tables):
             if (kept := self.kept.get(table.name)) is not None:
-                self.run(
-                    f"DELETE FROM {identifier(table.name)} WHERE {HASH} IS NULL OR {HASH} NOT IN ({_listed(kept)})"
-                )
+                self.run(f"DELETE FROM {identifier(table.name)} WHERE {HASH} IS NULL OR NOT {self._of(kept)}")
         if markers:
             with self.guard():
                 self.insert(MARKERS, pa.table({name: [getattr(each, name) for each in markers] for name in _FIELDS}))
