@@ -17,10 +17,10 @@ from filedge.results import Report
 from filedge.version import __version__
 
 if TYPE_CHECKING:
-    from filedge.api.audit import export_audit, history, lineage, status, status_all
+    from filedge.api.audit import export_audit, history, lineage, original, status, status_all
     from filedge.api.authoring import author
     from filedge.api.checks import healthcheck, preview, validate, verify
-    from filedge.api.corrections import migrate, rebuild_audit, reload, requeue, undo
+    from filedge.api.corrections import migrate, rebuild_audit, reload, requeue, resolve, undo
     from filedge.api.dead_letters import (
         dead_letters,
         dismiss_observations,
@@ -71,6 +71,7 @@ __all__ = [
     "load_all",
     "merge_entities",
     "migrate",
+    "original",
     "pipeline_ids",
     "plan",
     "preview",
@@ -79,6 +80,7 @@ __all__ = [
     "reload",
     "replay",
     "requeue",
+    "resolve",
     "results",
     "retract_assertions",
     "run",
@@ -93,10 +95,10 @@ __all__ = [
 
 # These are imported when they are first used, so that `filedge --help` does not pay for the engine.
 _HOMES = {
-    "api.audit": ["export_audit", "history", "lineage", "status", "status_all"],
+    "api.audit": ["export_audit", "history", "lineage", "original", "status", "status_all"],
     "api.authoring": ["author"],
     "api.checks": ["healthcheck", "preview", "validate", "verify"],
-    "api.corrections": ["migrate", "rebuild_audit", "reload", "requeue", "undo"],
+    "api.corrections": ["migrate", "rebuild_audit", "reload", "requeue", "resolve", "undo"],
     "api.dead_letters": ["dead_letters", "dismiss_observations", "export_dead_letters", "find_dead_letters", "replay"],
     "api.discovery": ["graph", "inspect", "plan", "proto", "schema"],
     "api.entities": ["entity", "entity_keys", "entity_types", "merge_entities", "retract_assertions"],

@@ -2,7 +2,8 @@
 
 FiledgeError
 ├── DataError            1    a file is at fault
-│   └── MissingColumns   1    its header is
+│   ├── MissingColumns   1    its header is
+│   └── Held             1    or only a person can say how it relates to other files
 ├── UsageError           2    the command is at fault
 │   └── DefinitionError  2    a YAML file is at fault
 ├── SurroundingsError    3    the environment is: something is unreachable, locked or full
@@ -105,6 +106,10 @@ class DataError(FiledgeError):
 
 class MissingColumns(DataError):
     """Its header lacks columns that are looked for."""
+
+
+class Held(DataError):
+    """It may repeat or correct a file that is delivered."""
 
 
 class UsageError(FiledgeError):

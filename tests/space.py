@@ -134,7 +134,7 @@ class Space:
         """A file that has been at rest for a while."""
         (path := self.root / folder / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        os.utime(path, (time.time() - 60,) * 2)
+        os.utime(path, (time.time() - 3600,) * 2)
         return path
 
     def filedge(self, command, *arguments, expect=None):
@@ -205,6 +205,7 @@ class Space:
         """What a run says of a file that must fail."""
         said = self.filedge("run", self.land(name, content), expect=1).output
         assert not list(self.root.glob("warehouse/**/*.parquet"))
+        self.filedge("requeue", name, "--dismiss", "--reason", "so that the next file can load", expect=0)
         return said
 
     def keys(self, *kinds):

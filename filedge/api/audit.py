@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from filedge.api.opening import audit_if_any, existing_audit, names
 from filedge.api.workspace import for_each_pipeline
 from filedge.audit import loads, public
+from filedge.audit.intake import arrivals
 from filedge.engine.loading.report import Listener
 from filedge.engine.pipeline import PathLike, Pipeline
 from filedge.errors import UsageError, quoted, suggestion
-from filedge.results.audit import ExportedSite, History, Lineage, Status, WorkspaceStatus
+from filedge.results.audit import ExportedSite, History, Lineage, Original, Status, WorkspaceStatus
 from filedge.review import lineage as tracing
 from filedge.review.audit_site import write_site
 from filedge.review.status import status_of
@@ -43,7 +47,7 @@ def history(
     with audit_if_any(pipeline, audit_db_url, listener) as audit:
         hashes = loads.ever_named(audit, name) if audit and name else None
         if name and not hashes:
-            advice = suggestion(name, loads.recent_names(audit) if audit else ())
+            advice = suggestion(name, arrivals.recent_names(audit) if audit else ())
             raise UsageError(f"the audit has no file {quoted(name)}", advice=advice)
         if audit is None:
             return History([])
@@ -75,6 +79,26 @@ def lineage(
         return Lineage(
             list(tracing.trace_rows(pipeline, audit, {name: str(each) for name, each in (row or {}).items()}))
         )
+
+
+def original(
+    pipeline: Pipeline,
+    file: PathLike,
+    out: PathLike,
+    *,
+    dir: PathLike | None = None,
+    audit_db_url: str | None = None,
+    listener: Listener | None = None,
+) -> Original:
+    """Write a file's bytes as they were received to the new file `out`, or into that folder. Its hash is checked."""
+    # These are late, since the other commands here need none of them.
+    from filedge.engine.operations.original import write_original
+    from filedge.engine.versions.originals import Originals
+    from filedge.sources.archive import Archive
+
+    with existing_audit(pipeline, audit_db_url, listener) as audit:
+        archive = Archive(audit, replace(pipeline.archive_location(audit_db_url), is_written=False))
+        return write_original(Originals(pipeline, archive, dir), names(file)[0], Path(out))
 
 
 def export_audit(

@@ -16,12 +16,13 @@ from filedge.engine.loading.report import Listener
 from filedge.engine.operations import migrate as migrating
 from filedge.engine.operations import reload as reloading
 from filedge.engine.operations import requeue as requeueing
+from filedge.engine.operations import resolve as resolving
 from filedge.engine.operations import undo as undoing
-from filedge.engine.operations.originals import OriginalFiles
 from filedge.engine.operations.rebuild_audit import rebuild
 from filedge.engine.pipeline import PathLike, Pipeline
-from filedge.errors import UsageError
-from filedge.results.runs import Migration, RebuiltAudit, Report, Requeued, Undone, UndoPlan
+from filedge.errors import UsageError, quoted
+from filedge.results.files import Answer
+from filedge.results.runs import Migration, RebuiltAudit, Report, Requeued, Resolved, Undone, UndoPlan
 
 
 def _declined() -> UsageError:
@@ -46,21 +47,22 @@ def undo(
     """
     decision = Decision.by_user(reason)
     with session_for(pipeline, Mode(Purpose.CORRECT, dry_run), audit_db_url, listener, cancel) as session:
-        originals = OriginalFiles(session, dir)
-        planned = undoing.plan_undo(originals, os.fspath(file))
+        originals = session.originals(dir)
+        planned = undoing.plan_undo(session, originals, os.fspath(file))
         plan = UndoPlan(
             undone=public.audited_file(planned.file),
             taken_out=planned.tables,
             corrections=len(planned.corrections),
             dependents=[each.load.name for each in planned.dependents],
             restored=[each.load.name for each in planned.restored],
+            merged_again=planned.merged_again,
             out_of_reach=planned.out_of_reach,
         )
         if confirm and not confirm(plan):
             raise _declined()
         session.check_cancelled()
-        undoing.undo(originals, planned, decision)
-        undone = public.audited_file(loads.the_one(session.audit, planned.file.load.id))
+        undoing.undo(session, originals, planned, decision)
+        undone = public.audited_file(loads.by_id(session.audit, [id := planned.file.load.id])[id])
     return Undone(**asdict(replace(plan, undone=undone)), dry_run=dry_run, reloaded=session.journal.report())
 
 
@@ -83,12 +85,14 @@ def reload(
         raise UsageError("Name files, or pass one of --missing and --all-files")
     decision = Decision.by_user(reason)
     with session_for(pipeline, Mode(Purpose.RELOAD, dry_run), audit_db_url, listener, cancel) as session:
-        originals = OriginalFiles(session, dir, named)
+        originals = session.originals(dir, named)
         if missing:
-            reloading.fill(originals, decision)
+            reloading.fill(session, originals, decision)
         else:
             chosen = {each.load.id: each for each in (loads.the_one(session.audit, name) for name in named)}
-            reloading.reload(originals, loads.live(session.audit) if all_files else list(chosen.values()), decision)
+            reloading.reload(
+                session, originals, loads.live(session.audit) if all_files else list(chosen.values()), decision
+            )
     report = session.journal.report()
     # Files that had failed before are no concern of a reload.
     return replace(report, exit_code=1 if report.failed else 3 if report.still_changing else 0)
@@ -109,6 +113,27 @@ def requeue(
     with session_for(pipeline, Mode(Purpose.CORRECT, dry_run), audit_db_url, listener) as session:
         chosen = requeueing.requeue(session.audit, names(files), decision, dismiss=dismiss)
     return Requeued(dry_run, [] if dismiss else chosen, chosen if dismiss else [])
+
+
+def resolve(
+    pipeline: Pipeline,
+    file: PathLike,
+    *,
+    answer: Answer | str,
+    reason: str,
+    dir: PathLike | None = None,
+    dry_run: bool = False,
+    audit_db_url: str | None = None,
+    listener: Listener | None = None,
+    cancel: CancelToken | None = None,
+) -> Resolved:
+    """Say whether a held file is a correction, an addition or a duplicate, and load it accordingly."""
+    if answer not in list(Answer):
+        raise UsageError(f"the answer cannot be {quoted(answer)}", advice=f"Choose from: {', '.join(Answer)}.")
+    decision = Decision.by_user(reason)
+    with session_for(pipeline, Mode(Purpose.CORRECT, dry_run), audit_db_url, listener, cancel) as session:
+        arrival = resolving.resolve(session, session.originals(dir), names(file)[0], Answer(answer), decision)
+    return Resolved(arrival.name, arrival.file_hash, Answer(answer), session.journal.report())
 
 
 def migrate(

@@ -31,7 +31,7 @@ def _open(audit: Audit | None, file: PathLike | None) -> tuple[Iterator[Rejected
         return stored.still_open(audit), missed_observations.every(audit)
     [name] = names(file)
     files = loads.meant_by(audit, name)
-    hashes = {each.load.id for each in files}
+    hashes = {each.load.file_hash for each in files}
     return stored.still_open(audit, files), [e for e in missed_observations.every(audit) if e.file_hash in hashes]
 
 

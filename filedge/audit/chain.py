@@ -10,6 +10,7 @@ from filedge.audit.loads import LATEST
 from filedge.audit.records import CommitState, StoredEvent
 from filedge.audit.store import Audit, definition_digest, digest_of
 from filedge.results.audit import EventKind
+from filedge.results.ids import short
 
 _COUNTS = ("read", "delivered", "rejected", "dropped")
 _LOADS = f"""SELECT file_hash, loads.state, commits.state, id, definition_id, number, name, size, place, detail,
@@ -62,14 +63,15 @@ class ChainCheck:
             hash, state, commit_state, commit, definition, number, name, size, sequence, detail, *counts = row
             own = {"commit": commit, "definition": definition, "name": name, "size": size, "place": sequence}
             told_state, told = self._files.pop(hash, ("", {}))
-            told.pop("corrects", None)  # a correction follows its file as that grows
+            # A correction follows its file as that grows, and periods follow the pipeline's rule.
+            told = {key: value for key, value in told.items() if key not in ("corrects", "period", "period_order")}
             kept, rejected = dead_letters.get((commit, number), 0), counts[_COUNTS.index("rejected")]
             if (told_state, told) != (state, own | json.loads(detail)) or counts != _totals(told):
-                yield f"the account of {name} ({hash[:12]}) is not what its events say."
+                yield f"the account of {name} ({short(hash)}) is not what its events say."
             elif commit_state != CommitState.REBUILT and kept != rejected:
                 yield f"{name} has {kept:,} dead letters, for {rejected:,} rejected rows."
         for hash, (_, told) in self._files.items():
-            yield f"the account of {told['name']} ({hash[:12]}) has been deleted."
+            yield f"the account of {told['name']} ({short(hash)}) has been deleted."
 
 
 def _totals(record: dict[str, Any]) -> list[int]:

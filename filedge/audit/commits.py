@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import astuple
 
-from filedge.audit import dependencies, failures, loads
-from filedge.audit.records import CommitState, Intent, Load, NewEvent
+from filedge.audit import dependencies, failures, loads, remerges
+from filedge.audit.intake import arrivals
+from filedge.audit.records import CommitState, Intent, Load, NewEvent, Outcome, Remerge
 from filedge.audit.store import Audit
 from filedge.results.audit import EventKind
 from filedge.results.files import LoadState
@@ -27,7 +28,8 @@ def begin(audit: Audit, id: str, definition_id: str, at: dt.datetime, destinatio
 def _add_loads(audit: Audit, commit_id: str, new: Iterable[tuple[Load, LoadState]]) -> None:
     def row(load: Load, state: LoadState) -> tuple[object, ...]:
         own = (load.number, load.id, load.name, load.size, load.sequence, load.corrects)
-        return commit_id, *own, state, None, *astuple(load.counts), json.dumps(load.detail)
+        period = load.period, load.period_order
+        return commit_id, *own, state, None, *astuple(load.counts), json.dumps(load.detail), *period
 
     audit.insert("loads", (row(*each) for each in new))
 
@@ -51,8 +53,8 @@ def unfinished(audit: Audit) -> Intent | None:
     return None
 
 
-def complete(audit: Audit, intent: Intent) -> None:
-    """Record that every destination has the commit."""
+def complete(audit: Audit, intent: Intent, lacking: Mapping[str, str] | None = None) -> None:
+    """Record that the commit is made. `lacking` says why it could not be at some destinations, by where they are."""
     common = {"commit": intent.commit_id, "definition": intent.definition_id}
     with audit.transaction():
         loads.mark_reloaded(audit, (load.id for load in intent.loads if load.plan.reload))
@@ -60,12 +62,21 @@ def complete(audit: Audit, intent: Intent) -> None:
         audit.query("UPDATE loads SET state = 'committed' WHERE commit_id = ?", intent.commit_id)
         audit.record(NewEvent(EventKind.COMMITTED, load.id, common | load.record) for load in intent.loads)
         files = [load for load in intent.loads if not load.corrects]
-        loads.note_names(audit, {load.name: load.id for load in files})
+        arrivals.settle(audit, Outcome.DELIVERED, ((load.arrival, load.sequence, load.id) for load in files))
+        failures.clear(audit, {number: load.id for load in files for number in load.plan.clears})
+        failures.remove(audit, ((load.file_hash, load.name) for load in intent.loads))
         for load in files:
-            loads.supersede(audit, load.plan.supersedes, load.id)
             if load.plan.supersedes or load.plan.reload:
+                loads.supersede(audit, load.plan.supersedes, load.id)
                 dependencies.hand_over(audit, load)
-        failures.resolve(audit, {load.facts.path: load.id for load in files})
+        if merged := [load for load in intent.loads if load.plan.remerge]:
+            gone = {id for e in merged for id in e.plan.supersedes if not (e.plan.same_keys and id in e.plan.extends)}
+            whole = any(load.plan.remerge is Remerge.ALL for load in merged)
+            remerges.require(audit, remerges.Owed(min(load.first_position for load in merged), frozenset(gone), whole))
+        for where, reason in (lacking or {}).items():
+            detail = {"commit": intent.commit_id, "destination": where, "reason": reason}
+            audit.record([NewEvent(EventKind.INCOMPLETE, None, detail)])
+            dependencies.require_reloads(audit, (load.id for load in intent.loads))
 
 
 def abandon(audit: Audit, intent: Intent) -> None:
@@ -77,11 +88,12 @@ def abandon(audit: Audit, intent: Intent) -> None:
         )
         for table in _STAGED:
             audit.query(f"DELETE FROM {table} WHERE commit_id = ?", intent.commit_id)
+        arrivals.note_survival(audit, (load.arrival for load in intent.loads))
         audit.record([NewEvent(EventKind.ABANDONED, None, {"commit": intent.commit_id})])
 
 
 def adopt(audit: Audit, intent: Intent, states: Mapping[str, LoadState]) -> None:
-    """Enter a commit that only the markers remember, inside a transaction. `states` is by hash."""
+    """Enter a commit that only the markers remember, inside a transaction. `states` is by delivery."""
     begin(audit, intent.commit_id, intent.definition_id, intent.at, intent.destinations)
     _set_state(audit, intent, CommitState.REBUILT)
     common = {"commit": intent.commit_id, "definition": intent.definition_id}
@@ -90,7 +102,7 @@ def adopt(audit: Audit, intent: Intent, states: Mapping[str, LoadState]) -> None
         NewEvent(EventKind.RESTORED, load.id, common | {"state": states[load.id]} | load.record)
         for load in intent.loads
     )
-    loads.note_names(audit, {load.name: load.id for load in intent.loads if not load.corrects})
+    arrivals.adopt(audit, [load for load in intent.loads if not load.corrects], intent.at)
     lost = ((load.number, dependencies.UNKNOWN) for load in intent.loads if load.counts.dropped)
     dependencies.add(audit, intent.commit_id, lost)
 

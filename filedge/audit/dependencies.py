@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from filedge.audit import loads
 from filedge.audit.records import Load, PendingWork, StoredLoad
 from filedge.audit.store import Audit
+from filedge.results.files import LoadState
 
 UNKNOWN = ""  # stands for any upstream file, where the real ones were lost with an Audit DB
 
@@ -30,7 +31,14 @@ def dependents(audit: Audit, upstream: Sequence[str]) -> list[StoredLoad]:
     query = "SELECT file_hash FROM debts JOIN loads USING (commit_id, number) WHERE state = 'committed'"
     rows = audit.among(f"{query} AND creditor IN (...)", [*upstream, UNKNOWN] if upstream else [])
     found = loads.by_id(audit, {hash for (hash,) in rows} - set(upstream))
-    return sorted(found.values(), key=lambda each: each.load.sequence)
+    return sorted(found.values(), key=lambda each: each.load.position)
+
+
+def upstream_of(audit: Audit, file: StoredLoad) -> str | None:
+    """A delivered file that it depends on."""
+    query = "SELECT creditor FROM debts WHERE commit_id = ? AND number = ?"
+    upstream = [id for (id,) in audit.query(query, file.commit_id, file.load.number)]
+    return next((id for id, state in loads.states(audit, upstream).items() if state is LoadState.COMMITTED), None)
 
 
 def hand_over(audit: Audit, load: Load) -> None:
@@ -38,25 +46,26 @@ def hand_over(audit: Audit, load: Load) -> None:
     plan, before = load.plan, [*load.plan.supersedes, load.id]
     audit.among("UPDATE loads SET corrects = ? WHERE state = 'committed' AND corrects IN (...)", before, load.id)
     if plan.corrections_pending:
-        require_reloads(audit, loads.corrections_of(audit, [load.id]))
+        require_reloads(audit, (each.load.id for each in loads.corrections_of(audit, [load.id])))
+    require_reloads(audit, plan.restores)
     keys_kept = [load.id, *plan.extends] if plan.same_keys else []
     for upstream in (plan.supersedes, [load.id]):  # apart, since it may depend on a correction of its own
-        require_reloads(audit, dependents(audit, [each for each in upstream if each not in keys_kept]))
+        lost = [each for each in upstream if each not in keys_kept]
+        require_reloads(audit, (each.load.id for each in dependents(audit, lost)))
     redirect(audit, keys_kept, load.id)
 
 
-def require_reloads(audit: Audit, files: Iterable[StoredLoad]) -> None:
-    hashes = [each.load.id for each in files]
-    audit.among("UPDATE loads SET owed = 'reload' WHERE state = 'committed' AND file_hash IN (...)", hashes)
+def require_reloads(audit: Audit, ids: Iterable[str]) -> None:
+    audit.among("UPDATE loads SET owed = 'reload' WHERE state = 'committed' AND file_hash IN (...)", ids)
 
 
 def pending(audit: Audit, work: PendingWork) -> list[StoredLoad]:
-    return loads.select(audit, "owed IS NOT NULL AND owed = ? ORDER BY place", work)
+    return loads.select(audit, "owed IS NOT NULL AND owed = ? ORDER BY period_order, place", work)
 
 
 def count_pending(audit: Audit) -> int:
     return int(audit.query("SELECT count(*) FROM loads WHERE owed IS NOT NULL")[0][0])
 
 
-def clear_pending(audit: Audit, work: PendingWork, hashes: Iterable[str]) -> None:
-    audit.among("UPDATE loads SET owed = NULL WHERE owed = ? AND file_hash IN (...)", hashes, work)
+def clear_pending(audit: Audit, work: PendingWork, ids: Iterable[str]) -> None:
+    audit.among("UPDATE loads SET owed = NULL WHERE owed = ? AND file_hash IN (...)", ids, work)

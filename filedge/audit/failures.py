@@ -1,14 +1,13 @@
-"""Files that failed on their data, until they are resolved. All that writes is called inside a transaction."""
+"""Files that failed or are held, until they are resolved. All that writes is called inside a transaction."""
 
 from __future__ import annotations
 
 import datetime as dt
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from filedge.audit.records import Decision, NewEvent
+from filedge.audit.intake import arrivals
+from filedge.audit.records import Decision, NewEvent, Outcome
 from filedge.audit.store import Audit
-from filedge.definition.model import is_uri
 from filedge.results.audit import EventKind
 from filedge.results.files import FailedFile, FailureState
 
@@ -28,38 +27,45 @@ def unresolved(audit: Audit) -> list[FailedFile]:
 
 
 def add(audit: Audit, failures: Sequence[FailedFile]) -> None:
-    resolve(audit, {failure.path: failure.file_hash for failure in failures}, by_name_only=True)
-    audit.many(f"DELETE FROM failures WHERE {_ONE}", [(failure.file_hash, failure.name) for failure in failures])
-    rows = ((f.file_hash, f.name, f.path, f.definition_id, f.at.isoformat(), f.state, f.reason) for f in failures)
+    latest = {(failure.file_hash, failure.name): failure for failure in failures}
+    remove(audit, latest)
+    rows = ((*key, f.path, f.definition_id, f.at.isoformat(), f.state, f.reason) for key, f in latest.items())
     audit.insert("failures", rows)
     audit.record(
-        NewEvent(EventKind.FAILED, f.file_hash, {"name": f.name, "definition": f.definition_id, "reason": f.reason})
+        NewEvent(EventKind(f.state), f.file_hash, {"name": f.name, "definition": f.definition_id, "reason": f.reason})
         for f in failures
     )
 
 
-def resolve(audit: Audit, arrived: Mapping[str, str], *, by_name_only: bool = False) -> None:
-    """Close the failures that these files, by their paths, put right or take the place of."""
-    hashes = set() if by_name_only else set(arrived.values())
-    by_name = {os.path.basename(path): hash for path, hash in arrived.items()}
-    if not arrived:
-        return
-    known = every(audit)
-    gone = {each for each in known if not is_uri(each.path) and not os.path.exists(each.path)}
-    # A file that failed again after it was renamed is put right under both names.
-    successors = {each.file_hash: arrived[each.path] for each in known if each.path in arrived}
-    for failure in known:
-        new = arrived.get(failure.path)
-        if new is None and failure in gone:  # only then does a file of its name in another folder take its place
-            new = by_name.get(failure.name) or successors.get(failure.file_hash)
-        replaced = new not in (None, failure.file_hash) and failure.state is not FailureState.DISMISSED
-        if replaced or failure.file_hash in hashes:
-            audit.query(f"DELETE FROM failures WHERE {_ONE}", failure.file_hash, failure.name)
-        if replaced:
-            audit.record([NewEvent(EventKind.REPLACED, failure.file_hash, {"name": failure.name, "by": new})])
+def remove(audit: Audit, files: Iterable[tuple[str, str]]) -> None:
+    """Each is a hash and a name."""
+    if audit.query("SELECT 1 FROM failures LIMIT 1"):
+        audit.many(f"DELETE FROM failures WHERE {_ONE}", files)
+
+
+def clear(audit: Audit, mended: Mapping[int, str]) -> None:
+    """By their numbers, the failed arrivals whose place another file has taken, with that file's id."""
+    own = arrivals.still_open(audit, mended)
+    remove(audit, ((each.file_hash, each.name) for each in own))
+    arrivals.settle(audit, Outcome.SUPERSEDED, ((each.number, each.place, None) for each in own))
+    audit.record(NewEvent(EventKind.REPLACED, e.file_hash, {"name": e.name, "by": mended[e.number]}) for e in own)
+
+
+def state_of(audit: Audit, hash: str, name: str) -> FailureState | None:
+    rows = audit.query(f"SELECT state FROM failures WHERE {_ONE}", hash, name)
+    return FailureState(rows[0][0]) if rows else None
+
+
+def set_state(audit: Audit, hash: str, name: str, state: FailureState) -> None:
+    audit.query(f"UPDATE failures SET state = ? WHERE {_ONE}", state, hash, name)
 
 
 def decide(audit: Audit, failure: FailedFile, state: FailureState, decision: Decision) -> None:
     """Requeue or dismiss a failure."""
-    audit.query(f"UPDATE failures SET state = ? WHERE {_ONE}", state, failure.file_hash, failure.name)
+    set_state(audit, failure.file_hash, failure.name, state)
     audit.record([NewEvent(EventKind(state), failure.file_hash, {"name": failure.name, **decision.detail})])
+
+
+def reconsider_held(audit: Audit) -> None:
+    """What the held files were compared with has changed, so the next run compares them again."""
+    audit.query("UPDATE failures SET definition_id = '' WHERE state = 'held'")

@@ -4,29 +4,30 @@ from __future__ import annotations
 
 import datetime as dt
 import json
-import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from filedge.audit.records import Decision, EarlierVersion, Load, NewEvent, PendingWork, StoredLoad
+from filedge.audit.intake import arrivals
+from filedge.audit.records import Decision, Load, NewEvent, Outcome, PendingWork, Position, StoredLoad
 from filedge.audit.store import Audit
 from filedge.errors import UsageError, quoted, suggestion
 from filedge.results.audit import EventKind
 from filedge.results.files import Counts, LoadState
+from filedge.results.ids import number_of
 
-LATEST = "loads.state IN ('committed', 'superseded', 'undone')"  # of the loads of some bytes, the last
-MOST_OF_ONE_NAME = 400  # that a file is compared with: over a year of daily ones
+LATEST = "loads.state IN ('committed', 'superseded', 'undone')"  # of the loads of a delivery, the last
 _STATES = {state.value: state for state in LoadState}  # quicker than a call, for years of files
-_NAMED = "file_hash IN (SELECT file_hash FROM names WHERE name = ?)"
-_SELECT = """SELECT number, file_hash, name, size, place, corrects, detail, loads.state, id, at, definition_id
-    FROM loads JOIN commits ON id = commit_id WHERE """
+_FILES = "loads.state = 'committed' AND corrects IS NULL"
+_SELECT = """SELECT number, file_hash, name, size, place, corrects, period, period_order, detail, loads.state, id, at,
+    definition_id FROM loads JOIN commits ON id = commit_id WHERE """
 
 
 def _stored(row: Sequence[Any]) -> StoredLoad:
-    number, hash, name, size, sequence, corrects, detail, state, commit_id, at, definition_id = row
-    record = json.loads(detail) | {"name": name, "size": size, "place": sequence, "corrects": corrects}
-    load = Load.of(number, hash, record)
+    number, id, *own, detail, state, commit_id, at, definition_id = row
+    columns = dict(zip(("name", "size", "place", "corrects", "period", "period_order"), own, strict=True))
+    load = Load.of(number, id, json.loads(detail) | columns)
     return StoredLoad(load, _STATES[state], commit_id, dt.datetime.fromisoformat(at), definition_id)
 
 
@@ -35,8 +36,8 @@ def select(audit: Audit, where: str, *values: Any) -> list[StoredLoad]:
     return [_stored(row) for row in audit.query(_SELECT + where, *values)]
 
 
-def by_id(audit: Audit, hashes: Iterable[str]) -> dict[str, StoredLoad]:
-    rows = audit.among(f"{_SELECT}{LATEST} AND file_hash IN (...)", hashes)
+def by_id(audit: Audit, ids: Iterable[str]) -> dict[str, StoredLoad]:
+    rows = audit.among(f"{_SELECT}{LATEST} AND file_hash IN (...)", ids)
     return {row[1]: _stored(row) for row in rows}
 
 
@@ -48,33 +49,55 @@ def every(audit: Audit) -> list[StoredLoad]:
     return select(audit, f"{LATEST} ORDER BY place")
 
 
-def since(audit: Audit, sequence: int) -> list[StoredLoad]:
-    return select(audit, f"{LATEST} AND place > ? ORDER BY place", sequence)
+def committed_since(audit: Audit, event: int) -> tuple[int, list[StoredLoad]]:
+    """Those that were committed after this event, and the number of the last such event."""
+    rows = audit.query("SELECT number, file_hash FROM events WHERE number > ? AND kind = 'committed' ORDER BY 1", event)
+    found = by_id(audit, (id for _, id in rows))
+    return rows[-1][0] if rows else event, [found[id] for _, id in rows]
 
 
-def live(audit: Audit) -> list[StoredLoad]:
-    """Those that are delivered now."""
-    return select(audit, "loads.state = 'committed' ORDER BY place")
+def live(audit: Audit, after: Position | None = None) -> list[StoredLoad]:
+    """Those that are delivered now, in their order."""
+    where, values = ("AND (period_order, place) > (?, ?)", after) if after else ("", ())
+    return select(audit, f"loads.state = 'committed' {where} ORDER BY period_order, place", *values)
 
 
 def latest(audit: Audit, most: int) -> list[StoredLoad]:
-    """The files that are delivered now, newest first."""
-    return select(audit, "loads.state = 'committed' AND corrects IS NULL ORDER BY place DESC LIMIT ?", most)
+    """The files that are delivered now, by their first arrival, newest first."""
+    return select(audit, f"{_FILES} ORDER BY place DESC LIMIT ?", most)
 
 
 def last_file(audit: Audit, without: Collection[str] = ()) -> StoredLoad | None:
-    """The file that a table in `replace` mode holds."""
-    return next((each for each in latest(audit, len(without) + 1) if each.load.id not in without), None)
+    """The last in the order of deliveries, which a table in `replace` mode holds."""
+    last = select(audit, f"{_FILES} ORDER BY period_order DESC, place DESC LIMIT ?", len(without) + 1)
+    return next((each for each in last if each.load.id not in without), None)
 
 
-def corrections_of(audit: Audit, hashes: Iterable[str]) -> list[StoredLoad]:
-    rows = audit.among(f"{_SELECT}loads.state = 'committed' AND corrects IN (...)", hashes)
+def at_path(audit: Audit, name: str, most: int) -> list[StoredLoad]:
+    """The delivered and the undone files of this name, newest first."""
+    states = "loads.state IN ('committed', 'undone') AND corrects IS NULL"
+    found = select(audit, f"name = ? AND {states} ORDER BY place DESC LIMIT ?", name, most)
+    return sorted(found, key=lambda each: -each.load.arrival)
+
+
+def in_period(audit: Audit, period: str | None, names: Iterable[str]) -> list[StoredLoad]:
+    """Newest first."""
+    rows = audit.among(f"{_SELECT}{LATEST} AND corrects IS NULL AND period = ? AND name IN (...)", names, period)
+    return sorted(map(_stored, rows), key=lambda each: -each.load.arrival)
+
+
+def at_places(audit: Audit, places: Iterable[int]) -> list[StoredLoad]:
+    return [_stored(row) for row in audit.among(f"{_SELECT}{_FILES} AND place IN (...)", places)]
+
+
+def corrections_of(audit: Audit, ids: Iterable[str]) -> list[StoredLoad]:
+    rows = audit.among(f"{_SELECT}loads.state = 'committed' AND corrects IN (...)", ids)
     return sorted(map(_stored, rows), key=lambda each: each.load.sequence)
 
 
-def destinations_of(audit: Audit, hash: str) -> list[str]:
-    """The ids of all exporters that these bytes were delivered to."""
-    rows = audit.query("SELECT destinations FROM loads JOIN commits ON id = commit_id WHERE file_hash = ?", hash)
+def destinations_of(audit: Audit, id: str) -> list[str]:
+    """The ids of all exporters that this file was delivered to."""
+    rows = audit.query("SELECT destinations FROM loads JOIN commits ON id = commit_id WHERE file_hash = ?", id)
     return sorted({id for (ids,) in rows for id in json.loads(ids)})
 
 
@@ -85,15 +108,10 @@ def _states(rows: Iterable[tuple[str, str]]) -> dict[str, LoadState]:
     return {hash: _STATES[state] for hash, state in rows}
 
 
-def states(audit: Audit, hashes: Iterable[str] | None = None) -> dict[str, LoadState]:
-    """Of these bytes, or of all that were ever loaded, by their hash."""
+def states(audit: Audit, ids: Iterable[str] | None = None) -> dict[str, LoadState]:
+    """Of these deliveries, or of all that were ever loaded."""
     query = f"SELECT file_hash, state FROM loads WHERE {LATEST}"
-    return _states(audit.query(query) if hashes is None else audit.among(f"{query} AND file_hash IN (...)", hashes))
-
-
-def states_since(audit: Audit, sequence: int) -> dict[str, LoadState]:
-    """Those of an unfinished commit too."""
-    return _states(audit.query("SELECT file_hash, state FROM loads WHERE place > ?", sequence))
+    return _states(audit.query(query) if ids is None else audit.among(f"{query} AND file_hash IN (...)", ids))
 
 
 def taken_out(audit: Audit) -> dict[str, LoadState]:
@@ -109,17 +127,18 @@ def count_displaced(audit: Audit) -> int:
     return int(audit.query("SELECT count(*) FROM loads WHERE state IN ('superseded', 'reloaded')")[0][0])
 
 
-def any_live_between(audit: Audit, first: int, last: int) -> bool:
-    return bool(audit.query("SELECT 1 FROM loads WHERE state = 'committed' AND place > ? AND place < ?", first, last))
+def known_names(audit: Audit, names: Iterable[str]) -> set[str]:
+    return {name for (name,) in audit.among("SELECT DISTINCT name FROM loads WHERE name IN (...)", names)}
 
 
-def last_sequence(audit: Audit) -> int:
-    """Of the commits that are complete."""
-    return int(audit.query("SELECT coalesce(max(place), 0) FROM loads WHERE state != 'intended'")[0][0])
+def names_in_periods(audit: Audit, periods: Iterable[str]) -> list[tuple[str, str]]:
+    return audit.among(f"SELECT period, name FROM loads WHERE {LATEST} AND period IN (...)", periods)
 
 
-def next_sequence(audit: Audit) -> int:
-    return int(audit.query("SELECT coalesce(max(place), 0) + 1 FROM loads")[0][0])
+def last_period_before(audit: Audit, place: int) -> int:
+    """The greatest `period_order` of the files that came before that place."""
+    rows = audit.query("SELECT period_order FROM loads WHERE place + 0 < ? ORDER BY period_order DESC LIMIT 1", place)
+    return int(rows[0][0]) if rows else 0
 
 
 def totals(audit: Audit) -> tuple[int, Counts]:
@@ -134,97 +153,51 @@ def totals(audit: Audit) -> tuple[int, Counts]:
     return files, counts
 
 
-def last_arrival(audit: Audit) -> dt.datetime | None:
-    """When the newest file was first loaded."""
-    newest = "SELECT file_hash FROM loads WHERE corrects IS NULL AND state != 'intended' ORDER BY place DESC LIMIT 1"
-    at = audit.query(f"SELECT min(at) FROM loads JOIN commits ON id = commit_id WHERE file_hash = ({newest})")[0][0]
-    return dt.datetime.fromisoformat(at) if at else None
-
-
-# Names and versions
-
-
-def note_names(audit: Audit, hashes: Mapping[str, str]) -> None:
-    audit.many("INSERT INTO names VALUES (?, ?) ON CONFLICT DO NOTHING", hashes.items())
-
-
-def recent_names(audit: Audit) -> list[str]:
-    return [name for (name,) in audit.query("SELECT name FROM loads ORDER BY place DESC LIMIT 2000")]
-
-
-def same_name(audit: Audit, names: Iterable[str]) -> dict[str, list[EarlierVersion]]:
-    """The loaded files, shortest first, that have been seen under each name."""
-    columns, known = "names.name, size, file_hash, rows_read, state, loads.name", "names JOIN loads USING (file_hash)"
-    rows = audit.among(f"SELECT {columns} FROM {known} WHERE {LATEST} AND names.name IN (...)", names)
-    found: dict[str, list[EarlierVersion]] = {}
-    for name, size, hash, read, state, loaded_as in sorted(rows):
-        found.setdefault(name, []).append(EarlierVersion(size, hash, read, _STATES[state], loaded_as))
-    return found
-
-
-def latest_of_name(audit: Audit, name: str, path: str) -> list[StoredLoad]:
-    """The delivered files of this name or that have grown from one, and the last that is undone.
-
-    Newest first, and those of this path before others, since files of one name in two folders each grow.
-    """
-
-    def newest(state: LoadState, most: int) -> list[StoredLoad]:
-        return select(audit, f"loads.state = ? AND {_NAMED} ORDER BY place DESC LIMIT ?", state, name, most)
-
-    found = [*newest(LoadState.COMMITTED, MOST_OF_ONE_NAME), *newest(LoadState.UNDONE, 1)]
-    grown = (_current_version(audit, each.load.id) for each in newest(LoadState.SUPERSEDED, 1))
-    found += [each for each in grown if each and each not in found]
-    return sorted(found, key=lambda each: (each.load.facts.path == path, each.load.sequence), reverse=True)
-
-
-def _current_version(audit: Audit, hash: str) -> StoredLoad | None:
-    """The delivered file that has taken this one's place, directly or not."""
-    last = "SELECT detail FROM events WHERE file_hash = ? AND kind = 'superseded' ORDER BY number DESC LIMIT 1"
-    passed = set[str]()
-    while hash not in passed and (stored := by_id(audit, [hash]).get(hash)):
-        if stored.state is not LoadState.SUPERSEDED:
-            return stored if stored.is_delivered else None
-        passed.add(hash)
-        hash = next((json.loads(detail)["by"] for (detail,) in audit.query(last, hash)), "")
-    return None
+# Versions, and names
 
 
 def versions(audit: Audit, load: Load) -> list[StoredLoad]:
     """The other files that it took the place of or gave its place to, directly or not."""
-    known, linked = {each.load.id: each for each in named(audit, load.name)}, defaultdict[str, set[str]](set)
-    for hash, other in ((hash, other) for hash, each in known.items() for other in each.load.previous_versions):
-        linked[hash].add(other)
-        linked[other].add(hash)
+    linked = defaultdict[str, set[str]](set)
+    for each in select(audit, f"{LATEST} AND (detail LIKE ? OR detail LIKE ?)", '%"supersedes"%', '%"succeeded"%'):
+        for other in each.load.previous_versions:
+            linked[each.load.id].add(other)
+            linked[other].add(each.load.id)
     found, new = set[str](), {load.id}
     while new:
         found |= new
-        new = set().union(*(linked[hash] for hash in new)) - found
-    return [each for hash, each in known.items() if hash in found - {load.id}]
+        new = set().union(*(linked[id] for id in new)) - found
+    return [each for each in by_id(audit, found - {load.id}).values() if not each.load.corrects]
 
 
 def named(audit: Audit, name: str) -> list[StoredLoad]:
-    """What a user may mean by a file's name, its path or the start of its hash. Oldest first."""
-    found = select(audit, f"{LATEST} AND {_NAMED} ORDER BY place", os.path.basename(name))
-    if found or len(name) < 6:
-        return found
-    return select(audit, f"{LATEST} AND substr(file_hash, 1, {len(name)}) = ? ORDER BY place", name.lower())
+    """What a user may mean by a file's name, its path, or the start of its id. Oldest first."""
+    if id := re.fullmatch(r"([0-9a-f]{6,64})(?:-([0-9]{1,9}))?", name.lower()):
+        found = select(audit, f"{LATEST} AND substr(file_hash, 1, {len(id[1])}) = ? ORDER BY place", id[1])
+        if found := [each for each in found if not id[2] or number_of(each.load.id) == int(id[2])]:
+            return found
+    meant = arrivals.named(audit, name)
+    # A duplicate stands for the file that it repeats, unless some file was loaded under its name.
+    own = [each for each in meant if each.outcome is Outcome.DELIVERED] or meant
+    return sorted(by_id(audit, {each.delivery or "" for each in own}).values(), key=lambda each: each.load.arrival)
 
 
 def ever_named(audit: Audit, name: str) -> set[str]:
-    """The hashes that `named` finds, and those of files that only failed."""
+    """The ids that `named` finds, those of their corrections, and the hashes of files that were never loaded."""
     failed = audit.query("SELECT file_hash, detail FROM events WHERE kind = 'failed'")
-    own = {hash for hash, detail in failed if json.loads(detail)["name"] == os.path.basename(name)}
+    own = {hash for hash, detail in failed if json.loads(detail)["name"] == name}
     own |= {hash for hash, _ in failed if len(name) >= 6 and hash.startswith(name.lower())}
-    hashes = {each.load.id for each in named(audit, name)}
-    corrections = audit.among("SELECT file_hash FROM loads WHERE corrects IN (...)", hashes)
-    return own | hashes | {hash for (hash,) in corrections}
+    own |= {id for each in arrivals.named(audit, name) for id in (each.delivery or each.file_hash,)}
+    ids = {each.load.id for each in named(audit, name)}
+    corrections = audit.among("SELECT file_hash FROM loads WHERE corrects IN (...)", ids)
+    return own | ids | {id for (id,) in corrections}
 
 
 def meant_by(audit: Audit, name: str) -> Sequence[StoredLoad]:
     """Like `named`, but it raises if there is none."""
     if not (found := named(audit, name)):
-        failed = "It failed, as `filedge history` shows." if ever_named(audit, name) else ""
-        advice = failed or suggestion(name, recent_names(audit))
+        failed = "It failed or is held, as `filedge history` shows." if ever_named(audit, name) else ""
+        advice = failed or suggestion(name, arrivals.recent_names(audit))
         raise UsageError(f"no file {quoted(name)} has been loaded", advice=advice)
     return found
 
@@ -233,23 +206,28 @@ def the_one(audit: Audit, name: str) -> StoredLoad:
     found = meant_by(audit, name)
     found = [each for each in found if each.state is not LoadState.SUPERSEDED] or found[-1:]
     if len(found) > 1:
-        choices = (f"{each.load.id[:12]} ({each.state}, {each.at:%Y-%m-%dT%H:%M:%S})" for each in found[-8:])
+        shared = Counter(each.load.file_hash for each in found)
+        choices = (
+            f"{each.load.id[:12]}{f'-{number_of(each.load.id)}' * (shared[each.load.file_hash] > 1)} "
+            f"({each.load.name}, {each.state}, {each.at:%Y-%m-%dT%H:%M:%S})"
+            for each in found[-8:]
+        )
         advice = f"Give the hash of one: {', '.join(choices)}."
-        raise UsageError(f"{len(found)} files have been called {quoted(name)}", advice=advice)
+        raise UsageError(f"{quoted(name)} stands for {len(found)} files", advice=advice)
     return found[0]
 
 
 # Taking files out. These are called inside a transaction.
 
 
-def _take_out(audit: Audit, hashes: Sequence[str], state: LoadState, pending: PendingWork | None) -> None:
+def _take_out(audit: Audit, ids: Sequence[str], state: LoadState, pending: PendingWork | None) -> None:
     statement = "UPDATE loads SET state = ?, owed = ? WHERE state = 'committed' AND file_hash IN (...)"
-    audit.among(statement, hashes, state, pending)
+    audit.among(statement, ids, state, pending)
 
 
-def supersede(audit: Audit, hashes: Sequence[str], by: str, pending: PendingWork | None = None) -> None:
-    _take_out(audit, hashes, LoadState.SUPERSEDED, pending)
-    audit.record(NewEvent(EventKind.SUPERSEDED, each, {"by": by}) for each in hashes)
+def supersede(audit: Audit, ids: Sequence[str], by: str, pending: PendingWork | None = None) -> None:
+    _take_out(audit, ids, LoadState.SUPERSEDED, pending)
+    audit.record(NewEvent(EventKind.SUPERSEDED, each, {"by": by}) for each in ids)
 
 
 def undo(audit: Audit, gone: Sequence[Load], decision: Decision) -> None:
@@ -257,11 +235,16 @@ def undo(audit: Audit, gone: Sequence[Load], decision: Decision) -> None:
     audit.record(NewEvent(EventKind.UNDONE, load.id, {"name": load.name, **decision.detail}) for load in gone)
 
 
-def mark_reloaded(audit: Audit, hashes: Iterable[str]) -> None:
-    """The loads of these bytes so far give way to a new one."""
+def mark_reloaded(audit: Audit, ids: Iterable[str]) -> None:
+    """The loads of these deliveries so far give way to a new one."""
     statement = "UPDATE loads SET state = 'reloaded', owed = NULL WHERE state != 'intended' AND file_hash IN (...)"
-    audit.among(statement, hashes)
+    audit.among(statement, ids)
 
 
 def reassign_correction(audit: Audit, correction: Load) -> None:
     audit.query("UPDATE loads SET corrects = ? WHERE file_hash = ?", correction.corrects, correction.id)
+
+
+def set_periods(audit: Audit, periods: Iterable[tuple[str | None, int, str]]) -> None:
+    """Each is a period, its order, and the delivery that is to have them."""
+    audit.many("UPDATE loads SET period = ?, period_order = ? WHERE file_hash = ?", periods)

@@ -7,6 +7,8 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct
+
 from filedge.audit import locks
 from filedge.audit.database import migrations
 from filedge.audit.database.connection import Database, is_postgres
@@ -17,6 +19,12 @@ from filedge.errors import SurroundingsError, UsageError
 from filedge.workspace.files import locked, make_data_folder
 
 LOCK_SECONDS = 0.2
+
+
+class ArchiveLocation(Struct, frozen=True):
+    folder: str
+    default: str  # files are looked for here too, since they may have been put before `folder` was set
+    is_written: bool
 
 
 @dataclass(frozen=True)  # a Struct could not keep the URL out of its repr

@@ -21,6 +21,11 @@ def current_turn(audit: Audit, run: str) -> int | None:
     return int(rows[0][0]) if rows else None
 
 
+def hold_run(audit: Audit, run: str) -> bool:
+    """Whether the run goes on. If so, it cannot be ended before this transaction is."""
+    return bool(audit.query("SELECT 1 FROM turn WHERE run = ? FOR SHARE", run))
+
+
 def hold_commit_lock(audit: Audit) -> None:
     """Until the connection ends."""
     cast(Postgres, audit.database).hold(_COMMIT)

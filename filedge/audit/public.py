@@ -11,13 +11,16 @@ from filedge.audit.records import Load, RejectedRow, StoredEvent, StoredLoad
 from filedge.errors import SurroundingsError
 from filedge.results.audit import Event, EventDetail, EventKind
 from filedge.results.files import AuditedFile, Counts, DeadLetter, LoadedFile
+from filedge.results.ids import hash_of
 
 
 def loaded_file(load: Load) -> LoadedFile:
     facts, plan = load.facts, load.plan
     return LoadedFile(
         name=load.name,
-        file_hash=load.id,
+        file_hash=load.file_hash,
+        delivery=load.id,
+        period=load.period,
         size=load.size,
         path=facts.path,
         rows=load.counts,
@@ -35,6 +38,8 @@ def loaded_file(load: Load) -> LoadedFile:
         corrects=load.corrects,
         supersedes=plan.supersedes,
         extends=plan.extends if plan.supersedes else (),
+        repeats=plan.repeats,
+        late=plan.is_late,
         reloaded=plan.reload is not None,
         added_to_same_name=plan.added_to_same_name,
         resolves_failure=plan.resolves_failure,
@@ -53,7 +58,9 @@ def audited_file(stored: StoredLoad) -> AuditedFile:
 
 
 def dead_letter(row: RejectedRow) -> DeadLetter:
-    return DeadLetter(row.id, row.file_hash, row.file_name, row.item, row.line, row.step, row.reason, row.original)
+    return DeadLetter(
+        row.id, hash_of(row.delivery), row.file_name, row.item, row.line, row.step, row.reason, row.original
+    )
 
 
 def event(stored: StoredEvent, file_name: str | None = None) -> Event:
@@ -70,4 +77,5 @@ def event(stored: StoredEvent, file_name: str | None = None) -> Event:
         raise SurroundingsError(
             f"event {stored.number} of the audit is damaged", advice="`filedge verify` says what else has been changed."
         ) from None
-    return Event(stored.number, at, kind, stored.file_hash, file_name or found.name, stored.digest, found)
+    id = stored.file_hash
+    return Event(stored.number, at, kind, id and hash_of(id), file_name or found.name, stored.digest, found, id)

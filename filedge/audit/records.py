@@ -8,14 +8,14 @@ import json
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, ValidationError, convert, field, to_builtins
 
 from filedge.errors import SurroundingsError, UsageError
 from filedge.results.audit import EventKind
-from filedge.results.files import Counts, LoadState
-from filedge.rows.fingerprints import Fingerprint
+from filedge.results.files import Answer, Counts, LoadState
+from filedge.results.ids import hash_of, short
 
 ALL_LINES = 1 << 52  # in a plan's `resume_after`, for a table that keeps all that it has of the file
 
@@ -60,6 +60,54 @@ class PendingWork(StrEnum):
     RETRACTION = "retraction"  # of its rows from the destinations
 
 
+class Outcome(StrEnum):
+    """Of an arrival. Its load, or its failure, has a state that says what has become of it since."""
+
+    WAITING = "waiting"
+    DELIVERED = "delivered"
+    DUPLICATE = "duplicate"
+    SUPERSEDED = "superseded"  # before it was ever loaded
+    FAILED = "failed"  # or held
+
+
+class Arrival(Struct, frozen=True):
+    """A path has shown other bytes than it last did."""
+
+    number: int
+    place: int  # its own number, or that of the first arrival of the delivery that it is a version of
+    name: str
+    path: str
+    file_hash: str
+    size: int  # -1 if it is not known
+    at: dt.datetime
+    outcome: Outcome = Outcome.WAITING
+    delivery: str | None = None  # the id that it was loaded under, or of the delivery that it gave way to
+    deaths: int = 0  # how often in a row a process has died while reading it
+    answer: Answer | None = None  # a person's, to `filedge resolve`
+
+
+class Position(NamedTuple):
+    """In the order of deliveries."""
+
+    period: int  # the period's `order`. A file that has none follows all that came before it
+    place: int
+
+
+class Stage(Struct, frozen=True):
+    """How far a file had grown when another came. In a merge those lines keep the place that they had."""
+
+    position: Position
+    last_lines: dict[str, int]  # by item
+
+
+class Remerge(StrEnum):
+    """What the merged tables need once a commit is made."""
+
+    NOTHING = ""
+    LATER = "later"  # the deliveries after it, and all of them if rows of a file that it supersedes are left
+    ALL = "all"
+
+
 class ReadFacts(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What reading a file has shown."""
 
@@ -67,9 +115,10 @@ class ReadFacts(Struct, frozen=True, omit_defaults=True, kw_only=True):
     rows_id: str = ""  # a hash of the part of the definition that decides its rows
     last_line: int = 0
     lacks_line_end: bool = field(default=False, name="unended")
-    fingerprints: dict[str, Fingerprint] = field(default_factory=dict, name="imprints")  # by item
-    sampled_rows: dict[str, list[int]] = field(default_factory=dict, name="samples")  # their hashes, by item
-    context: str = ""  # a digest of all that is not a row, if all of that is known
+    last_lines: dict[str, int] = {}  # by item, if there are several
+    # Version 1 of the Audit DB recorded these two, by item. They serve where such a file's original is gone.
+    imprints: dict[str, dict[str, Any]] = {}
+    samples: dict[str, list[int]] = {}
     dialect: dict[str, str] = {}
     point_in_doubt: bool = False
     lines_set_aside: int = 0
@@ -84,10 +133,18 @@ class ReadFacts(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class LoadPlan(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """What loading a file does besides adding its rows. Other files are given by their hashes."""
+    """What loading a file does besides adding its rows. Other files are given by their delivery ids."""
 
+    arrival: int = 0  # its number, if that is not the load's `sequence`
     supersedes: tuple[str, ...] = ()  # the files whose place it takes
     extends: tuple[str, ...] = ()  # those of them that it starts with
+    torn: tuple[str, ...] = ()  # and those of these whose last line it goes on with
+    stages: tuple[Stage, ...] = ()
+    clears: tuple[int, ...] = ()  # the failed arrivals whose place it takes
+    repeats: str | None = None  # a delivery that has its rows, which an `append` table therefore does not take again
+    is_late: bool = False  # a later delivery is there already, so a `replace` table does not take its rows
+    remerge: Remerge = Remerge.NOTHING
+    restores: tuple[str, ...] = ()  # the files that a `replace` table must then hold again
     superseded_before: tuple[str, ...] = field(default=(), name="succeeded")  # when it was first loaded
     reload: Decision | None = field(default=None, name="again")  # if its bytes have been loaded before
     # By exporter, the last line that is there already and stays.
@@ -105,6 +162,10 @@ class LoadPlan(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """Whether that exporter has all of the file already."""
         return self.resume_after.get(exporter) == ALL_LINES
 
+    def withholds_from(self, mode: str) -> bool:
+        """Whether a table in this mode gets the file's marker, and none of its rows."""
+        return self.is_late if mode == "replace" else mode == "append" and self.repeats is not None
+
 
 class Load(Struct, frozen=True, dict=True):
     """One file in one commit. Corrected dead letters load as a file of their own, which `corrects` another."""
@@ -116,8 +177,22 @@ class Load(Struct, frozen=True, dict=True):
     items: Mapping[str, Counts]
     facts: ReadFacts
     plan: LoadPlan
-    sequence: int = 0  # in the order of the pipeline's files. A file that is loaded again keeps it
+    sequence: int = 0  # its place. A file that is loaded again keeps it
     corrects: str | None = None
+    period: str | None = None
+    period_order: int = 0
+
+    @property
+    def position(self) -> Position:
+        return Position(self.period_order, self.sequence)
+
+    @property
+    def arrival(self) -> int:
+        return self.plan.arrival or self.sequence
+
+    @property
+    def file_hash(self) -> str:
+        return hash_of(self.id)
 
     @property
     def counts(self) -> Counts:
@@ -131,6 +206,16 @@ class Load(Struct, frozen=True, dict=True):
     def previous_versions(self) -> tuple[str, ...]:
         """The files whose place it has taken, now or when it was first loaded."""
         return *self.plan.supersedes, *self.plan.superseded_before
+
+    @property
+    def first_position(self) -> Position:
+        return self.plan.stages[0].position if self.plan.stages else self.position
+
+    def last_line(self, item: str) -> int:
+        facts = self.facts
+        if len(self.items) == 1:
+            return facts.last_line
+        return facts.last_lines.get(item) or int(facts.imprints.get(item, {}).get("last_line", 0))
 
     def has_rows_of(self, other: Load) -> bool:
         """As far as their counts and sums show."""
@@ -148,10 +233,11 @@ class Load(Struct, frozen=True, dict=True):
     def record(self) -> dict[str, Any]:
         """All of it but its hash and number, as its event and its markers hold it."""
         own = {"name": self.name, "size": self.size, "place": self.sequence}
-        return own | ({"corrects": self.corrects} if self.corrects else {}) | self.detail
+        changeable = {"corrects": self.corrects, "period": self.period, "period_order": self.period_order}
+        return own | {key: value for key, value in changeable.items() if value} | self.detail
 
     @classmethod
-    def of(cls, number: int, file_hash: str, record: Mapping[str, Any]) -> Load:
+    def of(cls, number: int, id: str, record: Mapping[str, Any]) -> Load:
         try:
             parts = (
                 convert(record.get("items"), dict[str, Counts]),
@@ -160,10 +246,11 @@ class Load(Struct, frozen=True, dict=True):
             )
         except ValidationError as error:
             raise SurroundingsError(
-                f"the record of the file {file_hash[:12]} is damaged ({error})",
+                f"the record of the file {short(id)} is damaged ({error})",
                 advice="Restore the Audit DB or the destination from a backup.",
             ) from None
-        return cls(number, file_hash, record["name"], record["size"], *parts, record["place"], record.get("corrects"))
+        changeable = record.get("corrects"), record.get("period"), record.get("period_order", 0)
+        return cls(number, id, record["name"], record["size"], *parts, record["place"], *changeable)
 
 
 class StoredLoad(Struct, frozen=True):
@@ -178,18 +265,6 @@ class StoredLoad(Struct, frozen=True):
     @property
     def is_delivered(self) -> bool:
         return self.state is LoadState.COMMITTED
-
-
-class EarlierVersion(Struct, frozen=True):
-    """A file that was loaded under some name, and that a longer one of that name may start with."""
-
-    size: int
-    file_hash: str
-    rows: int
-    state: LoadState
-    name: str  # that it was loaded under
-    truncated: bool = False  # the longer one goes on in the middle of its last line
-    by_rows: bool = False  # the other starts with its rows, and not with its bytes
 
 
 class Intent(Struct, frozen=True):
@@ -226,7 +301,7 @@ class StoredEvent(Struct, frozen=True):
 class RejectedRow(Struct, frozen=True):
     """A dead letter, with what replaying it needs."""
 
-    file_hash: str
+    delivery: str
     file_name: str
     item: str
     line: int
@@ -238,7 +313,7 @@ class RejectedRow(Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        return f"{self.file_hash[:12]}:{self.item}:{self.position}"
+        return f"{short(self.delivery)}:{self.item}:{self.position}"
 
     @property
     def position(self) -> str:

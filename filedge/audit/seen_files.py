@@ -6,7 +6,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 
-from filedge.audit.loads import LATEST
 from filedge.audit.store import Audit
 
 
@@ -23,16 +22,13 @@ def paths_by_hash(audit: Audit) -> dict[str, list[str]]:
     return found
 
 
-def loaded_stat_hashes(audit: Audit) -> set[int]:
-    """Of the entries whose bytes have been loaded. No run has anything to do with those."""
+def settled_stat_hashes(audit: Audit) -> set[int]:
+    """Of the entries that no run has anything to do with."""
     return {token for (token,) in audit.query("SELECT token FROM sightings WHERE token IS NOT NULL")}
 
 
 def remember(audit: Audit, seen: Iterable[tuple[str, str, str, int | None]]) -> None:
-    """Each is a path, its stat fingerprint, its content's hash and its stat hash."""
-    if_loaded = f"(SELECT CAST(? AS BIGINT) FROM loads WHERE {LATEST} AND file_hash = ? LIMIT 1)"
+    """Each is a path, its stat fingerprint, its content's hash and, unless it has failed, its stat hash."""
     update = ", ".join(f"{name} = excluded.{name}" for name in ("signature", "file_hash", "token"))
-    statement = f"INSERT INTO sightings VALUES (?, ?, ?, {if_loaded}) ON CONFLICT (path) DO UPDATE SET {update}"
-    audit.many(
-        statement, ((os.fsencode(path), fingerprint, hash, token, hash) for path, fingerprint, hash, token in seen)
-    )
+    statement = f"INSERT INTO sightings VALUES (?, ?, ?, ?) ON CONFLICT (path) DO UPDATE SET {update}"
+    audit.many(statement, ((os.fsencode(path), *rest) for path, *rest in seen))

@@ -16,6 +16,10 @@ from filedge.rows.ipc import packed, unpacked
 from filedge.workspace.files import make_folder, shown, sync
 
 
+class SpoolLost(SurroundingsError):
+    """An unfinished commit cannot be finished from it."""
+
+
 class Spool:
     """In a table, written inside the commit's transaction, so that the next run may be on another machine."""
 
@@ -29,13 +33,15 @@ class Spool:
         """Each batch after its item, or the step that asserted it."""
         if not expected:
             return
-        with environment_errors(f"the spool of {self.audit.where}", pa.ArrowException):
+        try:
             for content in self._parts():
                 rows, source = unpacked(content)
                 expected -= len(rows)
                 yield source, rows
+        except (OSError, MemoryError, pa.ArrowException) as error:
+            raise SpoolLost("the copy of its rows cannot be read") from error
         if expected:
-            raise SurroundingsError(f"the spool of {self.audit.where} is cut short, and an unfinished commit needs it")
+            raise SpoolLost("the copy of its rows is cut short")
 
     def _add(self, content: pa.Buffer) -> None:
         self.audit.query("INSERT INTO spool VALUES (?, ?, ?)", self.name, self.parts, bytes(content))

@@ -15,7 +15,8 @@ from filedge.errors import UsageError, quoted
 from filedge.results.audit import EventKind
 
 # What decides how a run goes. A dry run works on a copy of it.
-_STATE = ("stamp", "definitions", "commits", "loads", "names", "sightings", "failures", "corrections", "debts")
+_STATE = ("stamp", "definitions", "commits", "loads", "sightings", "failures", "corrections", "debts")
+_INTAKE = ("arrivals", "archived", "fingerprints", "settings")
 _DEAD_LETTERS = ("dead_letters", "observations")
 
 
@@ -71,11 +72,19 @@ class Audit:
     def copy_state_from(self, original: Audit, *, with_dead_letters: bool) -> None:
         with original.transaction(reading=True), self.transaction():
             self.query("DELETE FROM stamp")
-            for table in (*_STATE, "keyed", "key_runs", *(_DEAD_LETTERS if with_dead_letters else ())):
+            for table in (*_STATE, *_INTAKE, "keyed", "key_runs", *(_DEAD_LETTERS if with_dead_letters else ())):
                 self.insert(table, original.query(f"SELECT * FROM {table}"))
             for (run,) in original.query("SELECT id FROM key_runs"):
                 self.insert("key_pages", original.query("SELECT * FROM key_pages WHERE run = ?", run))
         self.id = original.id
+
+    def setting(self, name: str) -> str | None:
+        return next((value for (value,) in self.query("SELECT value FROM settings WHERE name = ?", name)), None)
+
+    def set(self, name: str, value: str | None) -> None:
+        """Inside a transaction."""
+        self.query("DELETE FROM settings WHERE name = ?", name)
+        self.insert("settings", [(name, value)] if value else [])
 
     # Events
 

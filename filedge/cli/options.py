@@ -40,6 +40,9 @@ log_format = click.option(
     callback=lambda ctx, param, value: ctx.meta.update(log_format=value),
     help="With json, standard error has one object a line, and there is no summary.",
 )
+looks_in = click.option(
+    "--dir", type=click.Path(), metavar="DIR", help="Look here too for files that the archive lacks."
+)
 watched_dir = click.option("--dir", type=click.Path(), metavar="DIR", help="Use this folder as the watched directory.")
 
 

@@ -12,10 +12,14 @@ import filedge
 from filedge.cli.output import complain, log, logs_json, warn
 from filedge.cli.summary import headline, summarise
 from filedge.errors import counted, literal
-from filedge.results import FailedFile, LoadedFile, PipelineError, Report
+from filedge.results import FailedFile, FailureState, LoadedFile, PipelineError, Report
 from filedge.review.wording import remarks
 
 BAR_AFTER_SECONDS = 0.25  # a shorter run is over before a bar could be read
+
+
+def _is_held(failure: FailedFile) -> bool:
+    return failure.state is FailureState.HELD
 
 
 class Log(filedge.Listener):
@@ -51,8 +55,14 @@ class Log(filedge.Listener):
 
     def failed(self, failure: FailedFile) -> None:
         self.failures.append(failure)
-        text = f"{literal(failure.name)} failed, and changed no destination:\n{failure.reason}"
-        self._tell("error", "failed", text, file=failure.name, file_hash=failure.file_hash)
+        text = f"{literal(failure.name)} {'is held' if _is_held(failure) else 'failed'}, and changed no destination:"
+        self._tell(
+            "error",
+            "held" if _is_held(failure) else "failed",
+            f"{text}\n{failure.reason}",
+            file=failure.name,
+            file_hash=failure.file_hash,
+        )
 
     def skipped(self, pipeline: PipelineError) -> None:
         complain(pipeline.error, pipeline=pipeline.pipeline)
@@ -73,11 +83,13 @@ class Log(filedge.Listener):
 
     def _recall_failures(self, report: Report) -> None:
         for failure in (each for each in report.unresolved if each not in self.failures):
-            text = f"{failure.name} failed on {failure.at:%Y-%m-%d}, and is unresolved:\n{failure.reason}"
+            what = "was held" if _is_held(failure) else "failed"
+            text = f"{failure.name} {what} on {failure.at:%Y-%m-%d}, and is unresolved:\n{failure.reason}"
             self._tell("error", "unresolved", text, file=failure.name, file_hash=failure.file_hash)
-        if report.unresolved and not report.dry_run:
+        if not (report.dry_run or all(map(_is_held, report.unresolved))):
             self.notice(
-                "A failed file is tried again when it or the pipeline changes. To give it up: "
+                "A failed file is cleared by its correction, or tried again when the pipeline changes. "
+                "To give it up: "
                 f"filedge requeue {self.pipeline.naming} --dismiss --reason TEXT FILE"
             )
 

@@ -15,10 +15,12 @@ from filedge.cli import options
 from filedge.cli.output import emit, say, table
 from filedge.errors import counted, literal, storable
 from filedge.results import (
+    FailureState,
     PipelineError,
     Status,
     Trace,
 )
+from filedge.results.ids import short
 from filedge.review.wording import describe, remarks
 
 
@@ -64,7 +66,7 @@ def history(choice: options.Choice, as_json: bool, **given: Any) -> None:
         emit(found)
     elif events := found.events:
         rows = [
-            (e.number, _time(e.at), e.kind, e.file_name or "", (e.file_hash or "")[:12], describe(e)) for e in events
+            (e.number, _time(e.at), e.kind, e.file_name or "", short(e.delivery or ""), describe(e)) for e in events
         ]
         say(table([("No.", "UTC", "Event", "File", "SHA-256", ""), *rows], right=[0]))
         if not given["file"] and events[-1].number - events[0].number >= len(events):
@@ -104,27 +106,57 @@ def lineage(choice: options.Choice, values: tuple[str, ...], with_text: bool, as
     emit(found) if as_json else say("\n\n".join(_trace(each, with_text) for each in found.lineage))
 
 
+@click.command()
+@click.argument("file", type=storable)
+@options.chooses_pipeline
+@click.option("--out", required=True, type=click.Path(), metavar="PATH", help="A new file, or a folder to write into.")
+@options.looks_in
+@options.audit_db_url
+@options.as_json
+def original(choice: options.Choice, as_json: bool, **given: Any) -> None:
+    """Give back a file's bytes as they were received, whatever became of it.
+
+    FILE is a name, or the start of a hash such as a row's _source_file_hash.
+
+    \b
+    filedge original --pipeline orders orders_2031-03-14.csv --out evidence.csv
+    """
+    found = filedge.original(choice.load(bind=False), listener=options.listener(), **given)
+    emit(found) if as_json else say(f"Wrote {found.path}: {counted(found.size, 'byte')}, SHA-256 {found.file_hash}")
+
+
 def _time(at: dt.datetime | None) -> str:
     return f"{at:%Y-%m-%d %H:%M:%S}" if at else ""
+
+
+def _held(found: Status) -> int:
+    return sum(each.state is FailureState.HELD for each in found.unresolved)
 
 
 def _row(found: Status | PipelineError) -> tuple[object, ...]:
     if isinstance(found, PipelineError):
         return found.pipeline, "", "", "", "", "cannot be read"
     files, rows = found.files, found.rows
-    flags = {f"{files.failed:,} failed": files.failed, "late": found.late, "unfinished": files.unfinished}
+    held = _held(found)
+    flags = {
+        f"{files.failed - held:,} failed": files.failed - held,
+        f"{held:,} held": held,
+        "late": found.late,
+        "unfinished": files.unfinished,
+    }
     state = ", ".join(text for text, holds in flags.items() if holds) or ("ok" if found.has_audit else "no audit yet")
     return found.pipeline, files.committed, rows.delivered, rows.rejected, _time(found.last_arrival), state
 
 
 def _described(found: Status, naming: str) -> Iterator[str]:
-    yield f"{found.pipeline}: {counted(found.files.committed, 'file')} committed, {found.files.failed:,} failed."
+    failed = f"{found.files.failed - (held := _held(found)):,} failed" + (f", {held:,} held" if held else "")
+    yield f"{found.pipeline}: {counted(found.files.committed, 'file')} committed, {failed}."
     if found.due:
         yield f"{'Late: a file was' if found.late else 'The next file is'} due by {_time(found.due)} UTC."
     if found.latest:
         yield f"Rows: {found.rows}.\n"
         header = ("Committed (UTC)", "File", "Read", "Delivered", "Rejected", "Dropped", "SHA-256")
-        body = [(_time(file.at), file.name, *astuple(file.rows), file.file_hash[:12]) for file in found.latest]
+        body = [(_time(file.at), file.name, *astuple(file.rows), short(file.delivery)) for file in found.latest]
         yield table([header, *body], right=range(2, 6))
     if found.files.unfinished:
         yield f"\nWork on {counted(found.files.unfinished, 'file')} is unfinished. A run deals with it."
@@ -136,6 +168,8 @@ def _described(found: Status, naming: str) -> Iterator[str]:
 
 def _trace(file: Trace, with_text: bool) -> str:
     rows = [("SHA-256", file.file_hash)]
+    rows += [("Delivery", short(file.delivery))] if file.delivery != file.file_hash else []
+    rows += [("Period", file.period)] if file.period else []
     if file.corrects:
         rows += [("Corrects", f"rejected rows of {file.corrects}")]
     else:

@@ -2,13 +2,15 @@
 
 from filedge.cli.output import say, table
 from filedge.errors import counted
-from filedge.results import Delivered, Report
+from filedge.results import Delivered, FailureState, Report
 
 
 def headline(report: Report) -> str:
     parts = [f"{counted(len(report.committed), 'file')} {'would be ' if report.dry_run else ''}committed"]
+    held = sum(each.state is FailureState.HELD for each in report.failed)
     others = {
-        "failed": len(report.failed),
+        "failed": len(report.failed) - held,
+        "held": held,
         "unreadable": len(report.unreadable),
         "skipped as seen before": report.files.skipped - len(report.still_changing),
         "still changing": len(report.still_changing),

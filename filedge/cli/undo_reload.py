@@ -13,11 +13,8 @@ from filedge.cli import options
 from filedge.cli.output import emit, say, table, warn
 from filedge.cli.summary import summarise
 from filedge.errors import UsageError, counted, storable
-from filedge.results import Migration, RebuiltAudit, UndoPlan
-
-_archive = click.option(
-    "--dir", type=click.Path(), metavar="DIR", help="Look here too for files that must be read again."
-)
+from filedge.results import Answer, Migration, RebuiltAudit, UndoPlan
+from filedge.results.ids import short
 
 
 def _agrees(question: str) -> bool:
@@ -28,7 +25,7 @@ def _agrees(question: str) -> bool:
 
 def _described(plan: UndoPlan) -> Iterator[str]:
     file, tables = plan.undone, [(id, counted(rows, "row")) for id, rows in plan.taken_out.items()]
-    yield f"{file.title} ({file.file_hash[:12]}), delivered on {file.at:%Y-%m-%d}, is to be taken out of:"
+    yield f"{file.title} ({short(file.delivery)}), delivered on {file.at:%Y-%m-%d}, is to be taken out of:"
     yield table(tables or [("no destination", "")], [1], "  ")
     if plan.corrections:
         yield f"Its {counted(plan.corrections, 'correction')} of dead letters will go with it."
@@ -36,6 +33,8 @@ def _described(plan: UndoPlan) -> Iterator[str]:
         yield f"To be loaded again, for the rows dropped as its duplicates: {', '.join(plan.dependents[:20])}"
     if plan.restored:
         yield f"To be loaded again, to take its place: {', '.join(plan.restored[:20])}"
+    if plan.merged_again:
+        yield f"{counted(plan.merged_again, 'file')} will be merged again, so that its keys get their earlier values."
     if plan.out_of_reach:
         yield f"It also went to {', '.join(plan.out_of_reach)}, which the pipeline no longer has. Its rows stay there."
 
@@ -45,7 +44,7 @@ def _described(plan: UndoPlan) -> Iterator[str]:
 @options.chooses_pipeline
 @options.decides
 @click.option("--yes", is_flag=True, help="Do not ask.")
-@_archive
+@options.looks_in
 def undo(choice: options.Choice, yes: bool, as_json: bool, **given: Any) -> None:
     """Take one file out of every destination, the dedupe index and the entity store. It stays out until `reload`.
 
@@ -73,7 +72,7 @@ def undo(choice: options.Choice, yes: bool, as_json: bool, **given: Any) -> None
 @click.option("--missing", is_flag=True, help="Every file that a destination lacks, into those that lack it.")
 @click.option("--all-files", is_flag=True, help="Every file that is delivered.")
 @options.decides
-@_archive
+@options.looks_in
 def reload(choice: options.Choice, as_json: bool, **given: Any) -> None:
     """Load files again under today's definition, in place of their rows. Or fill a new or emptied destination.
 
@@ -93,6 +92,36 @@ def reload(choice: options.Choice, as_json: bool, **given: Any) -> None:
     else:
         summarise(report, pipeline.naming)
     sys.exit(report.exit_code)
+
+
+@click.command()
+@click.argument("file", type=storable)
+@options.chooses_pipeline
+@click.option(
+    "--as",
+    "answer",
+    required=True,
+    type=click.Choice([each.value for each in Answer], case_sensitive=False),
+    help="It takes the place of the file that it was compared with, is added to it, or loads nothing.",
+)
+@options.decides
+@options.looks_in
+def resolve(choice: options.Choice, as_json: bool, **given: Any) -> None:
+    """Say what a held file is, and load it accordingly. FILE is its name, or the start of its hash.
+
+    \b
+    filedge resolve --pipeline orders --as correction --reason "the partner says so" orders_2031-03-14.csv
+    """
+    pipeline, log = choice.load(), options.listener()
+    done = filedge.resolve(pipeline, listener=log, **given)
+    log.close()
+    if as_json:
+        emit(done)
+    elif done.answer is Answer.DUPLICATE and not done.exit_code:
+        say(f"{done.name} {'would be' if done.report.dry_run else 'is'} recorded as a duplicate, and loads nothing.")
+    else:
+        summarise(done.report, pipeline.naming)
+    sys.exit(done.exit_code)
 
 
 @click.command()

@@ -43,7 +43,7 @@ def _described(found: Verification, naming: str) -> Iterator[str]:
     chain = "The audit has been tampered with, or is not the destinations'" if found.faults else "The chain is whole"
     yield f"{chain}: {counted(found.events, 'event')}, the last with the digest {found.digest or 'of none'}."
     for id, how in found.checked.items():
-        wrong = len({each.file_hash for each in found.discrepancies if each.table == id})
+        wrong = len({each.delivery for each in found.discrepancies if each.table == id})
         yield f"{id}: {'differs' if wrong else 'agrees'} for {counted(wrong or found.files, 'file')}, by {how}."
     if any(each.known for each in found.discrepancies):
         yield f"To deliver those files again where they differ: filedge reload {naming} --missing --reason TEXT"

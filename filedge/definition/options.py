@@ -191,7 +191,7 @@ class ExporterOptions(Model):
 
     @property
     def retracts(self) -> bool:
-        """Whether a file's rows can be taken out again, leaving no trace."""
+        """Whether a file's rows can be taken out again."""
         raise NotImplementedError
 
     @property

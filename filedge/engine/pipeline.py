@@ -10,7 +10,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.audit.location import AuditLocation
+from filedge.audit.location import ArchiveLocation, AuditLocation
+from filedge.audit.store import Audit
+from filedge.definition.deliveries import ArchiveOptions
 from filedge.definition.discovery import Query, choose, query_steps
 from filedge.definition.graph import Graph
 from filedge.definition.load import load_definition
@@ -88,6 +90,23 @@ class Pipeline(Struct, frozen=True):
             path,
             notice=f"{why}, so the Audit DB is the embedded one, {shown(path)}.",
         )
+
+    def archive_location(self, url: str | None = None) -> ArchiveLocation:
+        """By default it is beside a SQLite Audit DB, or else where the embedded one would be."""
+        audit, option = self.audit_location(url), self.definition.source.archive
+        is_beside = audit.path and not audit.notice
+        default = f"{audit.path}.archive" if is_beside else str(self.root / "state" / self.id / "archive")
+        if isinstance(option, ArchiveOptions) and option.dir:
+            return ArchiveLocation(f"{location(self.root, option.dir)}/{self.id}", default, True)
+        return ArchiveLocation(default, default, bool(option))
+
+    def as_of(self, audit: Audit, definition_id: str) -> Pipeline | None:
+        """With a definition that files were loaded under, unless its text was lost with an Audit DB."""
+        if definition_id == self.definition.id:
+            return self
+        if (text := audit.definition_text(definition_id)) is None:
+            return None
+        return self.of_text(self.id, self.root, self.config, self.entry, text, audit.attachments(definition_id))
 
     @classmethod
     def of_text(

@@ -186,6 +186,14 @@ class Replaceable(Retractable):
         """Just before `stage`: the rows of all other deliveries are to go. Their markers stay."""
 
 
+class Mergeable(Retractable):
+    """It has `mode: merge`. There `retract` changes only markers, since a file's rows may stand in place of others."""
+
+    @abstractmethod
+    def start_over(self, table: Table) -> None:
+        """Before any `write` of a commit: the pipeline's rows and deletes are to be those of this commit alone."""
+
+
 class Migratable(Destination):
     """Its tables have fixed columns. A run stops if they differ from the pipeline's, and `migrate` adds to them."""
 
@@ -249,7 +257,7 @@ class Exporter(ExporterOptions):
 
     @property
     def retracts(self) -> bool:
-        return self.can(Retractable) and not self.merges  # what a merge has overwritten is gone
+        return self.can(Retractable)
 
     @property
     def needs_order(self) -> bool:

@@ -148,6 +148,10 @@ class Format(SourceOptions):
         """The names by which a file can match a pattern."""
         return [name]
 
+    def is_in_lines(self, head: bytes) -> bool:
+        """Whether a file that starts like this can be seen to be cut short by its lacking a last line end."""
+        return False
+
     def reader(self, items: Items) -> Reader[Any]:
         """One that gives each of these items its declared columns, as text."""
         raise NotImplementedError

@@ -18,6 +18,7 @@ from filedge.readers import limits
 from filedge.readers.protocol import Excerpt, Format, SourceFile
 
 PACKED = (".gz", ".zst", ".zip")
+_PACKINGS = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PK\x05\x06"
 _OTHER_FORMATS = {b"PAR1\x15": "a Parquet file", b"\xd0\xcf\x11\xe0": "an Excel workbook", b"%PDF-": "a PDF"}
 
 
@@ -40,6 +41,9 @@ class TextFormat(Format):
         if suffix.lower() not in PACKED:
             return [name]
         return [name, stem, *([] if os.path.splitext(stem)[1][1:].isalpha() else [stem + e for e in self.extensions])]
+
+    def is_in_lines(self, head: bytes) -> bool:
+        return not head.startswith(_PACKINGS)
 
     def excerpt(self, file: SourceFile, sheet: str | None) -> Excerpt:
         data, whole = next(self.blocks(file))
@@ -120,7 +124,7 @@ def _unpacked(file: SourceFile) -> Iterator[tuple[bytes, bool]]:
     for start, what in _OTHER_FORMATS.items():
         if magic.startswith(start):
             raise DataError(f"this is {what}, not text", advice="Check source.format and source.pattern.")
-    packed = magic.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PK\x05\x06"))
+    packed = magic.startswith(_PACKINGS)
     blocks = _unpacking(file, magic) if packed else iter(lambda: file.stream.read(limits.CHUNK_BYTES), b"")
     held = next(blocks, b"")
     for block in blocks:

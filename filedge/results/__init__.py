@@ -9,6 +9,7 @@ from filedge.results.audit import (
     FileTotals,
     History,
     Lineage,
+    Original,
     PipelineError,
     Status,
     Trace,
@@ -19,6 +20,7 @@ from filedge.results.checks import Health, HealthCheck, Preview, PreviewedItem, 
 from filedge.results.entities import Assertion, Entity, EntityKey, EntityType
 from filedge.results.errors import ErrorReport
 from filedge.results.files import (
+    Answer,
     AuditedFile,
     Counts,
     DeadLetter,
@@ -40,6 +42,7 @@ from filedge.results.runs import (
     ReplayedRow,
     Report,
     Requeued,
+    Resolved,
     RunTotals,
     StepTotals,
     Undone,
@@ -62,6 +65,7 @@ from filedge.results.workspace import (
 )
 
 __all__ = [
+    "Answer",
     "AspectChain",
     "Assertion",
     "AuditedFile",
@@ -95,6 +99,7 @@ __all__ = [
     "LoadedFile",
     "Migration",
     "MissedObservation",
+    "Original",
     "PipelineDiff",
     "PipelineError",
     "Plan",
@@ -107,6 +112,7 @@ __all__ = [
     "ReplayedRow",
     "Report",
     "Requeued",
+    "Resolved",
     "RowFault",
     "RunTotals",
     "SampleDifference",

@@ -6,7 +6,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from filedge.results.files import AuditedFile, Counts, FailedFile
+from filedge.results.files import Answer, AuditedFile, Counts, FailedFile
+from filedge.results.ids import short
 
 
 class EventKind(StrEnum):
@@ -17,6 +18,8 @@ class EventKind(StrEnum):
     SUPERSEDED = "superseded"
     DUPLICATE = "duplicate"
     FAILED = "failed"
+    HELD = "held"
+    RESOLVED = "resolved"
     REPLACED = "replaced"
     REQUEUED = "requeued"
     DISMISSED = "dismissed"
@@ -26,6 +29,9 @@ class EventKind(StrEnum):
     UNOBSERVED = "unobserved"
     REBUILT = "rebuilt"
     RESTORED = "restored"
+    INCOMPLETE = "incomplete"
+    REMERGED = "remerged"
+    EXPIRED = "expired"
 
 
 class EventDetail(Struct, frozen=True, omit_defaults=True):
@@ -36,7 +42,7 @@ class EventDetail(Struct, frozen=True, omit_defaults=True):
     name: str | None = None  # the file's, at the time
     definition: str | None = None
     commit: str | None = None
-    sha256: str | None = None  # of a definition's text
+    sha256: str | None = None  # of a definition's text, or of a duplicate's own bytes
     # Of a load, as in `LoadedFile`. They stay here when a reload takes its place.
     rows: Counts | None = None
     items: Mapping[str, Counts] = {}
@@ -47,8 +53,12 @@ class EventDetail(Struct, frozen=True, omit_defaults=True):
     size: int | None = None
     corrects: str | None = None
     reloaded: bool = False
-    reason: str | None = None  # why it failed
-    by: str | None = None  # the hash of the file that took its place
+    reason: str | None = None  # why it failed or is held, or why a commit is incomplete
+    period: str | None = None
+    answer: Answer | None = None
+    destination: str | None = None  # where a commit is incomplete
+    files: int | None = None  # how many were merged again
+    by: str | None = None  # the id of the file that took its place
     loaded_as: str | None = None  # the name that a duplicate was first loaded under
     exporter: str | None = None
     added: Mapping[str, str] | None = None  # columns, with their types
@@ -64,6 +74,7 @@ class Event(Struct, frozen=True):
     file_name: str | None
     digest: str  # of this event and all before it
     detail: EventDetail
+    delivery: str | None  # the file's id, which is its hash unless the same bytes were delivered before
 
 
 class History(Struct, frozen=True):
@@ -72,7 +83,7 @@ class History(Struct, frozen=True):
 
 class FileTotals(Struct, frozen=True):
     committed: int = 0
-    failed: int = 0
+    failed: int = 0  # or held
     unfinished: int = 0  # files that the next run has work left to do on
 
 
@@ -127,9 +138,10 @@ class Discrepancy(Struct, frozen=True):
     name: str
     text: str
     known: bool  # whether the audit has that file
+    delivery: str
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.file_hash[:12] or 'no hash'}) at {self.where} ({self.table}): {self.text}."
+        return f"{self.name} ({short(self.delivery) or 'no hash'}) at {self.where} ({self.table}): {self.text}."
 
 
 class Verification(Struct, frozen=True):
@@ -145,3 +157,10 @@ class Verification(Struct, frozen=True):
 class ExportedSite(Struct, frozen=True):
     path: str
     shown: str  # the same, from the current directory
+
+
+class Original(Struct, frozen=True):
+    name: str
+    file_hash: str
+    size: int
+    path: str  # where it has been written

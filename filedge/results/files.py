@@ -39,8 +39,17 @@ class LoadState(StrEnum):
 
 class FailureState(StrEnum):
     FAILED = "failed"
+    HELD = "held"  # until a person says how it relates to the files that are delivered
     REQUEUED = "requeued"
     DISMISSED = "dismissed"
+
+
+class Answer(StrEnum):
+    """What a held file is."""
+
+    CORRECTION = "correction"
+    ADDITION = "addition"
+    DUPLICATE = "duplicate"
 
 
 class LoadedFile(Struct, frozen=True, kw_only=True):
@@ -48,6 +57,8 @@ class LoadedFile(Struct, frozen=True, kw_only=True):
 
     name: str
     file_hash: str
+    delivery: str  # its id: the hash, and from the second delivery of the same bytes on a dash and its number
+    period: str | None
     size: int
     path: str
     rows: Counts
@@ -63,13 +74,15 @@ class LoadedFile(Struct, frozen=True, kw_only=True):
     absent_columns: Sequence[str]
     lines_set_aside: int
     set_aside_at: str  # as 1-2,40
-    # How it relates to other files, which are given by their hashes.
+    # How it relates to other files, which are given by their delivery ids.
     corrects: str | None
     supersedes: Sequence[str]
     extends: Sequence[str]
+    repeats: str | None  # a file that has the same rows, so that only `replace` and `merge` tables took them
+    late: bool  # a later delivery was there already
     reloaded: bool
     added_to_same_name: bool  # an earlier file of its name stays delivered
-    resolves_failure: bool  # another file had failed at its path
+    resolves_failure: bool  # it took the place of a file that had failed or was held
     corrections_withdrawn: int
 
     @property
@@ -87,7 +100,7 @@ class AuditedFile(LoadedFile, frozen=True, kw_only=True):
 
 
 class FailedFile(Struct, frozen=True):
-    """A file that failed on its data, and delivered nothing."""
+    """A file that failed on its data or is held, and delivered nothing."""
 
     file_hash: str
     name: str

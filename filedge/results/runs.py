@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from filedge.results.audit import PipelineError
-from filedge.results.files import AuditedFile, Counts, FailedFile, LoadedFile, LoadState
+from filedge.results.files import Answer, AuditedFile, Counts, FailedFile, LoadedFile, LoadState
 
 
 class RunTotals(Struct, frozen=True):
     committed: int = 0
-    failed: int = 0  # on their data, or unreadable
-    skipped: int = 0  # loaded before, dismissed, or still changing
+    failed: int = 0  # on their data, or held, or unreadable
+    skipped: int = 0  # seen before, duplicates, dismissed, or still changing
 
 
 class StepTotals(Struct, frozen=True):
@@ -74,6 +74,7 @@ class UndoPlan(Struct, frozen=True, kw_only=True):
     corrections: int  # of its dead letters, which go with it
     dependents: Sequence[str]  # files that are loaded again, since they dropped rows as its duplicates
     restored: Sequence[str]  # the file that it replaced in a table, which is loaded again
+    merged_again: int  # files, so that the keys that it overwrote get their earlier values back
     out_of_reach: Sequence[str]  # exporters that it was delivered to, and that the pipeline no longer has
 
 
@@ -90,6 +91,17 @@ class Requeued(Struct, frozen=True):
     dry_run: bool
     requeued: Sequence[FailedFile]
     dismissed: Sequence[FailedFile]
+
+
+class Resolved(Struct, frozen=True):
+    name: str
+    file_hash: str
+    answer: Answer
+    report: Report  # of loading it
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.report.failed else 0
 
 
 class Migration(Struct, frozen=True):

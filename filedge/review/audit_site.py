@@ -51,9 +51,9 @@ def _data(audit: Audit) -> dict[str, Any]:
     texts, attempts, failed = _Texts(), defaultdict[str, list[Any]](list), dict[str, EventDetail]()
     for event in (public.event(each) for each in audit.events() if each.file_hash):
         told = event.at.isoformat(), event.kind, describe(event, with_values=False)
-        attempts[str(event.file_hash)].append([event.number, *map(texts.number, told)])
-        if event.kind is EventKind.FAILED:
-            failed[str(event.file_hash)] = event.detail
+        attempts[str(event.delivery)].append([event.number, *map(texts.number, told)])
+        if event.kind in (EventKind.FAILED, EventKind.HELD):
+            failed[str(event.delivery)] = event.detail
     loaded = {each.load.id: _loaded(each) for each in loads.every(audit)}
     states = {each.file_hash: each.state for each in failures.every(audit)}
     only_failed: Iterator[list[Any]] = (

@@ -5,9 +5,10 @@ from __future__ import annotations
 import calendar
 import datetime as dt
 
-from filedge.audit import commits, dependencies, failures, loads, missed_observations
+from filedge.audit import commits, dependencies, failures, loads, missed_observations, remerges
+from filedge.audit.intake import arrivals
 from filedge.audit.public import audited_file
-from filedge.audit.records import now
+from filedge.audit.records import Outcome, now
 from filedge.audit.store import Audit
 from filedge.engine.pipeline import Pipeline
 from filedge.results.audit import FileTotals, Status
@@ -36,8 +37,14 @@ def status_of(pipeline: Pipeline, audit: Audit | None) -> Status:
         return Status(pipeline=pipeline.id, definition_id=pipeline.definition.id, has_audit=False)
     with audit.transaction(reading=True):
         intent, every = commits.unfinished(audit), pipeline.definition.source.expect_every
-        unfinished = dependencies.count_pending(audit) + (len(intent.loads) if intent else 0)
-        (files, rows), unresolved, last = loads.totals(audit), failures.unresolved(audit), loads.last_arrival(audit)
+        waiting = {each.number for each in arrivals.with_outcome(audit, Outcome.WAITING)}
+        waiting |= {load.arrival for load in (intent.loads if intent else ())}
+        unfinished = dependencies.count_pending(audit) + len(waiting) or int(remerges.owed(audit) is not None)
+        (files, rows), unresolved, last = (
+            loads.totals(audit),
+            failures.unresolved(audit),
+            arrivals.last_delivered(audit),
+        )
         since = last or audit.started()  # before the first file, the wait counts from the first run
         due = after(since, every) if since and every else None
         return Status(

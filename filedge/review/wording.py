@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 
 from filedge.errors import counted, quoted
 from filedge.results.audit import Event, EventDetail, EventKind
-from filedge.results.files import LoadedFile
+from filedge.results.files import Answer, LoadedFile
+from filedge.results.ids import short
 
 _MARKS = {",": "with a decimal comma", ".": "with a decimal point"}
 
@@ -15,13 +16,18 @@ def _load(detail: EventDetail) -> str:
 
 
 def _displaced(detail: EventDetail) -> str:
-    return f"its place was taken by {str(detail.by)[:12]}"
+    return f"its place was taken by {short(str(detail.by))}"
 
 
 _FACTS: Mapping[EventKind, Callable[[EventDetail], str]] = {
     EventKind.COMMITTED: _load,
     EventKind.RESTORED: _load,
     EventKind.FAILED: lambda detail: str(detail.reason).partition("\n")[0],
+    EventKind.HELD: lambda detail: str(detail.reason).partition("\n")[0],
+    EventKind.RESOLVED: lambda detail: f"as {'an' if detail.answer is Answer.ADDITION else 'a'} {detail.answer}",
+    EventKind.INCOMPLETE: lambda detail: f"a commit could not be finished at {detail.destination}, and is loaded again",
+    EventKind.REMERGED: lambda detail: f"{counted(detail.files or 0, 'file')} merged again, in their order",
+    EventKind.EXPIRED: lambda detail: "its original was deleted from the archive",
     EventKind.SUPERSEDED: _displaced,
     EventKind.REPLACED: _displaced,
     EventKind.DUPLICATE: lambda detail: f"it came again as {detail.name}, and was not loaded twice",
@@ -64,8 +70,12 @@ def remarks(file: LoadedFile, *, new_columns: bool = True) -> Iterator[str]:
 def _relations(file: LoadedFile) -> Iterator[str]:
     if file.extends:
         yield "it extends the file loaded before under this name, and takes its place"
-    elif len(file.supersedes) > file.corrections_withdrawn:
-        yield "it takes the place of what was loaded before under this name"
+    elif files := file.supersedes[: len(file.supersedes) - file.corrections_withdrawn]:
+        yield f"it takes the place of {', '.join(map(short, files[:5]))}{', …' * (len(files) > 5)}"
+    if file.repeats:
+        yield f"append tables have its rows already, from {short(file.repeats)}"
+    if file.late and not file.reloaded:
+        yield "later deliveries are loaded already, and stay in force"
     if file.corrects or file.reloaded:
         yield "a correction of rejected rows" if file.corrects else "loaded again"
     if count := file.corrections_withdrawn:
@@ -74,4 +84,4 @@ def _relations(file: LoadedFile) -> Iterator[str]:
     if file.added_to_same_name:
         yield "its rows are added to those of an earlier file of this name"
     if file.resolves_failure:
-        yield "it counts as the correction of the file that failed at this path, which was never delivered"
+        yield "it counts as the correction of a file that failed or was held, and that was never delivered"

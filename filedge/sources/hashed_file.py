@@ -16,12 +16,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_128
 
-from filedge.audit.records import EarlierVersion
 from filedge.cancellation import CancelToken
 from filedge.sources.entries import Changed, DirectoryEntry
 from filedge.sources.folder import of_file
 from filedge.sources.kinds import source_of
 
+_BLOCK_BYTES = 8 << 20  # so that there are few, since each waits for the interpreter while the libraries load
+_LINE_ENDS = b"\n", b"\r", b"\n\0"  # the last is UTF-16's
 AHEAD = 16  # small objects that are downloaded at once
 # A large file is read twice. A checksum ties the second reading to the first, at a tenth of the cost of SHA-256.
 # Its seed is secret, so that no change can be made to fit it.
@@ -33,34 +34,55 @@ class HashedFile(Struct, frozen=True):
     size: int
     hash: str
     content: bytes | None  # of a small file
-    prefixes: Sequence[EarlierVersion] = ()  # those of the shorter files whose bytes it starts with
     checksum: bytes = b""  # of a large file
-    ends_line: bool = True  # by its last bytes, whatever its format
     copy: BinaryIO | None = None  # of a large object
+
+    def read_at(self, start: int, size: int) -> bytes:
+        if self.content is not None:
+            return self.content[start : start + size]
+        with self._unchecked() as file:
+            file.seek(start)
+            return file.read(size)
+
+    def ends_line_at(self, size: int) -> bool:
+        """Whether its first `size` bytes are whole lines, or lack only the line end that follows them."""
+        seam = self.read_at(max(0, size - 2), min(size, 2) + 1)
+        return any(each.endswith(_LINE_ENDS) for each in (seam[: min(size, 2)], seam))
+
+    def starts_with(self, size: int, hash: str) -> bool:
+        """With all the bytes of a shorter file."""
+        if not 0 <= size < self.size:
+            return False
+        digest = hashlib.sha256()
+        with self._unchecked() as file:
+            while block := file.read(min(size, _BLOCK_BYTES)):
+                digest.update(block)
+                size -= len(block)
+        return digest.hexdigest() == hash
+
+    def _unchecked(self) -> BinaryIO:
+        if self.content is not None:
+            return io.BytesIO(self.content)
+        if self.copy:
+            copy = open(os.dup(self.copy.fileno()), "rb", buffering=0)  # noqa: SIM115 - the caller closes it
+            copy.seek(0)
+            return copy
+        try:
+            return _Checking(self.entry.path)
+        except FileNotFoundError:
+            raise Changed from None
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
         """Its bytes. Raises Changed on leaving, in place of any other error, unless they were those of `hash`."""
-        if self.content is not None:
-            yield io.BytesIO(self.content)
-            return
-        if self.copy:
-            with open(os.dup(self.copy.fileno()), "rb", buffering=0) as copy:
-                copy.seek(0)
-                yield copy
-            return
-        try:
-            file = _Checking(self.entry.path)
-        except FileNotFoundError:
-            raise Changed from None
-        with file:
+        with self._unchecked() as file:
             try:
                 yield file
             except Exception:
-                if not file.untouched(self.entry):
+                if isinstance(file, _Checking) and not file.untouched(self.entry):
                     raise Changed from None
                 raise
-            if file.checksum() != self.checksum or not file.untouched(self.entry):
+            if isinstance(file, _Checking) and (file.checksum() != self.checksum or not file.untouched(self.entry)):
                 raise Changed
 
 
@@ -102,48 +124,40 @@ def fetching(files: Sequence[DirectoryEntry]) -> Iterator[tuple[DirectoryEntry, 
                 yield first, download.result if download else None
 
 
+def of_bytes(name: str, content: bytes) -> HashedFile:
+    return HashedFile(DirectoryEntry(name, len(content)), len(content), hashlib.sha256(content).hexdigest(), content)
+
+
 def hashed(
     entry: DirectoryEntry,
-    shorter: Sequence[EarlierVersion] = (),
     download: Callable[[], BinaryIO] | None = None,
     cancel: CancelToken | None = None,
+    tee: Callable[[memoryview], object] | None = None,
 ) -> HashedFile:
-    """`shorter` has the files that this one may start with, shortest first."""
+    """`tee` is given a large file's bytes as they are hashed."""
     if (source := source_of(entry.path)).fetches:
         copy = download() if download else source.open(entry)
-        return replace(_hashed(copy, entry, shorter, cancel), copy=None if entry.is_small else copy)
+        return replace(_hashed(copy, entry, cancel, tee), copy=None if entry.is_small else copy)
     with source.open(entry) as file:
-        found = _hashed(file, entry, shorter, cancel)
+        found = _hashed(file, entry, cancel, tee)
         if of_file(entry.path, os.fstat(file.fileno()), entry.folders) != entry:
             raise Changed
     return found
 
 
 def _hashed(
-    file: Any, entry: DirectoryEntry, shorter: Sequence[EarlierVersion], cancel: CancelToken | None
+    file: Any, entry: DirectoryEntry, cancel: CancelToken | None, tee: Callable[[memoryview], object] | None
 ) -> HashedFile:
-    digest, checksum, size, prefixes = hashlib.sha256(), _checksum(), 0, []
-    small = entry.is_small
-    # A small file is read into a buffer that holds it all. A large one passes through it in few turns, since
-    # each waits for the interpreter while the libraries load.
-    buffer = memoryview(bytearray(entry.size if small else 8 << 20))
-    for end, earlier in (*((each.size, each) for each in shorter), (entry.size, None)):
-        while count := file.readinto(room := buffer[size * small :][: end - size]):
-            digest.update(room[:count])
-            checksum.update(room[:count])
-            size += count
-            if cancel:
-                cancel.check()
-        if earlier and earlier.file_hash == digest.hexdigest():
-            prefixes.append(earlier)
-    for at, earlier in enumerate(prefixes):
-        file.seek(max(0, earlier.size - 2))
-        seam = file.read(3)
-        prefixes[at] = replace(earlier, truncated=not (_ends_line(seam[:2]) or _ends_line(seam)))
-    content = bytes(buffer[:size]) if small else None
-    file.seek(max(0, size - 2))
-    return HashedFile(entry, size, digest.hexdigest(), content, prefixes, checksum.digest(), _ends_line(file.read(2)))
-
-
-def _ends_line(data: bytes) -> bool:
-    return data.endswith((b"\n", b"\r", b"\n\0"))  # the last is UTF-16's
+    if cancel:
+        cancel.check()
+    if entry.is_small:
+        content = file.read()
+        return HashedFile(entry, len(content), hashlib.sha256(content).hexdigest(), content)
+    digest, checksum, size, buffer = hashlib.sha256(), _checksum(), 0, memoryview(bytearray(_BLOCK_BYTES))
+    while count := file.readinto(buffer[: entry.size - size]):
+        for take in filter(None, (digest.update, checksum.update, tee)):
+            take(buffer[:count])
+        size += count
+        if cancel:
+            cancel.check()
+    return HashedFile(entry, size, digest.hexdigest(), None, checksum.digest())

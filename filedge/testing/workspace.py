@@ -55,7 +55,7 @@ class Workspace:
         """A file that has been at rest for a while."""
         path = self.root / self.entry.watched_directory / name
         path.write_bytes(text.encode())
-        os.utime(path, (time.time() - 60,) * 2)
+        os.utime(path, (time.time() - 3600,) * 2)
 
     def load(self, name: str, text: str) -> filedge.Report:
         self.land(name, text)

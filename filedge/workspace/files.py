@@ -97,6 +97,19 @@ def move(source: Path, target: Path) -> None:
         _replace(source, target)
 
 
+def put(scratch: Path, target: Path) -> None:
+    """Move a local file to `target`, where it appears whole and durable."""
+    try:
+        if is_remote(target):
+            store_of(target).put_file(str(scratch), key_of(target))
+        else:
+            sync(scratch)
+            move(scratch, target)
+            sync(target.parent)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
 def files_under(folder: Path) -> list[str]:
     """At any depth, by their paths from `folder` with `/` between the parts, in order."""
     if is_remote(folder):

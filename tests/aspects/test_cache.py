@@ -51,6 +51,7 @@ def test_the_scripts_text_is_part_of_the_key(cached):
 def test_a_hit_and_a_miss_share_a_batch_and_dedupe_is_never_served(cached):
     cached.land("c.csv", "k\n7\n8\n")
     cached.land("d.csv", "k\r\n0\r\n1\r\n2\r\n")
+    cached.write_config(cached.config.read_text().replace("format: csv", "format: csv\n  on_resend: append"))
     assert cached.run()["rows"] == {"read": 5, "delivered": 1, "rejected": 0, "dropped": 4}
     assert calls(cached) == 3
 
@@ -71,7 +72,7 @@ def test_an_entry_that_is_damaged_is_a_miss(cached, tmp_path):
 
 
 def test_the_same_text_is_not_served_under_another_spelling(space):
-    space.define({"day": "date"}, aspects={"cache.all": {}})
+    space.define({"day": "date"}, source={"on_resend": "append"}, aspects={"cache.all": {}})
     with chunks_of(12):
         for name, last in (("a.csv", "13/02/2031"), ("b.csv", "02/13/2031")):
             space.run(space.land(name, "day\n" + "01/02/2031\n" * 3 + last))

@@ -54,7 +54,7 @@ def test_an_audit_db_refuses_another_pipeline(loaded):
 
 
 def test_an_audit_db_of_a_later_release_is_refused(loaded):
-    loaded.audit("UPDATE stamp SET version = 2")
+    loaded.audit("UPDATE stamp SET version = version + 1")
     assert "a later release" in loaded.filedge("status", expect=2).output
 
 

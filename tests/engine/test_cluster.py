@@ -115,12 +115,11 @@ def test_every_task_runs_twice_at_once(space, monkeypatch):
     expected, _ = locally()
 
     class Twice(client.Cluster):
-        def load(self, files):
-            job = self._job()
+        def load(self, new_files, files, are_watched):
+            job, first = self._job(new_files, are_watched), new_files.numbering.first
             with ThreadPoolExecutor(5) as pool:
-                tries = [
-                    pool.submit(worker.load_slice, job, at, [file]) for at, file in enumerate(files) for _ in range(2)
-                ]
+                twice = [each for each in enumerate(files) for _ in range(2)]
+                tries = [pool.submit(worker.load_slice, job, at, [file], first + at) for at, file in twice]
             assert [each.result().error for each in tries] == [None] * len(tries)
 
     monkeypatch.setattr(client, "Cluster", Twice)
@@ -153,7 +152,9 @@ def test_a_setup_that_cannot_work_is_refused_before_any_work(space, dask, monkey
     with monkeypatch.context() as patch:  # a file that only this machine has
         real = client.Cluster.load
         patch.setattr(
-            client.Cluster, "load", lambda self, files: real(self, [files[0]._replace(path="/elsewhere/a.csv")])
+            client.Cluster,
+            "load",
+            lambda self, new, files, **own: real(self, new, [files[0]._replace(path="/elsewhere/a.csv")], **own),
         )
         assert "does not see /elsewhere/a.csv" in space.filedge("run", "--scheduler", dask.address, expect=2).output
     monkeypatch.setattr(client, "fingerprint", lambda: "Filedge 99")

@@ -61,6 +61,7 @@ def test_undo_asks_first_and_a_dry_run_changes_nothing(overlapping):
 
 def test_undo_is_refused_while_a_file_that_needs_rows_back_is_gone(overlapping):
     space = overlapping
+    shutil.rmtree(space.root / "state/t/archive")
     (space.root / "archive").mkdir()
     shutil.move(space.root / "landing/b.csv", space.root / "archive")
     assert "b.csv dropped rows as duplicates of a.csv's" in undo(space, "a.csv", expect=2)
@@ -87,7 +88,7 @@ def test_a_kill_at_each_point_of_an_undo_is_finished_by_the_next_run(space, any_
 
 
 def test_a_file_that_is_owed_rows_and_has_gone_is_a_failure_until_it_is_back(space):
-    space.define(COLUMNS, {"dedupe.t": {"by": "k"}}, source={"on_resend": "supersede"})
+    space.define(COLUMNS, {"dedupe.t": {"by": "k"}}, source={"on_resend": "supersede", "archive": False})
     land(space, a="12", b="23").run()
     (space.root / "landing/b.csv").unlink()
     assert "must be read again" in land(space, a="1").filedge("run", expect=1).output
@@ -142,7 +143,7 @@ def test_a_resent_file_supersedes_if_the_pipeline_says_so_even_with_its_old_byte
 
 
 def test_a_file_that_grows_needs_no_other_file_again(space):
-    land(space.define(COLUMNS, {"dedupe.t": {"by": "k"}}), a="12", b="23").run()
+    land(space.define(COLUMNS, {"dedupe.t": {"by": "k"}}, source={"archive": False}), a="12", b="23").run()
     (space.root / "landing/b.csv").unlink()
     land(space, a="124").run()
     assert owners(space) == "aaba"

@@ -132,7 +132,7 @@ def test_the_engine_agrees_with_the_reference(steps, files, chunk, grouped):
         report = filedge.run(pipeline)
         found = dict.fromkeys(failure.name for failure in report.failed)
         for load in report.committed:
-            own = [row for row in space.records() if row["_source_file_hash"] == load.id]
+            own = [row for row in space.records() if row["_source_file_hash"] == load.file_hash]
             found[load.name] = (
                 [(row["_source_row"], row["k"], row["n"]) for row in own],
                 load.rows.rejected,

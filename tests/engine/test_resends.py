@@ -12,9 +12,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from filedge.libraries import np
-from filedge.rows.batch import Batch
-from filedge.rows.fingerprints import ContentFingerprint, RowSample, add_fingerprints, add_row_samples, row_digests
 from tests.space import LOCAL, chunks_of, fresh_space
 
 COLUMNS = {"k": "integer", "v": "string"}
@@ -77,12 +74,12 @@ def test_a_file_that_gains_a_column_as_it_grows_doubles_no_row(space, reloaded):
     if reloaded:
         space.filedge("reload", "a.csv", "--reason", "the new column", expect=0)
     space.land("a.csv", "k,v,depot\n1,v1,x\n2,v2,y\n3,v3,z\n")
-    assert "cannot be compared" in space.filedge("run", expect=1).output
+    assert "repeats rows" in space.filedge("run", expect=1).output
     space.define(COLUMNS | {"depot": {"optional": True}}, source={"on_resend": "supersede"}).run()
     assert space.rows() == [["1", "v1", "x"], ["2", "v2", "y"], ["3", "v3", "z"]]
 
 
-@pytest.mark.parametrize("on_resend", ["append", "supersede"])
+@pytest.mark.parametrize("on_resend", ["ask", "supersede"])
 def test_corrections_stay_as_a_workbook_grows(space, on_resend):
     steps = {"validate.t": {"recover_on_failure": True, "max_rejected": 1}}
     space.define(COLUMNS, steps, format="excel", source={"on_resend": on_resend})
@@ -106,7 +103,7 @@ OVERLAPS = {
     "the first row corrected": [7, *range(101, 200)],
     "a row taken out": [*range(100, 150), *range(151, 200)],
     "new rows on top": [7, *range(100, 200)],
-    "in another order": range(199, 99, -1),
+    "rows from the middle": range(140, 150),
     "a window that moves on": range(199, 300),
     "a window, newest first": range(101),
     "a stalled upload": [100],
@@ -121,7 +118,7 @@ def test_a_file_that_repeats_rows_is_asked_about(space, kind, overlap):
     with chunks_of(256):
         space.run()
     space.land(name, content(OVERLAPS[overlap]))
-    assert "repeats a row of the file" in space.filedge("run", expect=1).output
+    assert "it repeats rows of" in space.filedge("run", expect=1).output
     assert space.keys("parquet") == [*range(100, 200)]
 
 
@@ -135,7 +132,10 @@ def test_a_file_that_repeats_rows_is_asked_about(space, kind, overlap):
 )
 def test_each_answer_to_the_question_settles_it(space, answer, keys):
     space.define(COLUMNS).run(space.land("a.csv", text([1, 2])))
-    assert "its line 2 repeats" in space.filedge("run", space.land("a.csv", text([2, 3])), expect=1).output
+    assert (
+        "1 the same, 0 changed, 1 new, 1 gone"
+        in space.filedge("run", space.land("a.csv", text([2, 3])), expect=1).output
+    )
     space.define(COLUMNS, **answer).run()
     assert space.keys("parquet") == keys
 
@@ -147,11 +147,7 @@ def test_a_correction_of_an_earlier_days_file_takes_the_place_of_that_one_alone(
         space.run()
     space.land("a.csv", text([5, 2]))
     said = space.filedge("run", expect=1).output
-    assert "all 2 files of this name" in said
-    undo, requeue = re.findall(r"(?m)^ +filedge (.*)", said)
-    space.filedge(*undo.split(), "--yes", expect=0)
-    space.filedge(*requeue.split(), expect=0)
-    space.run()
+    space.filedge(*re.findall(r"(?m)^ +filedge (.*--as correction.*)", said)[0].split(), expect=0)
     assert space.keys("parquet") == [2, 3, 4, 5, 9]
 
 
@@ -191,7 +187,9 @@ def test_a_second_upload_that_is_cut_in_a_value_changes_nothing(space, mode):
 @pytest.mark.parametrize("cut", ["k,v\n1,a", "k,v\n1,aa\n", "k,v\n1,aa\n1,b\n2,c"])
 def test_a_stalled_second_upload_leaves_no_trace_once_it_is_whole(space, mode, cut, more):
     whole = "k,v\n1,aa\n1,b\n2,cc"
-    send(space.define(COLUMNS, **MODES[mode]), whole, cut, whole + more)
+    send(space.define(COLUMNS, **MODES[mode]), whole)
+    space.run(space.land("a.csv", cut), expect=not cut.endswith("\n"))
+    send(space, whole + more)
     rows = [["1", "aa"], ["1", "b"], ["2", "cc"], ["3", "d"]][mode == "merge" : 4 if more else 3]
     assert (sorted(space.rows("sqlite")), space.json("verify")["ok"]) == (rows, True)
 
@@ -201,11 +199,8 @@ def test_a_replaced_table_takes_an_earlier_file_that_a_stalled_upload_turns_out_
     assert space.keys("sqlite") == [1, 2]
 
 
-def test_a_first_upload_that_was_merged_with_a_cut_value_is_put_right_by_requeue(space):
-    send(space.define(COLUMNS, **MERGE), "k,v\n1,v")
-    assert "requeue it" in space.filedge("run", space.land("a.csv", text([1, 2])), expect=1).output
-    space.filedge("requeue", "a.csv", "--reason", "it is whole", expect=0)
-    send(space, text([1, 2]), text([1, 2, 3]))
+def test_a_first_upload_that_was_merged_with_a_cut_value_is_mended_by_the_whole(space):
+    send(space.define(COLUMNS, **MERGE), "k,v\n1,v", text([1, 2]), text([1, 2, 3]))
     assert sorted(space.rows("sqlite")) == [["1", "v1"], ["2", "v2"], ["3", "v3"]]
 
 
@@ -225,15 +220,15 @@ def test_a_value_in_another_column_makes_another_row(space):
 
 def test_a_workbook_that_grows_under_two_names_doubles_no_row(space):
     space.define(COLUMNS, format="excel")
-    for name, content in zip("abab", [*[workbook([1])] * 2, workbook([1, 2]), workbook([1, 2, 3])], strict=True):
-        space.run(space.land(f"{name}.xlsx", content))
-    assert space.keys("parquet") == [1, 2, 3]
+    for name, keys, code in (("a", [1], 0), ("b", [1], 0), ("a", [1, 2], 0), ("b", [1, 2, 3], 1)):
+        space.run(space.land(f"{name}.xlsx", workbook(keys)), expect=code)
+    assert space.keys("parquet") == [1, 2]
 
 
 @pytest.mark.parametrize("days", [([1, 2], [3, 4]), ([3, 4], [1, 2])])
 def test_a_month_to_date_file_doubles_no_days_rows(space, days):
     send(space.define(COLUMNS), *map(text, days))
-    assert "repeats a row" in space.filedge("run", space.land("a.csv", text([1, 2, 3, 4])), expect=1).output
+    assert "repeats rows" in space.filedge("run", space.land("a.csv", text([1, 2, 3, 4])), expect=1).output
 
 
 @pytest.mark.parametrize("folder", ["landing", "."])
@@ -281,7 +276,7 @@ def test_whatever_comes_under_one_name_no_row_is_doubled_or_lost(sendings):
         sent, delivered = [[]], set()
         for base, more in sendings:
             sent.append(keys := list(dict.fromkeys([*sent[base % len(sent)], *more])))
-            if space.filedge("run", space.land("a.csv", text(keys))).exit_code == 0:
+            if space.filedge("run", space.land("a.csv", text(keys)), "--json").stdout.count('"failed": []'):
                 delivered.update(keys)
             else:
                 assert delivered.intersection(keys)
@@ -315,13 +310,13 @@ def test_a_cover_sheet_that_stays_the_same_is_not_asked_about(space):
     for keys in ([1], [2, 3], [], [4], [4, 5]):
         space.run(space.land("a.xlsx", workbook(a=[10], b=keys)))
     said = space.filedge("run", space.land("a.xlsx", workbook(a=[11], b=[4, 5])), expect=1).output
-    assert "repeats a row of b" in said
+    assert "repeats rows" in said
 
 
 def test_what_cannot_be_taken_back_is_not_advised(space):
-    send(space.define(COLUMNS, to={"parquet": {}, **MERGE["to"]}), text([1, 2]))
+    send(space.define(COLUMNS, to=["parquet", "nats"]), text([1, 2]))
     said = space.filedge("run", space.land("a.csv", text([1, 3])), expect=1).output
-    assert ("dedupe" in said, "undo" in said, "supersede" in said) == (True, False, False)
+    assert ("dedupe" in said, "--as correction" in said, "supersede" in said) == (True, False, False)
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -340,7 +335,7 @@ def test_two_columns_with_one_source_name_are_both_compared(space, order):
 def test_repeated_rows_are_seen_through_a_renamed_column(space):
     send(space.define(COLUMNS, to=["sqlite"]), text([1, 2]))
     space.define({"k": "integer", "a": {"source": "V"}}, to=["sqlite"]).alter("sqlite", "ALTER TABLE t RENAME v TO a")
-    assert "repeats a row" in space.filedge("run", space.land("a.csv", text([1, 3])), expect=1).output
+    assert "repeats rows" in space.filedge("run", space.land("a.csv", text([1, 3])), expect=1).output
 
 
 def test_repeated_rows_are_seen_through_a_new_column_and_a_new_type(space):
@@ -348,7 +343,7 @@ def test_repeated_rows_are_seen_through_a_new_column_and_a_new_type(space):
     space.define(COLUMNS | {"depot": {"optional": True}}, format="parquet").filedge("migrate", "--yes", expect=0)
     table = pa.table({"k": pa.array([2, 3], pa.int16()), "v": ["v2", "v3"], "depot": ["x", "y"]})
     pq.write_table(table, content := io.BytesIO())
-    assert "repeats a row" in space.filedge("run", space.land("a.parquet", content.getvalue()), expect=1).output
+    assert "repeats rows" in space.filedge("run", space.land("a.parquet", content.getvalue()), expect=1).output
 
 
 def test_a_stream_gets_only_the_new_rows(space):
@@ -361,24 +356,22 @@ def test_a_stream_gets_only_the_new_rows(space):
 @pytest.mark.parametrize(
     ("versions", "doubt"),
     [
-        (["Fees for Monday\nk,v\n1,a\n", "Fees for Tuesday\nk,v\n1,a\n"], "another title"),
-        (["k,v\n1,a\nGenerated on Monday\n", "k,v\n1,a\nGenerated on Tuesday\n"], "another title, header, footer"),
-        (["k,v,day\n1,a,Monday\n", "k,v,day\n1,a,Tuesday\n"], "cannot be compared"),
-        (["k,v\n1,a\n2,b,c\n", "k,v\n1,a\n"], "cannot be compared"),
-        (["k,v\n1,a\n", "k,v,day\n1,a,Tuesday\n"], "cannot be compared"),
-        (["k,v\n1,\n", "k,v\n1,a\n"], "cannot be compared"),
-        (["k,v\n1,a\n", "k,v\n\n1,a\n"], "other lines"),
+        (["Fees for Monday\nk,v\n1,a\n", "Fees for Tuesday\nk,v\n1,a\n2,b\n"], "another title"),
+        (["k,v\n1,a\nGenerated on Monday\n", "k,v\n1,a\n2,b\nGenerated on Tuesday\n"], "another title, header, footer"),
+        (["k,v,day\n1,a,Monday\n", "k,v,day\n1,a,Tuesday\n2,b,Tuesday\n"], "cannot be compared"),
+        (["k,v\n1,a\n", "k,v,day\n1,a,Tuesday\n2,b,Tuesday\n"], "cannot be compared"),
+        (["k,v\n1,a\n", "k,v\n\n1,a\n2,b\n"], "other lines"),
     ],
 )
-def test_equal_rows_that_may_be_another_days_are_asked_about(space, versions, doubt):
+def test_first_rows_that_may_be_another_days_are_asked_about(space, versions, doubt):
     lenient = {"validate.t": {"recover_on_failure": True, "max_rejected": 1}}
     space.define(COLUMNS, lenient).run(space.land("a.csv", versions[0]))
     space.land("a.csv", versions[1])
     said = space.filedge("run", expect=1).output
-    assert doubt in said and "set source.on_resend to supersede" in said
+    assert doubt in said and "set it to supersede" in said
     assert space.keys("parquet") == [1]
     space.define(COLUMNS, source={"on_resend": "supersede"})
-    assert (space.run()["files"]["committed"], space.keys("parquet")) == (1, [1])
+    assert (space.run()["files"]["committed"], space.keys("parquet")) == (1, [1, 2])
 
 
 @pytest.mark.parametrize("options", [{"to": {"sqlite": {"mode": "replace"}}}, {"steps": {"dedupe.t": {}}}])
@@ -390,40 +383,39 @@ def test_nothing_is_asked_where_no_row_would_be_doubled(space, options):
 
 
 FIXED = {"columns": {"k": {"type": "integer", "start": 9, "width": 2}}, "format": "fixed_width"}
-SUMMED = {
-    "item": {"totals": {"label": "Total", "sums": ["k"]}},
-    "columns": {"v": "string", "w": "string", "k": "integer"},
-}
 DATED = {
     "envelope": (
         "a.json",
         {"format": "json", "item": {"path": "rows"}},
-        '{{"day":{},"rows":[{{"k":1,"v":"a"}}]}}'.format,
+        lambda day, keys: json.dumps({"day": day, "rows": [{"k": k, "v": "a"} for k in keys]}),
     ),
-    "header": ("a.csv", {"columns": {"k": "integer", "v": {"position": 2}}}, "k,Day {}\n1,a\n".format),
-    "packed name": ("a.csv.gz", {}, lambda day: packed(f"day{day}.csv", text([1]))),
-    "gap": ("a.txt", FIXED, "2031031{}01\n".format),
-    "totals row": ("a.csv", SUMMED, "v,w,k\na,b,1\nTotal,{},1\n".format),
-    "sheet name": ("a.xlsx", {"format": "excel"}, lambda day: workbook(**{f"Day {day}": [1]})),
-    "other sheet": ("a.xlsx", {"format": "excel", "item": {"sheet": "A"}}, lambda day: workbook(A=[1], B=[day])),
+    "header": (
+        "a.csv",
+        {"columns": {"k": "integer", "v": {"position": 2}}},
+        lambda day, keys: f"k,Day {day}" + text(keys)[3:],
+    ),
+    "packed name": ("a.csv.gz", {}, lambda day, keys: packed(f"day{day}.csv", text(keys))),
+    "gap": ("a.txt", FIXED, lambda day, keys: "".join(f"2031031{day}0{k}\n" for k in keys)),
+    "sheet name": ("a.xlsx", {"format": "excel"}, lambda day, keys: workbook(**{f"Day {day}": keys})),
+    "other sheet": ("a.xlsx", {"format": "excel", "item": {"sheet": "A"}}, lambda day, keys: workbook(A=keys, B=[day])),
 }
 
 
 @pytest.mark.parametrize("kind", DATED)
 def test_a_date_outside_the_declared_cells_keeps_yesterdays_rows_from_being_replaced(space, kind):
     name, options, content = DATED[kind]
-    space.define(**{"columns": COLUMNS, **options}).run(space.land(name, content(3)))
-    today = content(4)  # once, since a workbook has the time in it
-    assert "another day's" in space.filedge("run", space.land(name, today), expect=1).output
-    space.run(space.land(f"b{name}", today))
-    assert len(space.rows()) == 2
+    space.define(**{"columns": COLUMNS, **options}).run(space.land(name, content(3, [1])))
+    assert "another day's" in space.filedge("run", space.land(name, content(4, [1, 2])), expect=1).output
+    space.filedge("resolve", name, "--as", "addition", "--reason", "it is", expect=0)
+    assert len(space.rows()) == 3
 
 
-def test_a_grown_workbook_does_not_merge_its_old_rows_over_newer_ones(space):
-    space.define(COLUMNS, format="excel", to={"sqlite": {"mode": "merge", "keys": ["k"]}})
-    space.run(space.land("a.xlsx", workbook([1])), space.land("b.xlsx", workbook(["01"])))
-    space.run(space.land("a.xlsx", workbook([1, 2])))
-    assert sorted(space.rows("sqlite")) == [["1", "v01"], ["2", "v2"]]
+def test_the_same_rows_under_another_title_are_a_duplicate_that_can_be_added_after_all(space):
+    send(space.define(COLUMNS), "Fees for Monday\nk,v\n1,a\n")
+    said = space.filedge("run", space.land("a.csv", "Fees for Tuesday\nk,v\n1,a\n"), expect=0).output
+    assert space.keys("parquet") == [1]
+    space.filedge(*re.findall(r"another day's: filedge (.*)", said)[0].split(), expect=0)
+    assert space.keys("parquet") == [1, 1]
 
 
 def test_a_merge_gets_the_values_that_fill_an_empty_column(space):
@@ -446,9 +438,8 @@ def test_each_sheet_of_a_merged_workbook_grows_by_itself(space):
 def test_a_workbook_that_starts_with_undone_rows_does_not_bring_them_back(space):
     space.define(COLUMNS, format="excel").run(space.land("a.xlsx", workbook([1])))
     space.filedge("undo", "a.xlsx", "--reason", "test data", "--yes", expect=0)
-    assert "was undone" in space.filedge("run", space.land("a.xlsx", workbook([1, 2])), expect=1).output
-    space.filedge("requeue", "a.xlsx", "--reason", "they are real", expect=0)
-    space.run()
+    assert "would come back" in space.filedge("run", space.land("a.xlsx", workbook([1, 2])), expect=1).output
+    space.filedge("resolve", "a.xlsx", "--as", "addition", "--reason", "they are real", expect=0)
     space.run(space.land("a.xlsx", workbook([1, 2, 3])))
     assert space.keys("parquet") == [1, 2, 3]
 
@@ -456,37 +447,4 @@ def test_a_workbook_that_starts_with_undone_rows_does_not_bring_them_back(space)
 def test_rows_that_one_item_repeats_are_asked_about_although_the_other_is_new(space):
     space.define(items={name: {"sheet": name, "columns": COLUMNS} for name in "ab"}, format="excel")
     space.run(space.land("a.xlsx", workbook(a=[10, 11], b=[2, 3])))
-    assert "repeats a row" in space.filedge("run", space.land("a.xlsx", workbook(a=[9], b=[2, 3, 4])), expect=1).output
-
-
-def fingerprint(cells, type, cut):
-    own, whole = (
-        ContentFingerprint(),
-        Batch({"c": pa.array(cells, type)}, np.zeros(len(cells), int), np.arange(len(cells))),
-    )
-    for part in (slice(cut), slice(cut, None)):
-        add_fingerprints(Batch({"c": whole.columns["c"][part]}, whole.files[part], whole.lines[part]), lambda _: own)
-    return own.record
-
-
-@settings(max_examples=60)
-@given(st.data(), st.integers(0, 4))
-def test_an_imprint_depends_on_the_cells_and_not_on_the_batches(data, cut):
-    kinds = [(pa.string(), st.text("ab", min_size=1, max_size=2)), (pa.int64(), st.integers(0, 1))]
-    type, values = data.draw(st.sampled_from([*kinds, (pa.bool_(), st.booleans())]))
-    one, other = (data.draw(st.lists(st.none() | values, min_size=3, max_size=3)) for _ in range(2))
-    assert fingerprint(one, type, cut) == fingerprint(one, type, 0)
-    assert (fingerprint(one, type, cut) == fingerprint(other, type, cut)) == (one == other)
-
-
-@settings(max_examples=60)
-@given(st.lists(st.integers(1, 40), min_size=1, max_size=4))
-def test_a_sample_has_the_same_rows_however_the_file_is_cut(sizes):
-    count, own = sum(sizes), RowSample()
-    whole = Batch(
-        {"c": pa.array([None, *map(str, range(1, count))], pa.string())}, np.zeros(count, int), np.arange(count)
-    )
-    for rows in np.split(np.arange(count), np.cumsum(sizes)[:-1]):
-        add_row_samples(whole.take(rows), lambda _: own)
-    every = row_digests(whole, ["c"]).tolist()
-    assert set(own.record) == {every[row - 1] for row in (*range(1, 17), 32, 64, 128, count) if row <= count}
+    assert "repeats rows" in space.filedge("run", space.land("a.xlsx", workbook(a=[9], b=[2, 3, 4])), expect=1).output

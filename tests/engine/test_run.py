@@ -132,7 +132,7 @@ def test_a_file_that_forks_from_a_grown_one_is_refused_but_an_empty_day_binds_no
     space.define(COLUMNS, to=LOCAL)
     for text in ("k\n", "k\n7\n", "k\n1\n", "k\n1\n2\n"):
         space.run(space.land("a.csv", text))
-    assert "repeats a row" in space.filedge("run", space.land("a.csv", "k\n1\n3\n"), expect=1).output
+    assert "it repeats rows of a.csv" in space.filedge("run", space.land("a.csv", "k\n1\n3\n"), expect=1).output
     assert keys(space) == [1, 2, 7]
 
 
@@ -150,12 +150,12 @@ def test_a_failed_file_that_the_pattern_now_leaves_out_is_not_tried_again(space)
 
 
 def test_a_failed_file_that_is_renamed_and_then_corrected_is_resolved_and_the_run_says_so(space):
-    space.define(COLUMNS).land("a.csv", "k\nx\n")
+    space.define(COLUMNS).land("a.csv", "k\nx\n2\n")
     space.run(expect=1)
     assert "It failed" in space.filedge("lineage", "a.csv", expect=2).output
     (space.root / "landing/a.csv").rename(space.root / "landing/b.csv")
     space.run(expect=1)
-    space.land("b.csv", "k\n1\n")
+    space.land("b.csv", "k\n1\n2\n")
     assert "counts as the correction" in space.filedge("run", expect=0).output
 
 
@@ -188,10 +188,10 @@ def test_a_failed_file_stays_unresolved_until_something_changes(space):
 
 @pytest.mark.parametrize("way", ["corrected", "dismissed"])
 def test_the_ways_out_of_a_failure_are_recorded(space, way):
-    space.define(COLUMNS).land("a.csv", "k\nx\n")
+    space.define(COLUMNS).land("a.csv", "k\nx\n2\n")
     space.run(expect=1)
     if way == "corrected":
-        space.land("a.csv", "k\n1\n")
+        space.land("a.csv", "k\n1\n2\n")
     else:
         space.filedge("requeue", "a.csv", "--dismiss", "--reason", "a test file", expect=0)
     assert space.run()["unresolved"] == []
@@ -244,7 +244,7 @@ def test_a_renamed_pipeline_does_not_deliver_its_files_again(space):
     registry = space.root / "pipeline-registry.yaml"
     registry.write_text(registry.read_text().replace("id: t", "id: u"))
     space.lose_audit()
-    assert "a.csv was already delivered" in space.filedge("run", expect=2).output
+    assert "a.csv: it was already delivered" in space.filedge("run", expect=1).output
     assert space.rows("sqlite") == [["1"]]
 
 

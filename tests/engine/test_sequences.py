@@ -100,20 +100,21 @@ def test_an_exporter_that_was_away_catches_up(space):
     assert owners(space) == "AA"
 
 
-def test_a_file_that_grew_past_another_is_not_merged_whole(space):
-    for files in ({"a": "1"}, {"b": "1"}, {"a": "12"}):
-        land(space.define(COLUMNS), **files).run()
-    said = (
-        space.define(COLUMNS, to={"parquet": {}, "sqlite": MERGE}).filedge("reload", "--missing", *WHY, expect=1).output
-    )
-    assert ("Give sqlite.t a sequence_by" in said, space.rows("sqlite")) == (True, [["1", "b"]])
+def test_a_file_that_grew_past_another_keeps_the_order_of_its_lines_when_a_merge_is_filled(space):
+    for files in ({"a": "13"}, {"b": "12"}, {"a": "132"}):
+        land(space.define(COLUMNS, to={"sqlite": MERGE}), **files).run()
+    space.alter("sqlite", "DROP TABLE t")
+    space.filedge("reload", "--missing", *WHY, expect=0)
+    assert (owners(space, "sqlite"), space.json("verify")["ok"]) == ("baa", True)
 
 
-def test_dropping_a_merged_table_is_not_advised_if_it_could_not_be_filled(space):
-    land(space.define(COLUMNS, to={"sqlite": MERGE}), a="1", b="2").run()
+def test_a_merge_is_not_undone_if_the_files_before_it_cannot_be_read_again(space):
+    land(space.define(COLUMNS, to={"sqlite": MERGE}, source={"archive": False}), a="1", b="12").run()
     (space.root / "landing/a.csv").unlink()
-    said = undo(space, "b.csv", expect=2)
-    assert ("a.csv would be needed" in said, "Drop" in said) == (True, False)
+    assert "a.csv must be merged again, for the keys that b.csv overwrote, but the archive is off" in undo(
+        space, "b.csv", expect=2
+    )
+    assert owners(space, "sqlite") == "bb"
 
 
 def test_modes_that_change(space):

@@ -54,7 +54,7 @@ def test_two_currencies_fail_the_file(space):
 
 
 def test_small_files_each_have_their_own_spelling(space):
-    space.define({"day": "date", "n": "decimal"})
+    space.define({"day": "date", "n": "decimal"}, source={"on_resend": "append"})
     space.land("a.csv", "day;n\n13/02/2031;1,5 €\n01/02/2031;2\n")
     space.land("b.csv", "day,n\n02/13/2031,$1.5\n01/02/2031,2\n")
     space.land("c.csv", "day,n\n01/02/2031,2\n")

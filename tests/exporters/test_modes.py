@@ -1,5 +1,6 @@
 """`replace` and `merge`, in every kind of table."""
 
+import shutil
 from unittest import mock
 
 import pytest
@@ -66,24 +67,30 @@ def test_a_grown_file_merges_its_new_lines_alone(space, kind):
     for name, text in (("log.csv", "1,1,old"), ("other.csv", "1,2,new"), ("log.csv", "1,1,old\n2,1,a")):
         space.run(space.land(name, "k,at,op\n" + text))
     assert (sorted(space.rows(kind)), len(space.rows())) == ([["1", "2", "new"], ["2", "1", "a"]], 3)
-    assert (
-        "cuts through a line"
-        in space.filedge("run", space.land("log.csv", "k,at,op\n1,1,old\n2,1,ab"), expect=1).output
-    )
+    space.run(space.land("log.csv", "k,at,op\n1,1,old\n2,1,ab"))
+    assert sorted(space.rows(kind)) == [["1", "2", "new"], ["2", "1", "ab"]]
     assert space.json("verify")["ok"]
 
 
 @every_table
-def test_a_merge_is_not_undone_but_the_way_out_that_is_named_works(space, kind):
-    space.define(CHANGES, to={kind: {"mode": "merge", "keys": "k"}})
-    for at in range(3):
-        space.run(space.land(f"{at}.csv", f"k,at,op\n1,{at},a\n"))
-    undo = ("undo", "2.csv", "--reason", "wrong", "--yes")
-    assert "has merged it, and what that overwrote is gone. Drop that table" in space.filedge(*undo, expect=2).output
-    space.alter(kind, "DROP TABLE t")
-    space.filedge(*undo, expect=0)
-    space.filedge("reload", "--missing", "--reason", "rebuild", expect=0)
-    assert space.rows(kind) == [["1", "1", "a"]]
+@pytest.mark.parametrize(
+    "options", [{"mode": "merge", "keys": "k", "delete_when": "op = 'D'"}, MERGE], ids=["in order", "by sequence"]
+)
+def test_undoing_a_merged_file_brings_back_what_it_overwrote_and_deleted(space, kind, options):
+    space.define(CHANGES, to={kind: options})
+    for name, rows in (("a", "1,1,a\n2,1,a\n3,1,a"), ("b", "1,9,b\n2,9,D\n4,9,b\n5,9,D"), ("c", "3,2,c")):
+        space.run(path := space.land(f"{name}.csv", f"k,at,op\n{rows}\n"))
+        path.unlink()
+    space.alter(kind, "INSERT INTO t (k, op) VALUES (7, 'own')")
+    before = [row for row in space.records(kind) if row["k"] == 3]
+    space.filedge("undo", "b.csv", "--reason", "wrong", "--yes", expect=0)
+    space.run(space.land("d.csv", "k,at,op\n5,2,d\n"))
+    assert [row[0] + row[2] for row in sorted(space.rows(kind))] == ["1a", "2a", "3c", "5d", "7own"]
+    assert before == [row for row in space.records(kind) if row["k"] == 3]
+    space.alter(kind, "DELETE FROM t WHERE k = 7")
+    space.filedge("reload", "b.csv", "--reason", "right after all", expect=0)
+    assert [row[0] + row[2] for row in sorted(space.rows(kind))] == ["1b", "3c", "4b", *["5d"] * (options != MERGE)]
+    assert space.json("verify")["ok"]
 
 
 def test_old_files_are_not_merged_over_new_ones(space):
@@ -91,7 +98,7 @@ def test_old_files_are_not_merged_over_new_ones(space):
     space.define(CHANGES, to={"parquet": {}, "sqlite": {"mode": "merge", "keys": "k"}}).run(
         space.land("b.csv", "k,at,op\n1,2,new\n")
     )
-    assert "has merged later files" in space.filedge("reload", "--missing", "--reason", "fill", expect=1).output
+    space.filedge("reload", "--missing", "--reason", "fill", expect=0)
     assert space.rows("sqlite") == [["1", "2", "new"]]
 
 
@@ -107,6 +114,7 @@ def test_replace_keeps_the_latest_file_and_undo_brings_back_the_one_before(space
     space.filedge("undo", "c.csv", "--reason", "wrong", "--yes", expect=0)
     assert (space.keys(kind), space.keys("parquet"), space.json("verify")["ok"]) == ([3], [1, 2, 3], True)
     (space.root / "landing/a.csv").unlink()
+    shutil.rmtree(space.root / "state/t/archive")
     assert "a.csv was replaced by b.csv" in space.filedge("undo", "b.csv", "--reason", "too", "--yes", expect=2).output
 
 
@@ -135,7 +143,6 @@ def test_dedupe_within_a_file_goes_with_replace(space):
         ({**MERGE, "keys": ["kk"]}, {}, 'Did you mean "k"'),
         ({**MERGE, "sequence_by": "op"}, {}, "sequence_by is string"),
         ({**MERGE, "delete_when": "op"}, {}, "delete_when must be true or false"),
-        (MERGE, {"source": {"on_resend": "supersede"}}, "cannot take a file's rows back"),
         ({"mode": "REPLACE"}, {"steps": {"dedupe.t": {}}}, "replace would then lose them"),
     ],
 )
@@ -151,6 +158,11 @@ def test_a_merge_updates_in_place_and_sets_off_no_cascade(space):
     space.alter("postgres", "INSERT INTO child VALUES (1), (2)")
     space.run(space.land("b.csv", "k,at,op\n1,2,b\n2,2,D\n"))
     assert (space.rows("postgres"), space.rows("postgres", "child")) == ([["1", "2", "b"]], [["1"]])
+    space.filedge("undo", "b.csv", "--reason", "wrong", "--yes", expect=0)
+    assert (sorted(space.rows("postgres")), space.rows("postgres", "child")) == (
+        [["1", "1", "a"], ["2", "1", "a"]],
+        [["1"]],
+    )
 
 
 @every_table
@@ -200,5 +212,6 @@ def test_a_unique_index_lets_a_file_take_anothers_place(space, kind, mode, sourc
     with chunks_of(64):
         space.run(space.land(name, text + "5\n" * 40 + "x\n"), expect=1)
     assert space.keys(kind) == [1]
+    space.filedge("requeue", name, "--dismiss", "--reason", "a test", expect=0)
     space.run(space.land(name, text))
     assert space.keys(kind) == [1, 2]

@@ -144,7 +144,7 @@ def test_verify_finds_a_chain_that_was_written_anew(space):
 )
 def test_a_partner_is_late_once_its_interval_has_passed(space, monkeypatch, start, every, due):
     space.define(COLUMNS, source={"expect_every": every}).run(space.land("a.csv", "k,n\n1,1\n"))
-    space.audit("UPDATE commits SET at = ?", f"{start}:00+00:00")
+    space.audit("UPDATE arrivals SET at = ?", f"{start}:00+00:00")
     space.filedge("reload", "a.csv", "--reason", "which is no arrival", expect=0)
     for seconds in (0, 1):
         monkeypatch.setattr(status, "now", lambda s=seconds: dt.datetime.fromisoformat(f"{due}:0{s}+00:00"))

@@ -17,12 +17,12 @@ from filedge.engine.checks.formats import Disputed, Spellings
 from filedge.engine.checks.row_counts import GroupCounts
 from filedge.engine.graph.batches import OpenFiles, Regroup, open_files
 from filedge.engine.graph.dedupe import BATCH_SHIFT
-from filedge.engine.graph.join import BatchState, Result
+from filedge.engine.graph.join import BatchState, Result, SortPhase
 from filedge.engine.graph.stream import BatchStream, ProcessedBatch, RunContext
 from filedge.engine.planned_file import PlannedFile
 from filedge.errors import DataError, memory_errors
 from filedge.exporters.protocol import Exporter
-from filedge.libraries import Mask, np
+from filedge.libraries import Ints, Mask, np
 
 
 class Sink(Protocol):
@@ -40,6 +40,7 @@ class CheckOptions(Struct, frozen=True):
     context: RunContext = field(default_factory=RunContext)
     progress: Callable[[int], None] = lambda bytes_done: None
     to_the_end: bool = False  # a file that has failed is still read on
+    hasher: Callable[[BatchState], Ints] | None = None  # gives each state its `hashes`
     open: Callable[[Definition, Sequence[PlannedFile]], AbstractContextManager[OpenFiles]] = open_files
 
 
@@ -110,6 +111,8 @@ class _Pass:
     def _result(self, state: BatchState) -> Result:
         """It also fails the files that have a row which an exporter cannot store."""
         result = state.result()
+        if self.options.hasher and len(state.batch) and state.phase is not SortPhase.AFTER:
+            state.hashes = self.options.hasher(state)
         rows = result.delivered
         for id, exporter in self.definition.exporters.items():
             if exporter.item == state.item and len(rows) and self.definition.is_whole:

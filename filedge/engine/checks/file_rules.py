@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import cast
 
+from filedge.audit.records import ALL_LINES
 from filedge.engine.checks.control_totals import check_bare_row, check_totals
 from filedge.engine.checks.rejections import Rejection
 from filedge.engine.checks.row_counts import FileCounts
@@ -97,5 +98,5 @@ def _differs_from_what_stays(file: FileCounts) -> Iterator[DataError]:
 def _gives_the_same_rows(file: FileCounts, point: ResumePoint) -> bool:
     if (file.delivered_up_to[point], file.rejected_up_to[point]) != (point.counts.delivered, point.counts.rejected):
         return False
-    before, has_all = file.planned.before, point.line > file.last_line
+    before, has_all = file.planned.before, point.line == ALL_LINES
     return not (before and has_all) or before.load.has_rows_of(file.load())

@@ -11,7 +11,6 @@ from filedge.audit.records import Load, ReadFacts
 from filedge.definition.pipeline import Definition
 from filedge.engine.checks.control_totals import summable
 from filedge.engine.checks.rejections import Rejection, ranges, rejections, removed_rows
-from filedge.engine.graph.batches import by_source
 from filedge.engine.graph.join import Result, SortPhase
 from filedge.engine.planned_file import PlannedFile, ResumePoint
 from filedge.errors import DataError
@@ -19,7 +18,6 @@ from filedge.libraries import Ints, np
 from filedge.readers.protocol import ReadMetadata, SourceFile, read_columns
 from filedge.results.files import Counts
 from filedge.rows.arrays import counts_by_file, from_units, is_text, sums_by_file
-from filedge.rows.fingerprints import ContentFingerprint, RowSample, add_fingerprints, add_row_samples
 
 SHOWN = 5  # rejections of each step, in the message of a file that fails
 
@@ -34,8 +32,7 @@ class ItemCounts(Struct):
     read_sums: Counter[str] = field(default_factory=Counter)  # in units of each column's last place
     delivered_sums: Counter[str] = field(default_factory=Counter)
     bare_row: dict[str, int] = {}
-    fingerprint: ContentFingerprint = field(default_factory=ContentFingerprint)
-    sample: RowSample = field(default_factory=RowSample)
+    last_line: int = 0
 
     @property
     def counts(self) -> Counts:
@@ -57,7 +54,6 @@ class FileCounts(Struct):
     # The rows up to each resume point's line.
     delivered_up_to: Counter[ResumePoint] = field(default_factory=Counter)
     rejected_up_to: Counter[ResumePoint] = field(default_factory=Counter)
-    last_line: int = 0
     has_malformed: bool = False
     # Why it fails: for what is wrong with it as a whole, or else for more rejections than its steps allow.
     file_errors: list[DataError] = []
@@ -70,6 +66,10 @@ class FileCounts(Struct):
     @property
     def rows(self) -> Counts:
         return sum((item.counts for item in self.items.values()), Counts())
+
+    @property
+    def last_line(self) -> int:
+        return max((item.last_line for item in self.items.values()), default=0)
 
     def fail(self, error: DataError) -> None:
         error = error.at(file=self.planned.name)
@@ -86,20 +86,18 @@ class FileCounts(Struct):
     def load(self) -> Load:
         """What the audit is to record."""
         planned, counts = self.planned, {name: self.items[name].counts for name in self.definition.items}
-        own = (self.number, planned.hash, planned.name, planned.size)
-        return Load(*own, counts, self._facts(), planned.plan, corrects=planned.corrects)
+        own = (self.number, planned.id, planned.name, planned.size)
+        return Load(*own, counts, self._facts(), planned.plan, corrects=planned.corrects, period=planned.period)
 
     def _facts(self) -> ReadFacts:
         metadata, items = self.metadata, {name: self.items[name] for name in self.definition.items}
         set_aside = sorted(set(metadata.set_aside))
         return ReadFacts(
-            path=self.planned.file.entry.text,
+            path=self.planned.path,
             rows_id=self.definition.rows_id,
             last_line=self.last_line,
             lacks_line_end=metadata.lacks_line_end,
-            fingerprints={name: item.fingerprint.record for name, item in items.items() if item.fingerprint.rows},
-            sampled_rows={name: item.sample.record for name, item in items.items() if item.sample.rows},
-            context="" if self.has_malformed else metadata.context_digest,
+            last_lines={name: item.last_line for name, item in items.items()} if len(items) > 1 else {},
             dialect=metadata.dialect,
             point_in_doubt=not metadata.presumes_point,
             lines_set_aside=len(set_aside),
@@ -144,13 +142,10 @@ class GroupCounts:
 
     def _add_read(self, result: Result) -> None:
         batch, item = result.state.batch, result.state.item
-        read = by_source(self.definition.items[item], batch)
-        add_fingerprints(read, lambda number: self.files[number].items[item].fingerprint)
-        add_row_samples(read, lambda number: self.files[number].items[item].sample)
+        end = 0
         for number, count in counts_by_file(batch.files):
-            file = self.files[number]
-            file.items[item].read += count
-            file.last_line = max(file.last_line, file.items[item].fingerprint.last_line)
+            own, end = self.files[number].items[item], end + count
+            own.read, own.last_line = own.read + count, max(own.last_line, int(batch.lines[end - 1]))
 
     def _add_read_sums(self, result: Result) -> None:
         """Those that a totals row is held against."""
@@ -179,7 +174,7 @@ class GroupCounts:
             file.items[item].rejected_by[step] += 1
             file.rejections[step] += 1
             file.has_malformed = True
-            file.last_line = max(file.last_line, record.line)
+            file.items[item].last_line = max(file.items[item].last_line, record.line)
 
     def _add_removed(self, result: Result) -> None:
         for (step, removal), rows in removed_rows(result):

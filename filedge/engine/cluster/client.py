@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import logging
 import os
 import time
@@ -9,18 +10,22 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any, cast
 
 from filedge.audit import failures, loads, locks
-from filedge.engine.cluster.worker import Job, Outcome, check_worker, fingerprint, load_slice
+from filedge.engine.cluster.worker import Job, Outcome, check_worker, fingerprint, load_slice, sees_folder
 from filedge.engine.delivery.destinations import changing, new_commit
 from filedge.engine.loading.groups import slices
+from filedge.engine.loading.new_files import NewFiles
 from filedge.engine.loading.session import Session
-from filedge.errors import FiledgeError, SurroundingsError, UsageError, extra
+from filedge.errors import FiledgeError, SurroundingsError, UsageError, environment_errors, extra
 from filedge.exporters.protocol import (
     has_table,
 )
-from filedge.sources.entries import DirectoryEntry
+from filedge.results.files import FailureState
+from filedge.sources.entries import Changed, DirectoryEntry
+from filedge.workspace.files import shown
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 60
@@ -46,9 +51,10 @@ class Cluster:
         self.dask = extra("dask", "distributed", "--scheduler")
         self.lost = (OSError, CancelledError, self.dask.comm.CommClosedError, self.dask.client.ClosedClientError)
 
-    def load(self, files: Sequence[DirectoryEntry]) -> None:
+    def load(self, new_files: NewFiles, files: Sequence[DirectoryEntry], *, are_watched: bool) -> None:
         if not files:
             return
+        _ = new_files.settler  # which checks the definition, and prepares what files are compared with
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what it would log is raised too
         try:
             client = self.dask.Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -57,7 +63,7 @@ class Cluster:
                 f"there is no Dask scheduler at {self.address}", advice="Start it, or correct the address."
             ) from None
         try:
-            self._load(client, files)
+            self._load(client, self._job(new_files, are_watched), files, new_files.numbering.first)
         except self.lost as error:
             raise SurroundingsError(
                 f"the Dask scheduler at {self.address} was lost", advice="The next run goes on from here."
@@ -72,7 +78,7 @@ class Cluster:
         for _, destination in self.session.markers.destinations:
             destination.recover(self.session.pipeline.id)  # what dead workers had staged
 
-    def _job(self) -> Job:
+    def _job(self, new_files: NewFiles, are_watched: bool) -> Job:
         session, pipeline, definition = self.session, self.session.pipeline, self.session.definition
         session.prepare()
         for spec, destination in session.markers.destinations:
@@ -84,7 +90,17 @@ class Cluster:
         locks.begin_turns(session.audit, run)
         where = pipeline.id, pipeline.root, pipeline.config, pipeline.entry
         what = definition.document.text, definition.attachments
-        return Job(run, fingerprint(), *where, *what, session.audit_db_url, session.markers.summary)
+        return Job(
+            run,
+            fingerprint(),
+            *where,
+            *what,
+            session.audit_db_url,
+            session.markers.summary,
+            date_orders=new_files.periods.orders,
+            last_period=new_files.numbering.last_period,
+            are_watched=are_watched,
+        )
 
     def _threads(self, client: Any, job: Job, files: Sequence[DirectoryEntry]) -> int:
         """Of all workers, once each has shown that it can take part."""
@@ -103,15 +119,39 @@ class Cluster:
             raise SurroundingsError(f"the cluster at {self.address} has no worker", advice="Start one, then try again.")
         return max(1, sum(client.nthreads().values()))
 
-    def _load(self, client: Any, files: Sequence[DirectoryEntry]) -> None:
-        job, journal = self._job(), self.session.journal
-        threads, self.last_sequence = self._threads(client, job, files), loads.last_sequence(self.session.audit)
+    def _shares_archive(self, client: Any) -> bool:
+        archive, token = self.session.archive, f".{os.urandom(8).hex()}"
+        if not archive.location.is_written:
+            return False
+        with environment_errors(shown(archive.folder)):
+            (archive.folder / token).write_bytes(b"")
+            try:
+                answers = client.run(sees_folder, archive.location.folder, token, on_error="return")
+            finally:
+                (archive.folder / token).unlink()
+        return all(each is True for each in answers.values())
+
+    def _archive(self, files: Sequence[DirectoryEntry]) -> None:
+        """For workers that cannot reach the archive."""
+        archive = self.session.archive
+        for file in files if archive.location.is_written else ():
+            with suppress(Changed, OSError):  # its task says so
+                archive.add(archive.hashed(file))
+        archive.flush()
+
+    def _load(self, client: Any, job: Job, files: Sequence[DirectoryEntry], first_arrival: int) -> None:
+        journal, threads = self.session.journal, self._threads(client, job, files)
+        job = dataclasses.replace(job, shares_archive=self._shares_archive(client))
+        self.last_event, _ = self.session.audit.head()
         waiting, flying = deque(enumerate(slices(files, threads))), deque[tuple[int, list[DirectoryEntry], Any]]()
+        firsts = list(accumulate((len(own) for _, own in waiting), initial=first_arrival))
         handled_before = journal.files_handled
 
         def submit(number: int, own: list[DirectoryEntry]) -> Any:
+            if not job.shares_archive:
+                self._archive(own)
             key = f"filedge-{job.id}-{number}-{os.urandom(6).hex()}"
-            return client.submit(load_slice, job, number, Slice(own), key=key, priority=-number)
+            return client.submit(load_slice, job, number, Slice(own), firsts[number], key=key, priority=-number)
 
         while waiting or flying:
             # Each task holds connections while it waits for its turn, so no more are begun than can work.
@@ -143,12 +183,20 @@ class Cluster:
 
     def _take(self, outcome: Outcome, files: Sequence[DirectoryEntry]) -> None:
         session, paths = self.session, {file.text for file in files}
-        if committed := [each.load for each in loads.since(session.audit, self.last_sequence)]:
-            self.last_sequence = committed[-1].sequence
-            session.journal.add_committed(committed)
+        self.last_event, committed = loads.committed_since(session.audit, self.last_event)
+        session.journal.add_committed(each.load for each in committed)
         if outcome.error:
             raise outcome.error
-        session.fail([each for each in failures.unresolved(session.audit) if each.path in paths], keep=False)
+        session.fail(
+            [
+                each
+                for each in failures.unresolved(session.audit)
+                if each.path in paths
+                and each.definition_id == session.definition.id
+                and each.state is not FailureState.REQUEUED
+            ],
+            keep=False,
+        )
         if outcome.report:
             session.journal.add_task(outcome.report, outcome.seconds_in_turn)
         if session.aspects:

@@ -9,32 +9,33 @@ from __future__ import annotations
 import hashlib
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from filedge.aspects.protocol import Span
-from filedge.audit import loads, locks
+from filedge.audit import commits, failures, loads, locks
 from filedge.audit.dedupe_index import DedupeIndex, Pages
 from filedge.audit.store import Audit
 from filedge.engine.delivery.markers import MarkerSummary
 from filedge.engine.delivery.recovery import recover
-from filedge.engine.loading.load_files import load
 from filedge.engine.loading.mode import CommitGate, Mode, Purpose
 from filedge.engine.loading.new_files import NewFiles
 from filedge.engine.loading.session import Session
 from filedge.engine.pipeline import Pipeline
-from filedge.errors import FiledgeError, SurroundingsError, UsageError
+from filedge.engine.versions.incoming import Numbering
+from filedge.errors import FiledgeError, SurroundingsError, UsageError, environment_errors
 from filedge.exporters.protocol import has_table
-from filedge.results.files import LoadState
 from filedge.results.runs import Report
 from filedge.sources import listing
 from filedge.sources.entries import DirectoryEntry
+from filedge.sources.periods import Periods
+from filedge.workspace.files import given
 from filedge.workspace.registry import Entry
 
 POLL_SECONDS = 0.01, 0.25  # for the task that is next, and for one that is far back
@@ -64,6 +65,10 @@ class Job:
     attachments: Mapping[str, str] = field(repr=False)
     audit_db_url: str | None = field(repr=False)
     markers: MarkerSummary = field(repr=False)
+    date_orders: Sequence[str]
+    last_period: int
+    are_watched: bool
+    shares_archive: bool = True
 
     def pipeline(self) -> Pipeline:
         if fingerprint() != self.fingerprint:
@@ -97,10 +102,12 @@ class _Over(Exception):
 
 
 class _Task(CommitGate):
-    def __init__(self, job: Job, number: int, files: Sequence[DirectoryEntry]) -> None:
-        mode = Mode(Purpose.TASK, run_id=job.run, markers=job.markers)
+    def __init__(self, job: Job, number: int, files: Sequence[DirectoryEntry], first_arrival: int = 0) -> None:
+        mode = Mode(Purpose.TASK, run_id=job.run, markers=job.markers, shares_archive=job.shares_archive)
         self.session = Session(job.pipeline(), mode, job.audit_db_url, gate=self)
         self.job, self.number, self.files = job, number, files
+        self.numbering = Numbering(first_arrival, job.last_period)
+        self.premises: list[tuple[Callable[[], object], object]] = []  # each with what it gave
         self.turn_began: float | None = None
         self.index: DedupeIndex | None = None
 
@@ -125,10 +132,13 @@ class _Task(CommitGate):
         self.index = DedupeIndex(audit, forget, pages, keeps_questions=self.turn_began is None)
         return self.index
 
-    def _premises(self) -> object:
-        """What the plans for its files rest on."""
-        audit = self.session.audit
-        return loads.count_displaced(audit), loads.same_name(audit, {file.name for file in self.files})
+    def confirm_run(self) -> None:
+        if not locks.hold_run(self.session.audit, self.job.run):
+            raise _Over
+
+    def rely_on(self, premises: Callable[[], object]) -> None:
+        if self.turn_began is None:
+            self.premises.append((premises, premises()))
 
     def _keys_are_outdated(self) -> bool:
         return bool(self.index and self.index.is_outdated())
@@ -146,19 +156,18 @@ class _Task(CommitGate):
         locks.hold_commit_lock(self.session.audit)
         self.turn()
         self.turn_began = time.monotonic()
-        since = loads.states_since(self.session.audit, self.last_sequence)
-        self.new_files.learn_states(since)
-        overlaps = LoadState.INTENDED in since.values() or any(hash in since for _, hash in self.new_files.hashed)
-        if stale or overlaps or self._premises() != self.premises or self._keys_are_outdated():
+        has_changed = any(premises() != then for premises, then in self.premises)
+        if stale or has_changed or commits.unfinished(self.session.audit) or self._keys_are_outdated():
             raise _Stale
 
     def _attempt(self) -> None:
-        session = self.session
-        self.last_sequence = loads.last_sequence(session.audit)
-        self.premises, self.new_files, self.index = self._premises(), NewFiles(session), None
-        self.new_files.load(self.files, partial(load, session))
+        session, audit, self.index = self.session, self.session.audit, None
+        self.rely_on(lambda: loads.count_displaced(audit))
+        periods = Periods(session.definition.source, self.job.date_orders)
+        new_files = NewFiles(session, session.originals(), periods, self.numbering)
+        new_files.load(self.files, are_watched=self.job.are_watched)
         self.await_turn()
-        self.new_files.remember()
+        new_files.remember((each.file_hash, each.name) for each in failures.unresolved(audit))
 
     def work(self) -> Outcome:
         with self.opened() as session:
@@ -184,9 +193,9 @@ def _make_room() -> None:
             distributed.secede()
 
 
-def load_slice(job: Job, number: int, files: Sequence[DirectoryEntry]) -> Outcome:
+def load_slice(job: Job, number: int, files: Sequence[DirectoryEntry], first_arrival: int) -> Outcome:
     try:
-        return _Task(job, number, files).work()
+        return _Task(job, number, files, first_arrival).work()
     except _Over:
         return Outcome()
     except FiledgeError as error:
@@ -217,3 +226,10 @@ def check_worker(job: Job, files: Sequence[DirectoryEntry], markers: Sequence[in
     advice = "Put the files where all machines can read them."
     unseen = UsageError(f"it does not see {files[0].text} as this machine does", advice=advice)
     return None if any(map(_sees, files)) else unseen
+
+
+def sees_folder(folder: str, token: str) -> bool:
+    """Whether this worker finds a file that the client has put in a folder."""
+    with suppress(FiledgeError), environment_errors(folder):
+        return (given(folder) / token).exists()
+    return False

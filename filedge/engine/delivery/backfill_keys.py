@@ -65,7 +65,7 @@ def _source(
     if not key or any(key & {*each.effect.writes, *each.effect.drops} for each in later):
         return None
     for destination, table, own in ((each, *pair) for each, tables in markers for pair in tables):
-        keeps_all = table.item == step.item and table.options.retracts and not table.options.replaces
+        keeps_all = table.item == step.item and table.options.retracts and table.options.mode == "append"
         if not (keeps_all and isinstance(destination, Readable)):
             continue
         if all(hash in own for hash in hashes) and key.issubset(columns_at(destination, table)):

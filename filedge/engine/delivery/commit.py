@@ -25,13 +25,14 @@ from filedge.engine.checks.rejections import Drops, new_dead_letters
 from filedge.engine.checks.row_counts import GroupCounts
 from filedge.engine.delivery.backfill_keys import key_namespaces
 from filedge.engine.delivery.destinations import Destinations, new_commit
-from filedge.engine.delivery.writer import DestinationWriter, concerns, marker_context
+from filedge.engine.delivery.writer import DestinationWriter, concerns, ingested_at, marker_context, with_provenance
 from filedge.engine.graph.join import Result
 from filedge.engine.pipeline import Pipeline
 from filedge.engine.planned_file import PlannedFile
+from filedge.engine.versions.policy import compares_rows
+from filedge.engine.versions.screen import Screen
 from filedge.engine.versions.supersede import final_loads
 from filedge.errors import Cancelled
-from filedge.exporters.protocol import HASH
 from filedge.libraries import Mask, np, pa
 from filedge.rows.batch import Batch
 
@@ -68,12 +69,13 @@ class Staging:
         files: Sequence[PlannedFile],
         dedupe_index: DedupeIndex,
         await_turn: Callable[[], None],
+        await_archive: Callable[[], None],
     ) -> None:
         """`await_turn` is called before anything that depends on earlier commits."""
         self.pipeline, self.audit, self.files, self.dedupe_index = pipeline, audit, files, dedupe_index
-        self.await_turn = await_turn
+        self.await_turn, self.await_archive = await_turn, await_archive
         self.commit = new_commit(pipeline.id)
-        known = {number: (file.hash, file.plan) for number, file in enumerate(files)}
+        known = {number: (file.id, file.plan) for number, file in enumerate(files)}
         self.writers = [
             DestinationWriter(spec, destination, self.commit, known)
             for spec, destination in destinations
@@ -86,6 +88,8 @@ class Staging:
         self.keys, self.spool = KeyWriter(audit, self.commit.id), spool_of(audit, self.commit.id)
         self.spools = len(self.writers) > 1 or not all(each.spec.options.atomic for each in self.writers)
         self.hashes = pa.array([file.hash for file in files])
+        self.times = np.array([ingested_at(self.commit.at, file.id) for file in files])
+        self.screen = Screen(pipeline.definition, audit, files) if compares_rows(pipeline.definition) else None
         self.dependencies: set[tuple[int, int]] = set()
         self.drops, self.serial = Drops(), 0
         self.intent: Intent | None = None
@@ -94,6 +98,8 @@ class Staging:
         batch, state, id = result.delivered, result.state, self.commit.id
         if not any(passing):
             return
+        if self.screen:
+            self.screen.take(result)
         dead_letters.add(self.audit, id, new_dead_letters(result, passing))
         dead_letters.add_drops(self.audit, id, self.drops.of(result, passing))
         if state.missed:
@@ -113,13 +119,7 @@ class Staging:
         if not wanted.any():
             return
         batch = batch if wanted.all() else batch.take(np.flatnonzero(wanted))
-        at = np.full(len(batch), int(self.commit.at.timestamp()) * 10**6)
-        provenance = {
-            HASH: pa.DictionaryArray.from_arrays(batch.files, self.hashes, safe=False),
-            "_source_row": pa.array(batch.lines, pa.int64()),
-            "_ingested_at": pa.array(at, pa.timestamp("us", "UTC")),
-        }
-        rows = pa.table({**batch.columns, **provenance})
+        rows = with_provenance(batch, self.hashes, self.times)
         if self.empties:
             self.await_turn()  # or it would hold the old rows against the commits before it
         for writer, lane in self.lanes:
@@ -145,11 +145,13 @@ class Staging:
             self._everywhere(lambda each: each.destination.flush(), meanwhile)
         self.await_turn()
         if passed:
+            if self.screen:
+                self.screen.check(counts.passing)
             definition = self.pipeline.definition
             new = final_loads(self.audit, definition, self.commit.id, passed)
             intent = Intent(self.commit.id, definition.id, self.commit.at, self.ids, new)
             context = marker_context(self.audit, new)
-            self._everywhere(lambda each: each.stage(intent, context))
+            self._everywhere(lambda each: each.stage(intent, context), [self.await_archive])
             for planned, _ in passed:
                 if planned.corrects and planned.file.content:
                     dead_letters.keep_correction(self.audit, planned.hash, planned.file.content)
@@ -158,8 +160,9 @@ class Staging:
 
     def _add_dependencies(self) -> None:
         hashes = self.dedupe_index.hashes({upstream for _, upstream in self.dependencies if upstream >= 0})
-        named = ((file, self.files[~each].hash if each < 0 else hashes[each]) for file, each in self.dependencies)
-        dependencies.add(self.audit, self.commit.id, named)
+        named = ((file, self.files[~each].id if each < 0 else hashes[each]) for file, each in self.dependencies)
+        repeated = ((number, file.plan.repeats) for number, file in enumerate(self.files) if file.plan.repeats)
+        dependencies.add(self.audit, self.commit.id, (*named, *repeated))
 
 
 @contextmanager

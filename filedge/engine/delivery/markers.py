@@ -8,7 +8,7 @@ from typing import cast
 
 from msgspec import Struct
 
-from filedge.audit import commits, dependencies, loads
+from filedge.audit import commits, dependencies, loads, remerges
 from filedge.audit.records import PendingWork
 from filedge.audit.store import Audit
 from filedge.engine.delivery.destinations import Destinations, DestinationSpec, changing, new_commit
@@ -16,6 +16,7 @@ from filedge.engine.delivery.schema_check import refuse_differences
 from filedge.engine.pipeline import Pipeline
 from filedge.errors import UsageError, counted
 from filedge.exporters.protocol import Destination, Marker, MarkerState, Retractable, Table
+from filedge.results.ids import hash_of
 
 TableMarkers = Sequence[tuple[Table, Mapping[str, Marker]]]  # each table, with its markers by the hashes that it holds
 
@@ -48,7 +49,7 @@ class DestinationMarkers:
         check_against_audit(self.pipeline, self.audit, spec, markers)
         id, delivered = self.pipeline.id, [each for each in markers if each.state == MarkerState.DELIVERED]
         others = (each for each in delivered if each.pipeline != id and each.row_count)
-        self._from_others |= {each.file_hash: f"{spec.where} by {each.pipeline}" for each in others}
+        self._from_others |= {hash_of(each.file_hash): f"{spec.where} by {each.pipeline}" for each in others}
         own = [each for each in delivered if each.pipeline == id]
         return [(table, {each.file_hash: each for each in spec.own(table, own)}) for table in spec.tables]
 
@@ -64,8 +65,10 @@ class DestinationMarkers:
     def summary(self) -> MarkerSummary:
         if self._summary:
             return self._summary
-        merged = any(marker.mode == "merge" for _, own in self.tables for marker in own.values())
-        return MarkerSummary(self._from_others, merged or not all(table.options.retracts for table, _ in self.tables))
+        irreversible = (
+            not t.options.retracts or any(is_irreversible(t, e) for e in own.values()) for t, own in self.tables
+        )
+        return MarkerSummary(self._from_others, any(list(irreversible)))
 
     def irreversible_tables(self, hash: str) -> list[Table]:
         """Those that hold a file, and cannot give it back."""
@@ -80,31 +83,43 @@ class DestinationMarkers:
     def purge(self) -> None:
         """Take out the rows of files that no longer count. This can be repeated, and so needs no intent."""
         out = {hash: MarkerState(state) for hash, state in loads.taken_out(self.audit).items()}
+        done = {each.load.id for each in dependencies.pending(self.audit, PendingWork.RETRACTION)}
+
+        def is_stale(table: Table, marker: Marker) -> bool:
+            # A merge of an earlier release kept a grown file's first lines under the hash that they came with.
+            is_in_use = table.options.merges and out[marker.file_hash] is MarkerState.SUPERSEDED
+            return not is_irreversible(table, marker) and (marker.file_hash in done or not is_in_use)
+
         for destination, tables in self.by_destination():
             stale = [
-                (table, {hash: out[hash] for hash in own.keys() & out.keys() if not is_irreversible(table, own[hash])})
+                (table, {id: out[id] for id in own.keys() & out.keys() if is_stale(table, own[id])})
                 for table, own in reversed(tables)  # children before their parents
             ]
             if stale := [(table, states) for table, states in stale if states]:
                 self.forget()
+                if merged := frozenset(id for table, states in stale if table.options.merges for id in states):
+                    with self.audit.transaction():
+                        remerges.require(self.audit, remerges.Owed(gone=merged))
                 with changing(destination, new_commit(self.pipeline.id)):
                     for table, states in stale:
                         cast(Retractable, destination).retract(table, states)
                     destination.flush()
                     destination.stage([])
-        if done := dependencies.pending(self.audit, PendingWork.RETRACTION):
+        if done:
             with self.audit.transaction():
-                dependencies.clear_pending(self.audit, PendingWork.RETRACTION, (each.load.id for each in done))
+                dependencies.clear_pending(self.audit, PendingWork.RETRACTION, done)
 
 
 def is_irreversible(table: Table, marker: Marker | None) -> bool:
     """Whether the table holds that marker's file, and cannot give it back."""
-    return marker is not None and (not table.options.retracts or marker.mode == "merge")
+    if marker is None:
+        return False
+    return not table.options.retracts or (marker.mode == "merge" and table.options.mode == "append")
 
 
 def why_irreversible(table: Table) -> str:
     if table.options.can(Retractable):
-        return f"{table.id} has merged it, and what that overwrote is gone"
+        return f"{table.id} has merged it, and no longer merges"
     return f"{table.id} has delivered it, and cannot take rows back"
 
 

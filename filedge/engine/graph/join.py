@@ -125,6 +125,7 @@ class BatchState:
         self.outcomes: dict[str, _Outcome] = {}
         self.first_rank = 0  # after a sort on disk, the first row's in its file
         self.picks: list[Picked] = []
+        self.hashes: Ints = np.zeros(0, np.uint64)  # of the rows that were read, if files are to be compared
         self.calls: dict[str, Call] = {}
         self.failed: dict[int, DataError] = {}  # files, by number, that an aspect or an exporter fails
         self.missed: list[tuple[MissedObservation, bytes]] = []

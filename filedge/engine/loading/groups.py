@@ -16,20 +16,19 @@ GROUP_FILES = 4_000
 class Group:
     """Small files that are waiting to share a commit."""
 
-    def __init__(self, load: Callable[[Sequence[PlannedFile]], None]) -> None:
-        self.load, self.files, self.taken, self.size = load, list[PlannedFile](), set[str](), 0
+    def __init__(self, load: Callable[[Sequence[PlannedFile]], object]) -> None:
+        self.load, self.files, self.size = load, list[PlannedFile](), 0
 
     def flush(self) -> None:
-        files, self.files, self.taken, self.size = self.files, [], set(), 0
+        files, self.files, self.size = self.files, [], 0
         if files:
             self.load(files)
 
     def add(self, file: PlannedFile) -> None:
-        alone = file.file.content is None or file.prefixes or file.corrects or file.plan.supersedes
+        alone = file.file.content is None or file.corrects or file.plan.extends
         if alone or self.size + file.size > GROUP_BYTES or len(self.files) == GROUP_FILES:
             self.flush()
         self.files.append(file)
-        self.taken |= {file.name, file.hash}
         self.size += file.size
         if alone:
             self.flush()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from filedge.engine.delivery.markers import MarkerSummary
 class Purpose(Enum):
     RUN = auto()
     RELOAD = auto()
-    CORRECT = auto()  # undo, requeue or replay
+    CORRECT = auto()  # undo, requeue, resolve or replay
     SET_UP = auto()  # migrate or rebuild, for which the Audit DB may be new
     VERIFY = auto()  # it holds the lock, so that nothing changes meanwhile, and changes nothing itself
     TASK = auto()  # part of a run on a cluster, whose client holds the lock and has prepared the destinations
@@ -28,6 +28,7 @@ class Mode(Struct, frozen=True):
     # Of a task: the id of its run, and what the client has found in the markers.
     run_id: str | None = None
     markers: MarkerSummary | None = None
+    shares_archive: bool = True  # if not, the client has put the files there
 
     @property
     def writes(self) -> bool:
@@ -44,6 +45,12 @@ class CommitGate:
 
     def await_turn(self) -> None:
         """Called before anything that depends on earlier commits."""
+
+    def confirm_run(self) -> None:
+        """Called inside a transaction that must not be made once the run has ended."""
+
+    def rely_on(self, premises: Callable[[], object]) -> None:
+        """The plans for the files in hand hold for as long as this gives the same."""
 
     def dedupe_index(self, audit: Audit, forget: Sequence[str]) -> DedupeIndex:
         return DedupeIndex(audit, forget)

@@ -1,183 +1,202 @@
-"""Which files a run has to load."""
+"""Taking files in: hashing them, and entering each arrival in the audit and the archive before it is settled."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from functools import partial
-from typing import BinaryIO
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from msgspec.structs import replace
 
-from filedge.audit import failures, loads, seen_files
-from filedge.audit.records import EarlierVersion, Load, NewEvent, StoredLoad
-from filedge.engine.loading.groups import Group
-from filedge.engine.loading.landed import passed_over, selection_in
+from filedge.audit import loads, seen_files
+from filedge.audit.intake import arrivals
+from filedge.audit.records import Arrival, Outcome, now
+from filedge.engine.loading.groups import GROUP_BYTES, GROUP_FILES
 from filedge.engine.loading.session import Session
 from filedge.engine.planned_file import PlannedFile
-from filedge.errors import UsageError
-from filedge.results.audit import EventKind
-from filedge.results.files import FailedFile, FailureState, LoadState
-from filedge.sources import hashed_file, listing
+from filedge.engine.versions.incoming import Incoming, Numbering
+from filedge.engine.versions.originals import Originals
+from filedge.errors import FiledgeError
+from filedge.readers.protocol import Format
+from filedge.sources import hashed_file
 from filedge.sources.entries import Changed, DirectoryEntry
+from filedge.sources.hashed_file import HashedFile
+from filedge.sources.periods import Periods
 
-MANY = 100  # files, past which reading every load's state is quicker than a query for each
+if TYPE_CHECKING:
+    from filedge.engine.loading.settling import Settler
+
+STALL_SECONDS = 600  # that a file which lacks its last line end must have been quiet for
+
+
+def in_order(files: Sequence[DirectoryEntry], periods: Periods) -> tuple[list[DirectoryEntry], int]:
+    """By their periods, and else as they are given, with the greatest `order`. Those that have none come last."""
+    at = now()
+    orders = [period.order if (period := periods.of(file.name, at)) else None for file in files]
+    pairs = sorted(zip(orders, files, strict=True), key=lambda pair: (pair[0] is None, pair[0] or 0))
+    return [file for _, file in pairs], max(filter(None, orders), default=0)
 
 
 class NewFiles:
-    """Counts in the session's journal each file that it does not load."""
+    """`ready` returns once the libraries are loaded, which is not waited for while files are only hashed."""
 
-    def __init__(self, session: Session) -> None:
-        self.session, self.audit, self.journal = session, session.audit, session.journal
-        self.failures = {(failure.file_hash, failure.name): failure for failure in failures.every(self.audit)}
-        unresolved = (each for each in self.failures.values() if each.state is not FailureState.DISMISSED)
-        self.failed_at = {each.path: each.file_hash for each in unresolved}
-        self.recovered = {load.id for load in self.journal.committed}
+    def __init__(
+        self,
+        session: Session,
+        originals: Originals,
+        periods: Periods,
+        numbering: Numbering,
+        ready: Callable[[], object] = bool,
+    ) -> None:
+        self.session, self.audit, self.journal, self.archive = session, session.audit, session.journal, session.archive
+        self.originals, self.periods, self.numbering, self.ready = originals, periods, numbering, ready
         self.hashed: list[tuple[DirectoryEntry, str]] = []  # each with its hash
-        self.repeats: dict[DirectoryEntry, Load] = {}  # new files whose bytes were loaded before
-        self.kept_out: dict[str, str] = {}  # by name, why a file that is passed over is not delivered
-        self._states: dict[str, LoadState] | None = None
+        self.unchanged: list[tuple[str, str]] = []  # the hash and name of each that turned out to be no arrival
+        self._has_seen_a_line_end = False
 
-    def waiting(self, folder: str) -> list[DirectoryEntry]:
-        """The folder's files that a run may have to load, in the order of their names."""
-        # A file that was recovered is counted as committed, and so has to be looked at.
-        loaded = () if self.recovered else seen_files.loaded_stat_hashes(self.audit)
-        found = listing.watched(folder, selection := selection_in(self.session.pipeline, folder, loaded))
-        self.journal.add_skipped(selection.left_out_as_known)
-        for text in passed_over(self.session.pipeline, selection):
-            self.session.notice(text)
-        listed = {*(file.name for file in found), *selection.other_files}
-        return listing.by_name(self.unseen([*found, *self._retries(listed)]))
+    @cached_property
+    def settler(self) -> Settler:
+        self.ready()
+        from filedge.engine.loading.settling import Settler  # late, since it needs all that reads a file
 
-    def _is_due(self, failure: FailedFile) -> bool:
-        """Whether it is to be tried again."""
-        is_outdated = failure.state is FailureState.FAILED and failure.definition_id != self.session.definition.id
-        return is_outdated or failure.state is FailureState.REQUEUED
+        return Settler(self.session, self.originals, self.periods, self.numbering)
 
-    def _retries(self, listed: Container[str]) -> Iterator[DirectoryEntry]:
-        """Failed files from elsewhere that are due another try, if they are still as they were."""
-        if not self.failures:
-            return
-        known = seen_files.known_hashes(self.audit, (failure.path for failure in self.failures.values()))
-        loaded = loads.by_id(self.audit, (hash for hash, _ in self.failures))
-        for failure in self.failures.values():
-            if self._is_due(failure) and failure.name not in listed and failure.file_hash not in loaded:
-                try:
-                    file = listing.named(failure.path)
-                except UsageError:
-                    file = None
-                if file and known.get(file.path) == (file.fingerprint, failure.file_hash):
-                    yield file
-                else:
-                    self.session.notice(f"{failure.name} is due another try, but {failure.path} has gone or changed.")
+    def load(self, files: Sequence[DirectoryEntry], *, are_watched: bool) -> None:
+        """They are numbered as they stand, from the first of `numbering`."""
+        self._take(self._arrivals(files, are_watched))
 
-    def unseen(self, found: Sequence[DirectoryEntry]) -> list[DirectoryEntry]:
-        """Without those that are known, and unchanged, by what the file system says of them."""
-        known, fresh = seen_files.known_hashes(self.audit, (file.path for file in found)), []
-        states = loads.states(self.audit, {hash for _, hash in known.values()})
-        for file in found:
-            fingerprint, hash = known.get(file.path, ("", ""))
-            if fingerprint != file.fingerprint or not self._dealt_with(file, hash, states.get(hash)):
-                fresh.append(file)
-        return fresh
+    def retry(self, due: Sequence[Arrival]) -> None:
+        """Those that are waiting since a run was cut short, or that have failed."""
+        self._take(self._found_again(due))
 
-    def _dealt_with(self, file: DirectoryEntry, hash: str, state: LoadState | None) -> bool:
-        failure = None if state else self.failures.get((hash, file.name))
-        if hash in self.recovered:
-            self.recovered.remove(hash)  # counted as committed
-        elif state or (failure and failure.state is FailureState.DISMISSED):
-            self.journal.add_skipped()
-            if state is LoadState.UNDONE:
-                self.kept_out[file.name] = "was undone, and stays out. `filedge reload` takes that back."
-            elif failure:
-                self.kept_out[file.name] = "was dismissed, and never delivered. `filedge requeue` takes that back."
-        elif failure and not self._is_due(failure):
-            self.journal.add_failed(failure, quietly=True)
-        else:
-            return False
-        return True
+    def _incoming(self, arrival: Arrival, planned: PlannedFile) -> Incoming:
+        own = replace(planned, arrival=arrival.number, requeued=arrival.outcome is Outcome.FAILED)
+        return Incoming(arrival, own, self.periods.readings(arrival.name, arrival.at))
 
-    def learn_states(self, states: Mapping[str, LoadState]) -> None:
-        """Of the loads that other tasks have committed meanwhile."""
-        if self._states is not None:
-            self._states.update(states)
-
-    def load(self, files: Sequence[DirectoryEntry], load: Callable[[Sequence[PlannedFile]], None]) -> None:
-        """Hash the files in their order, and have `load` commit those that are new."""
-        group, handled = Group(load), set[str]()
-        same_name = loads.same_name(self.audit, {file.name for file in files})
-        self._states = loads.states(self.audit) if len(files) > MANY else None
-        for file, download in hashed_file.fetching(files):
-            if (name := file.name) in handled:  # what to do with it depends on what became of the other of its name
-                group.flush()
-                same_name |= loads.same_name(self.audit, [name])
-            earlier = same_name.get(name, [])
-            if (planned := self._hashed(file, [each for each in earlier if each.size < file.size], download)) is None:
+    def _found_again(self, due: Sequence[Arrival]) -> Iterator[Incoming]:
+        for arrival in due:
+            if planned := self.originals.of_arrival(arrival):
+                self.session.progress.expect(planned.size)
+                yield self._incoming(arrival, planned)
                 continue
-            if (hash := planned.hash) in group.taken or planned.prefixes:
-                group.flush()
-            known = self._states is None or hash in self._states or hash in handled
-            handled |= {name, hash}
-            before = loads.by_id(self.audit, [hash]).get(hash) if known else None
-            if due := self._to_load(planned, before, name_is_known=bool(earlier)):
-                group.add(due)
+            absence = self.originals.absence(arrival.path, arrival.file_hash)
+            if arrival.outcome is Outcome.FAILED:
+                self.session.notice(f"{arrival.name} is due another try, but {absence}.")
             else:
-                self.session.progress.advance(file.size)
-        group.flush()
+                self.session.notice(f"{arrival.name} came as a run was cut short, and is given up: {absence}.")
+                with self.audit.transaction():
+                    arrivals.withdraw(self.audit, arrival.number)
 
-    def _to_load(self, planned: PlannedFile, before: StoredLoad | None, *, name_is_known: bool) -> PlannedFile | None:
-        """As it is to be loaded, if it is. `before` is the last load of its bytes."""
-        has_failed = partial(self._dealt_with, planned.file.entry, planned.hash, None)
-        if not before and has_failed():
-            return None
-        if name_is_known:
-            from filedge.engine.versions.classify import classify  # late, since it needs all that reads a file
+    def _arrivals(self, entries: Sequence[DirectoryEntry], are_watched: bool) -> Iterator[Incoming]:
+        latest, at = arrivals.latest_of(self.audit, {each.name for each in entries}), now()
+        for number, (entry, download) in enumerate(hashed_file.fetching(entries), self.numbering.first):
+            if (file := self._hashed(entry, download)) is None:
+                self.session.progress.advance(entry.size)
+                continue
+            name, path = entry.name, entry.text
+            arrival = _last_with_the_same_bytes(latest, name, path, file.hash)
+            if arrival and arrival.outcome is not Outcome.WAITING:
+                self.unchanged.append((file.hash, name))
+            elif not arrival and are_watched and self._may_have_stalled(file):
+                why = "lacks the last line end that earlier files had, and waits until it is ten minutes old"
+                self.journal.add_still_changing(name, why)
+            else:
+                arrival = arrival or Arrival(number, number, name, path, file.hash, file.size, at)
+                latest.setdefault(name, []).append(arrival)
+                self.hashed.append((entry, file.hash))
+                yield self._incoming(arrival, PlannedFile(file))
+                continue
+            self.hashed += [(entry, file.hash)] if arrival else []
+            self.archive.discard(file)
+            self.session.progress.advance(entry.size)
 
-            planned = classify(self.session.pipeline, self.audit, planned, before)
-        if before and not planned.before:
-            self._repeat(planned, before)
-            return None
-        if before and has_failed():
-            return None
-        if self.failed_at.get(planned.file.entry.text, planned.hash) != planned.hash:
-            planned = replace(planned, plan=replace(planned.plan, resolves_failure=True))
-        failure = self.failures.get((planned.hash, planned.name))
-        return replace(planned, requeued=True) if failure and failure.state is FailureState.REQUEUED else planned
-
-    def _repeat(self, planned: PlannedFile, before: StoredLoad) -> None:
-        self.repeats[planned.file.entry] = load = before.load
-        if not (before.is_delivered or any(each.is_delivered for each in loads.versions(self.audit, load))):
-            advice = f"filedge reload {self.session.pipeline.naming} --reason TEXT {load.id[:12]}"
-            self.session.notice(
-                f"{planned.name} has the bytes of a file that is {before.state}, and stays out. To load it: {advice}"
-            )
-        self._dealt_with(planned.file.entry, planned.hash, before.state)
-
-    def _hashed(
-        self, file: DirectoryEntry, shorter: Sequence[EarlierVersion], download: Callable[[], BinaryIO] | None
-    ) -> PlannedFile | None:
+    def _hashed(self, entry: DirectoryEntry, download: Callable[[], BinaryIO] | None) -> HashedFile | None:
         try:
-            found = hashed_file.hashed(file, shorter, download, self.session.cancel)
+            return self.archive.hashed(entry, download)
         except (Changed, FileNotFoundError):
-            self.journal.add_still_changing(file.name)
+            self.journal.add_still_changing(entry.name)
         except OSError as error:
-            self.journal.add_unreadable(file.name, str(error.strerror))
-        else:
-            self.hashed.append((file, found.hash))
-            return PlannedFile(found, prefixes=found.prefixes)
-        self.session.progress.advance(file.size)
+            self.journal.add_unreadable(entry.name, str(error.strerror))
         return None
 
-    def remember(self) -> None:
-        """Note what was hashed, so that the next run need not read it."""
-        if not self.hashed:
+    @cached_property
+    def _had_line_ends(self) -> bool:
+        return any(not each.load.facts.lacks_line_end for each in loads.latest(self.audit, 3))
+
+    def _may_have_stalled(self, file: HashedFile) -> bool:
+        entry = file.entry
+        age = entry.age if entry.age >= 0 else time.time() - entry.changed / 1e9  # the partner's clock may be ahead
+        if self._has_seen_a_line_end and age >= STALL_SECONDS:
+            return False
+        try:
+            if not cast(Format, self.session.definition.source).is_in_lines(file.read_at(0, 8)):
+                return False
+            if file.ends_line_at(file.size):
+                self._has_seen_a_line_end = True
+                return False
+        except Changed:
+            return True
+        return age < STALL_SECONDS and (self._has_seen_a_line_end or self._had_line_ends)
+
+    def _take(self, files: Iterable[Incoming]) -> None:
+        """In lots that can share a commit. A file that may have killed a run is alone, so that it can be blamed."""
+        lot, size = list[Incoming](), 0
+        for file in files:
+            is_alone = file.planned.file.content is None or file.arrival.deaths
+            if lot and (is_alone or size + file.planned.size > GROUP_BYTES or len(lot) == GROUP_FILES):
+                self._settle(lot)
+                lot, size = [], 0
+            lot.append(file)
+            size += file.planned.size
+            if is_alone:
+                self._settle(lot)
+                lot, size = [], 0
+        self._settle(lot)
+
+    def _settle(self, lot: Sequence[Incoming]) -> None:
+        # An earlier lot may have taken the place of a failed one.
+        if tried := [each.arrival.number for each in lot if each.arrival.outcome is Outcome.FAILED]:
+            cleared = set(tried) - {each.number for each in arrivals.still_open(self.audit, tried)}
+            lot = [each for each in lot if each.arrival.number not in cleared]
+        if not lot:
             return
+        for file in (each for each in lot if not each.planned.found_at):
+            self.archive.add(file.planned.file)
+        # Each counts as having killed the process, until it is settled or an error ends the run in good order.
         with self.audit.transaction():
-            seen_files.remember(self.audit, ((e.path, e.fingerprint, hash, e.stat_hash) for e, hash in self.hashed))
-            known = loads.same_name(self.audit, {file.name for file in self.repeats})
-            loads.note_names(self.audit, {file.name: load.id for file, load in self.repeats.items()})
-            failures.resolve(self.audit, {file.text: load.id for file, load in self.repeats.items()})
-            self.audit.record(
-                NewEvent(EventKind.DUPLICATE, load.id, {"name": file.name, "loaded_as": load.name})
-                for file, load in self.repeats.items()
-                if all(each.file_hash != load.id for each in known.get(file.name, ()))
+            self.session.gate.confirm_run()
+            arrivals.add(self.audit, [replace(each.arrival, deaths=each.arrival.deaths + 1) for each in lot])
+            self.archive.start()
+        try:
+            self.settler.settle(lot)
+        except BaseException:
+            with suppress(FiledgeError), self.audit.transaction():
+                arrivals.note_survival(self.audit, (each.arrival.number for each in lot))
+            raise
+
+    def remember(self, failed: Iterable[tuple[str, str]]) -> None:
+        """Note what was hashed, so that the next run need not read it. `failed` has hashes and names."""
+        unsettled, changing = set(failed), set(self.journal.still_changing)
+        seen = [
+            (
+                entry.path,
+                entry.fingerprint,
+                hash,
+                None if unsettled and (hash, entry.name) in unsettled else entry.stat_hash,
             )
+            for entry, hash in self.hashed
+            if not (changing and entry.name in changing)
+        ]
+        if seen:
+            with self.audit.transaction():
+                seen_files.remember(self.audit, seen)
+
+
+def _last_with_the_same_bytes(latest: Mapping[str, list[Arrival]], name: str, path: str, hash: str) -> Arrival | None:
+    """The last of its name, or of its name in its own folder, if that had these bytes."""
+    if not (known := latest.get(name)):
+        return None
+    own = [each for each in known if each.path == path]
+    return next((each for each in (*own[-1:], known[-1]) if each.file_hash == hash), None)

@@ -65,6 +65,7 @@ class Journal:
         self._pipeline, self._specs, self._listener, self._dry_run = pipeline, specs, listener, dry_run
         self.committed, self.failed = list[Load](), list[FailedFile]()
         self.still_changing, self.unreadable, self.notices = list[str](), list[str](), list[str]()
+        self.left_out = set[tuple[str, str]]()  # each with its hash and name
         self._files = list[LoadedFile]()  # `committed`, as results
         self._skipped, self._seconds_in_turn, self._missed = 0, 0.0, 0
         self._unresolved: Sequence[FailedFile] = ()
@@ -103,9 +104,14 @@ class Journal:
     def add_skipped(self, files: int = 1) -> None:
         self._skipped += files
 
-    def add_still_changing(self, name: str) -> None:
+    def add_left_out(self, hash: str, name: str) -> None:
+        """It has arrived, and loads nothing."""
+        self.left_out.add((hash, name))
+        self._skipped += 1
+
+    def add_still_changing(self, name: str, why: str = "is still changing, and is left for the next run") -> None:
         self.still_changing.append(name)
-        self.notice(f"{name} is still changing, and is left for the next run.")
+        self.notice(f"{name} {why}.")
 
     def add_unreadable(self, name: str, why: str) -> None:
         self.unreadable.append(name)
@@ -125,7 +131,8 @@ class Journal:
         self._unresolved, self._steps, self._missed = unresolved, steps, missed
 
     def _delivered(self, spec: DestinationSpec, table: Table) -> Delivered:
-        count = sum(load.written(table.item) for load in self.committed if not load.plan.skips(table.id))
+        taken = (e for e in self.committed if not (e.plan.skips(table.id) or e.plan.withholds_from(table.options.mode)))
+        count = sum(load.written(table.item) for load in taken)
         is_item = table.item in self._pipeline.definition.items
         name = table.name if is_item and spec.options.holds_many else None
         return Delivered(table.id, spec.where, name, table.options.mode, count, "row" if is_item else "assertion")

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from filedge.audit import commits, dependencies, failures, missed_observations
+from msgspec.structs import replace
+
+from filedge.audit import commits, dependencies, failures, missed_observations, remerges
 from filedge.audit.dedupe_index import DedupeIndex, compact
-from filedge.audit.location import AuditLocation
+from filedge.audit.location import ArchiveLocation, AuditLocation
 from filedge.audit.records import PendingWork
 from filedge.audit.store import Audit
 from filedge.cancellation import CancelToken
@@ -19,12 +22,19 @@ from filedge.engine.delivery.markers import DestinationMarkers, missing_files
 from filedge.engine.delivery.recovery import recover
 from filedge.engine.loading.mode import CommitGate, Mode, Purpose
 from filedge.engine.loading.report import Journal, Listener, Progress
-from filedge.engine.pipeline import Pipeline
+from filedge.engine.pipeline import PathLike, Pipeline
+from filedge.engine.versions.originals import Originals
 from filedge.errors import FiledgeError, SurroundingsError, counted
 from filedge.results.files import FailedFile
+from filedge.sources.archive import Archive
+from filedge.workspace.files import check_writable
 
 if TYPE_CHECKING:
     from filedge.engine.graph.aspect_runner import AspectRunner
+
+
+def _is_merging(audit: Audit) -> bool:
+    return bool((owed := remerges.owed(audit)) and not owed.obstacles)
 
 
 class Session:
@@ -72,10 +82,16 @@ class Session:
 
     def _open_and_recover(self, location: AuditLocation) -> Audit:
         audit = self._stack.enter_context(location.locked())
-        if intent := recover(self.pipeline, audit):
-            self.notice(f"Finished the commit of {counted(len(intent.loads), 'file')} that the last run had begun.")
-            if self.mode.purpose is Purpose.RUN:
-                self.journal.add_committed(intent.loads, quietly=True)
+        if recovered := recover(self.pipeline, audit):
+            files = counted(len(recovered.intent.loads), "file")
+            for where, why in recovered.lacking.items():
+                self.notice(
+                    f"The last run's commit of {files} cannot be finished at {where}: {why}. It is loaded again."
+                )
+            if not recovered.lacking:
+                self.notice(f"Finished the commit of {files} that the last run had begun.")
+                if self.mode.purpose is Purpose.RUN:
+                    self.journal.add_committed(recovered.intent.loads, quietly=True)
         return audit
 
     def _open_copy(self, location: AuditLocation) -> Audit:
@@ -87,13 +103,15 @@ class Session:
 
     def _open_to_verify(self, location: AuditLocation) -> Audit:
         audit = self._stack.enter_context(location.locked())
-        if commits.unfinished(audit) or dependencies.pending(audit, PendingWork.RETRACTION):
+        if commits.unfinished(audit) or dependencies.pending(audit, PendingWork.RETRACTION) or _is_merging(audit):
             advice = f"Finish it with `filedge run {self.pipeline.naming}` first."
             raise SurroundingsError("a run was cut short", advice=advice)
         return audit
 
     def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
         with self._stack, suppress(FiledgeError) if kind else nullcontext():  # the first error is the one to report
+            if archive := vars(self).get("archive"):
+                archive.flush()  # what was found where it landed
             if self.mode.purpose is not Purpose.TASK:
                 self._conclude(stopped=kind is not None)
 
@@ -124,6 +142,33 @@ class Session:
         aspects = self._stack.enter_context(closing(AspectRunner(self.pipeline, self.notice, self.mode.run_id)))
         aspects.open()
         return aspects
+
+    @cached_property
+    def archive(self) -> Archive:
+        location, is_task = self.pipeline.archive_location(self.audit_db_url), self.mode.purpose is Purpose.TASK
+        if not (self.mode.writes and self.mode.shares_archive and (is_task or self._has_room_for(location))):
+            location = replace(location, is_written=False)
+        archive = self._stack.enter_context(closing(Archive(self.audit, location, self.cancel)))
+        if not is_task:
+            archive.tidy()
+        return archive
+
+    def _has_room_for(self, location: ArchiveLocation) -> bool:
+        """With PostgreSQL as the Audit DB a workspace may be read-only, and runs must go on there."""
+        if (
+            location.is_written
+            and location.folder == location.default
+            and not self.pipeline.audit_location(self.audit_db_url).path
+        ):
+            try:
+                check_writable(Path(location.default))
+            except SurroundingsError as error:
+                self.notice(f"No original is kept, since {error.cause}. Set source.archive to a dir, or to false.")
+                return False
+        return True
+
+    def originals(self, dir: PathLike | None = None, paths: Sequence[str] = ()) -> Originals:
+        return Originals(self.pipeline, self.archive, dir, paths)
 
     @cached_property
     def markers(self) -> DestinationMarkers:

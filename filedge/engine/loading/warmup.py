@@ -13,7 +13,7 @@ from filedge.readers.protocol import Format
 def import_libraries(session: Session) -> None:
     wanted = [*cast(Format, session.definition.source).libraries]
     wanted += [module for spec in session.specs for module in spec.options.libraries]
-    for module in ("filedge.engine.loading.load_files", "pyarrow.compute", "numpy.ma", *wanted):
+    for module in ("filedge.engine.loading.settling", "pyarrow.compute", "numpy.ma", *wanted):
         with suppress(ImportError):  # whoever needs it says which extra that is
             importlib.import_module(module)
 

@@ -30,8 +30,8 @@ class Entities:
         if marked:
             self._carry_retractions()
         parts = [
-            f"SELECT a.*, m.file_hash AS delivery, m.pipeline, m.file_name, m.definition_id FROM {name} a JOIN {MARKERS} m"
-            f" ON m.table_name = '{name}' AND m.file_hash = {database.delivery('a.')}"
+            f"SELECT a.*, m.file_hash AS delivery, m.pipeline, m.file_name, m.definition_id FROM {name} a"
+            f" JOIN {MARKERS} m ON m.table_name = '{name}' AND m.file_hash = {database.delivery('a.')}"
             for name in names
             if name.startswith(TABLE_PREFIX) and name.isidentifier()
         ]

@@ -7,19 +7,19 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from filedge.audit import loads
+from filedge.audit import commits, dependencies, loads, remerges
 from filedge.engine.delivery.destinations import DestinationSpec, destination_specs, opened
 from filedge.engine.delivery.markers import check_against_audit
 from filedge.engine.delivery.schema_check import refuse_differences
 from filedge.engine.graph.aspect_runner import AspectRunner
 from filedge.engine.loading.landed import selection_in
 from filedge.engine.pipeline import PathLike, Pipeline
-from filedge.errors import FiledgeError, counted
+from filedge.errors import FiledgeError, SurroundingsError, counted
 from filedge.results.checks import HealthCheck
 from filedge.scripts.process import interpreter
 from filedge.sources.listing import watched
 from filedge.steps.script import Script
-from filedge.workspace.files import check_writable, shown
+from filedge.workspace.files import check_writable, given, shown
 
 
 def healthcheck(
@@ -28,6 +28,8 @@ def healthcheck(
     yield _check("Audit DB", partial(_audit, pipeline, audit_db_url))
     if pipeline.entry or dir is not None:
         yield _check("watched directory", partial(_watched, pipeline, dir))
+    if pipeline.definition.source.archive:
+        yield _check("archive", partial(_archive, pipeline, audit_db_url))
     for spec in destination_specs(pipeline):
         yield _check(", ".join(spec.ids), partial(_destination, pipeline, spec, audit_db_url))
     if pipeline.definition.aspects:
@@ -50,11 +52,25 @@ def _audit(pipeline: Pipeline, url: str | None) -> str:
     if location.path:
         check_writable(location.path)
     with location.reading() as audit:
-        return (
-            f"{location.where} has {counted(loads.totals(audit)[0], 'file')}"
-            if audit
-            else f"{location.where} will be created"
-        )
+        if not audit:
+            return f"{location.where} will be created"
+        text = f"{location.where} has {counted(loads.totals(audit)[0], 'file')}"
+        if intent := commits.unfinished(audit):
+            text += f". A commit of {counted(len(intent.loads), 'file')} is unfinished: a run deals with it"
+        elif dependencies.count_pending(audit) or remerges.owed(audit):
+            text += ". The tables are not up to date: `filedge run` sees to that, or names the file that prevents it"
+        return text
+
+
+def _archive(pipeline: Pipeline, url: str | None) -> str:
+    location = pipeline.archive_location(url)
+    try:
+        check_writable(folder := given(location.folder))
+    except SurroundingsError as error:
+        if location.folder != location.default or pipeline.audit_location(url).path:
+            raise
+        return f"no original is kept, since {error.cause}"
+    return f"{shown(folder)} can be written"
 
 
 def _watched(pipeline: Pipeline, dir: PathLike | None) -> str:

@@ -9,11 +9,13 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from filedge.audit import commits, dependencies, loads
+from filedge.audit.intake import arrivals
 from filedge.audit.records import Decision, Intent, Load, NewEvent, PendingWork
 from filedge.audit.store import Audit
 from filedge.engine.delivery.backfill_keys import backfill_keys
 from filedge.engine.delivery.markers import undone_unknown
 from filedge.engine.loading.session import Session
+from filedge.engine.versions.order import forget_periods
 from filedge.errors import UsageError
 from filedge.exporters.protocol import Marker, MarkerState
 from filedge.results.audit import EventKind
@@ -45,13 +47,13 @@ class MarkerHistory:
             hash: load.id
             for load in files.values()
             for hash in load.previous_versions
-            if hash in files and files[hash].sequence < load.sequence
+            if hash in files and files[hash].arrival < load.arrival
         }
         self.states = {hash: _STATES[marker.state] for hash, marker in self.latest.items()}
         for hash, later in self.next_versions.items():
             if self.latest[hash].age <= self.latest[later].age:
                 self.states[hash] = LoadState.SUPERSEDED
-        self.files = sorted(map(self._following_its_file, files.values()), key=lambda load: load.sequence)
+        self.files = sorted(map(self._following_its_file, files.values()), key=lambda load: load.arrival)
 
     def _following_its_file(self, load: Load) -> Load:
         """A correction goes with the latest version of the file that it corrects."""
@@ -78,11 +80,14 @@ def rebuild(session: Session, decision: Decision) -> RebuiltAudit:
         audit.restamp(ids.pop())
         audit.record([NewEvent(EventKind.REBUILT, None, decision.detail | {"commits": len(new)})])
         _bring_up_to_date(audit, found, restored, decision)
+        arrivals.withdraw(audit)  # those that a run took in before it found that this audit lacks something
         _adopt(audit, found, new, restored)
+        forget_periods(audit)
+        session.archive.reindex()
     backfills = list(backfill_keys(audit, session.definition, session.markers.by_destination()))
     unknown = {hash for each in backfills if each.keys is None for hash in each.files}
     with audit.transaction():
-        dependencies.require_reloads(audit, loads.by_id(audit, unknown).values())
+        dependencies.require_reloads(audit, unknown)
     states = [found.states[load.id] for load in restored]
     live = [load for load in restored if found.states[load.id] is LoadState.COMMITTED]
     return RebuiltAudit(

@@ -7,44 +7,60 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from filedge.audit import dependencies, failures, loads
-from filedge.audit.records import ALL_LINES, Decision, PendingWork, StoredLoad, now
+from filedge.audit import dependencies, failures, loads, remerges
+from filedge.audit.records import ALL_LINES, Decision, LoadPlan, PendingWork, StoredLoad, now
 from filedge.engine.loading import load_files
 from filedge.engine.loading.groups import Group
 from filedge.engine.loading.session import Session
-from filedge.engine.operations.originals import OriginalFiles, not_found
+from filedge.engine.operations.remerge import remerge
 from filedge.engine.operations.verify import detailed_markers, discrepancies
-from filedge.engine.pipeline import PathLike
+from filedge.engine.versions.originals import Originals
+from filedge.engine.versions.policy import is_ordered
 from filedge.errors import UsageError, counted
 from filedge.results.files import FailedFile, FailureState, LoadState
+from filedge.results.ids import short
+
+
+def _plan(session: Session, stored: StoredLoad, last: StoredLoad | None) -> LoadPlan:
+    """What stays of the plan that it was loaded by. `last` is the last of the deliveries."""
+    load = stored.load
+    return LoadPlan(
+        arrival=load.plan.arrival,
+        superseded_before=load.previous_versions,
+        extends=load.plan.extends,
+        torn=load.plan.torn,
+        stages=load.plan.stages,
+        repeats=load.plan.repeats and dependencies.upstream_of(session.audit, stored),
+        is_late=bool(last and not load.corrects and load.position < last.load.position),
+    )
 
 
 def _load(
-    originals: OriginalFiles,
+    session: Session,
+    originals: Originals,
     files: Sequence[StoredLoad],
     decision: Decision,
     skipped: Mapping[str, Collection[str]],
     *,
     keep_failures: bool,
 ) -> list[StoredLoad]:
-    """`skipped` has, by hash, the tables that are to keep what they hold. Returns the files that were not found."""
-    session = originals.session
+    """`skipped` has, by id, the tables that are to keep what they hold. Returns the files that were not found."""
     group, gone = Group(partial(load_files.load, session, keep_failures=keep_failures)), []
     session.progress.expect(sum(each.load.size for each in files))
+    last = loads.last_file(session.audit) if is_ordered(session.definition) else None
     for stored in files:
-        load, hash = stored.load, stored.load.id
+        load = stored.load
         if load.corrects:
             group.flush()  # it may be withdrawn with the file that it corrects
-            if loads.states(session.audit, [hash])[hash] != stored.state:
+            if loads.states(session.audit, [load.id])[load.id] != stored.state:
                 continue
-        if planned := originals.find(load):
-            plan = replace(
-                planned.plan,
-                reload=decision,
-                resume_after=dict.fromkeys(skipped.get(hash, ()), ALL_LINES),
-                superseded_before=load.previous_versions,
-                extends=load.plan.extends,
+        if planned := originals.of_load(load):
+            own = replace(
+                _plan(session, stored, last),
+                corrected_rows=planned.plan.corrected_rows,
+                corrected=planned.plan.corrected,
             )
+            plan = replace(own, reload=decision, resume_after=dict.fromkeys(skipped.get(load.id, ()), ALL_LINES))
             group.add(replace(planned, before=stored, plan=plan))
         else:
             gone.append(stored)
@@ -52,10 +68,10 @@ def _load(
     return gone
 
 
-def _failures(session: Session, gone: Iterable[StoredLoad], why: str) -> list[FailedFile]:
+def _failures(session: Session, originals: Originals, gone: Iterable[StoredLoad], why: str) -> list[FailedFile]:
     common = session.definition.id, now(), FailureState.FAILED
     return [
-        FailedFile(load.id, load.name, load.facts.path, *common, str(not_found(load, why)))
+        FailedFile(load.file_hash, load.name, load.facts.path, *common, str(originals.not_found(load, why)))
         for load in (each.load for each in gone)
     ]
 
@@ -65,40 +81,53 @@ def _refuse_a_second_version(session: Session, file: StoredLoad, files: Sequence
     load, versions = file.load, loads.versions(session.audit, file.load)
     if load.corrects:
         raise UsageError(
-            f"{load.id[:12]} is a correction that no longer counts", advice="Replay its dead letters again."
+            f"{short(load.id)} is a correction that no longer counts", advice="Replay its dead letters again."
         )
+    hashes = {each.load.file_hash for each in versions}  # one of them may have come back, as a delivery of its own
+    versions += [e for e in loads.at_path(session.audit, load.name, 50) if e.load.file_hash in hashes and e != file]
     other = next((each.load for each in versions if each.is_delivered or each in files), None)
     if other or (file.state is LoadState.SUPERSEDED and not versions):
-        advice = f"Undo {other.id[:12]} first." if other else ""
+        advice = f"Undo {short(other.id)} first." if other else ""
         raise UsageError(f"another version of {load.name} counts, and rows would be there twice", advice=advice)
 
 
 def reload(
-    originals: OriginalFiles,
+    session: Session,
+    originals: Originals,
     files: Sequence[StoredLoad],
     decision: Decision,
     skipped: Mapping[str, Collection[str]] | None = None,
 ) -> None:
     """Each file's new rows take the place of its old ones in one commit. One that fails stays as it was."""
-    session = originals.session
     for file in files:
         if not file.is_delivered:
             _refuse_a_second_version(session, file, files)
-    files = sorted(files, key=lambda each: each.load.sequence)
-    if any(table.options.needs_order for table in session.tables):
-        originals.require(files, "must be read again")  # it could not be merged in later
-    gone = _load(originals, files, decision, skipped or {}, keep_failures=False)
-    session.fail(_failures(session, gone, "must be read again"), keep=False)
-    run_pending_reloads(session, originals.dir, last_chance=True)
+    files = sorted(files, key=lambda each: each.load.position)
+    originals.require(_for_merges(session, files, skipped or {}), "must be read again for a merge")
+    gone = _load(session, originals, files, decision, skipped or {}, keep_failures=False)
+    session.fail(_failures(session, originals, gone, "must be read again"), keep=False)
+    finish_pending(session, originals, last_chance=True)
 
 
-def fill(originals: OriginalFiles, decision: Decision) -> None:
+def _for_merges(
+    session: Session, files: Sequence[StoredLoad], skipped: Mapping[str, Collection[str]]
+) -> list[StoredLoad]:
+    """The files that must be there to be merged again, once these have been."""
+    merges = [table for table in session.tables if table.options.merges]
+    merged = [each for each in files if any(table.id not in skipped.get(each.load.id, ()) for table in merges)]
+    if any(each.load.facts.rows_id != session.definition.rows_id for each in merged):
+        return loads.live(session.audit)
+    if merged and any(table.options.needs_order for table in merges):
+        return [merged[0], *loads.live(session.audit, min(each.load.first_position for each in merged))]
+    return []
+
+
+def fill(session: Session, originals: Originals, decision: Decision) -> None:
     """Deliver each file to the tables that lack it, or hold other rows of it than the audit says."""
-    session = originals.session
     session.prepare()
     lacking: dict[str, set[str]] = {}
     for each in discrepancies(session, detailed_markers(session)):
-        lacking.setdefault(each.file_hash, set()).add(each.table)
+        lacking.setdefault(each.delivery, set()).add(each.table)
     files = [each for each in loads.live(session.audit) if each.load.id in lacking]
     ids = {table.id for table in session.tables}
     # Under other columns or steps it goes to all tables again, so that all hold the same rows.
@@ -106,17 +135,20 @@ def fill(originals: OriginalFiles, decision: Decision) -> None:
     skipped = {load.id: ids - lacking[load.id] for load in same}
     if others := len(files) - len(skipped):
         session.notice(f"{counted(others, 'file')} had other columns or steps, and so will be replaced everywhere.")
-    reload(originals, files, decision, skipped)
+    reload(session, originals, files, decision, skipped)
 
 
-def run_pending_reloads(session: Session, dir: PathLike | None, *, last_chance: bool) -> None:
-    """With `last_chance`, a file that cannot be found is a failure."""
-    audit, originals = session.audit, OriginalFiles(session, dir)
-    tried = {each.file_hash for each in session.journal.failed}
-    decision = Decision(why="a file whose rows or dedupe keys it depended on was taken out or changed")
-    while due := [e for e in dependencies.pending(audit, PendingWork.RELOAD) if e.load.id not in tried]:
-        tried |= {each.load.id for each in due}
-        gone = _load(originals, due, decision, {}, keep_failures=True)
-        known = {failure.file_hash for failure in failures.unresolved(audit)}
-        unknown = (each for each in gone if last_chance and each.load.id not in known)
-        session.fail(_failures(session, unknown, "depended on a file that was taken out, so it must be read again"))
+def finish_pending(session: Session, originals: Originals, *, last_chance: bool) -> None:
+    """The reloads that are still to be done. With `last_chance` the merging too, and what cannot be found fails."""
+    audit, tried = session.audit, set[str]()
+    failed = {(each.file_hash, each.name) for each in session.journal.failed}
+    decision = Decision(why="a file that it depended on was taken out or changed, or its commit was cut short")
+    while pending := [e for e in dependencies.pending(audit, PendingWork.RELOAD) if e.load.id not in tried]:
+        tried |= {each.load.id for each in pending}
+        due = [each for each in pending if (each.load.file_hash, each.load.name) not in failed]
+        gone = _load(session, originals, due, decision, {}, keep_failures=True)
+        known = {(failure.file_hash, failure.name) for failure in failures.unresolved(audit)}
+        unknown = (each for each in gone if last_chance and (each.load.file_hash, each.load.name) not in known)
+        session.fail(_failures(session, originals, unknown, "must be read again, to bring the tables up to date"))
+    if last_chance and (owed := remerges.owed(audit)):
+        remerge(session, originals, owed)

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from msgspec import Struct, convert
+from msgspec import Struct
 from msgspec.structs import replace
 
 from filedge.audit import loads, missed_observations
-from filedge.audit.records import Decision, Load, LoadPlan, RejectedRow
+from filedge.audit.records import Decision, Load, RejectedRow
 from filedge.definition.pipeline import Definition
 from filedge.engine.checks.validate_file import LINE, validate_planned
 from filedge.engine.loading.load_files import load
 from filedge.engine.loading.session import Session
-from filedge.engine.planned_file import PlannedFile
+from filedge.engine.planned_file import PlannedFile, planned_correction, spellings_of
 from filedge.errors import DataError, FiledgeError, UsageError
 from filedge.libraries import pa
 from filedge.results.audit import EventKind
 from filedge.results.files import MissedObservation
 from filedge.rows.arrays import as_text, whole
-from filedge.sources.entries import DirectoryEntry
-from filedge.sources.hashed_file import HashedFile
 
 Cells = Mapping[str, str | None]
 
@@ -35,19 +32,6 @@ class CorrectedRow(Struct, frozen=True):
     values: Cells = {}  # as they are delivered
 
 
-def planned_correction(content: bytes) -> PlannedFile:
-    """`content` is as the audit keeps it."""
-    about, positions = json.loads(content), dict[str, list[str]]()
-    for row in about["rows"]:
-        positions.setdefault(row["item"], []).append(row["spot"])
-    return PlannedFile(
-        HashedFile(DirectoryEntry(about["name"]), len(content), hashlib.sha256(content).hexdigest(), content),
-        LoadPlan(corrected_rows=positions, corrected=convert(about["decision"], Decision)),
-        corrects=about["corrects"],
-        spellings={(item, column): spelling for item, column, spelling in about["spellings"]},
-    )
-
-
 def _correction(definition: Definition, file: Load, rows: Sequence[CorrectedRow], decision: Decision) -> PlannedFile:
     content = {
         "corrects": file.id,
@@ -55,12 +39,7 @@ def _correction(definition: Definition, file: Load, rows: Sequence[CorrectedRow]
         "decision": decision.detail,
         "nonce": os.urandom(8).hex(),  # the same correction, made again after an undo, is another file
         "presumes_point": not file.facts.point_in_doubt,
-        "spellings": [
-            [item, column, spelling]
-            for item, declared in definition.items.items()
-            for column in declared.columns
-            if (spelling := file.facts.spellings.get(f"{item}.{column}"))
-        ],
+        "spellings": [[*column, spelling] for column, spelling in spellings_of(definition, file).items()],
         "rows": [
             {"item": was.item, "line": was.line, "spot": was.position, "plain": was.native, "cells": cells}
             for was, cells in ((row.rejected, row.cells) for row in rows)
@@ -100,8 +79,8 @@ def replay_rows(
 ) -> Iterator[tuple[CorrectedRow, str | None]]:
     """Each row, with why it is still rejected or else None. Those of one file that pass share a commit."""
     _refuse_what_would_be_wrong(session, {row.rejected.item for row in rows})
-    files = loads.by_id(session.audit, {row.rejected.file_hash for row in rows})
-    for hash, group in groupby(rows, lambda row: row.rejected.file_hash):
+    files = loads.by_id(session.audit, {row.rejected.delivery for row in rows})
+    for hash, group in groupby(rows, lambda row: row.rejected.delivery):
         file, own = files[hash].load, list(group)
         reasons, values = _tried(session.definition, file, own, decision)
         if passing := [row for at, row in enumerate(own) if at not in reasons]:

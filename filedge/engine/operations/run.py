@@ -1,24 +1,29 @@
-"""A run: finish what the last one left, then commit each group of new files."""
+"""A run: finish what the last one left, settle each new file, and try again those that are due."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from filedge.audit import dependencies
-from filedge.audit.records import PendingWork
+from filedge.audit import dependencies, failures, remerges
+from filedge.audit.intake import arrivals
+from filedge.audit.records import Outcome, PendingWork
+from filedge.definition.deliveries import ArchiveOptions
 from filedge.engine.delivery.markers import missing_files
 from filedge.engine.loading import warmup
-from filedge.engine.loading.landed import folder_to_watch, named_files
-from filedge.engine.loading.new_files import NewFiles
+from filedge.engine.loading.landed import Landed, folder_to_watch, named_files
+from filedge.engine.loading.new_files import NewFiles, in_order
 from filedge.engine.loading.session import Session
 from filedge.engine.pipeline import PathLike
-from filedge.engine.planned_file import PlannedFile
-from filedge.errors import UsageError
+from filedge.engine.versions.incoming import Numbering
+from filedge.engine.versions.order import periods_for
+from filedge.engine.versions.originals import Originals
+from filedge.errors import UsageError, counted
 from filedge.sources.entries import DirectoryEntry
 from filedge.sources.listing import at_rest
 
 # Imports inside functions are late because a run with nothing new needs little of the engine.
+Loader = Callable[[NewFiles, Sequence[DirectoryEntry]], None]
 
 
 def run(session: Session, files: Sequence[PathLike] | None, dir: PathLike | None, scheduler: str | None) -> None:
@@ -32,21 +37,21 @@ def run(session: Session, files: Sequence[PathLike] | None, dir: PathLike | None
         from filedge.engine.cluster.client import Cluster
 
         cluster = Cluster(session, scheduler)
+
+    def load(new_files: NewFiles, fresh: Sequence[DirectoryEntry]) -> None:
+        if cluster:
+            cluster.load(new_files, fresh, are_watched=bool(folder))
+        else:
+            new_files.load(fresh, are_watched=bool(folder))
+
     with session:
         _ = session.aspects  # one that cannot start stops the run, whether or not there is work
+        originals, landed = session.originals(dir), Landed(session)
         _finish_retractions(session)
-        _run_pending_reloads(session, dir, last_chance=False)
-        new_files = NewFiles(session)
-        fresh = new_files.waiting(folder) if folder else new_files.unseen(named)
-        session.progress.expect(sum(file.size for file in fresh))
-        if cluster:
-            warmup.check_new_definition(session)
-            cluster.load(_at_rest(session, fresh))
-        else:
-            _load(session, new_files, fresh)
-        _run_pending_reloads(session, dir, last_chance=True)
-        for name, why in new_files.kept_out.items() if files else ():
-            session.notice(f"{name} {why}")
+        _finish_pending(session, originals, last_chance=False)
+        _load(session, originals, landed, landed.in_folder(folder) if folder else landed.among(named), load)
+        _finish_pending(session, originals, last_chance=True)
+        _expire(session)
         if not session.is_prepared:
             _note_lost_destinations(session)
 
@@ -57,14 +62,19 @@ def _finish_retractions(session: Session) -> None:
         session.purge()
 
 
-def _run_pending_reloads(session: Session, dir: PathLike | None, *, last_chance: bool) -> None:
-    if dependencies.pending(session.audit, PendingWork.RELOAD):
-        from filedge.engine.operations.reload import run_pending_reloads
+def _finish_pending(session: Session, originals: Originals, *, last_chance: bool) -> None:
+    if dependencies.pending(session.audit, PendingWork.RELOAD) or remerges.owed(session.audit):
+        from filedge.engine.operations.reload import finish_pending
 
-        run_pending_reloads(session, dir, last_chance=last_chance)
+        finish_pending(session, originals, last_chance=last_chance)
 
 
-def _load(session: Session, new_files: NewFiles, files: Sequence[DirectoryEntry]) -> None:
+def _load(
+    session: Session, originals: Originals, landed: Landed, files: Sequence[DirectoryEntry], load: Loader
+) -> None:
+    audit, waiting = session.audit, arrivals.with_outcome(session.audit, Outcome.WAITING)
+    session.progress.expect(sum(file.size for file in files))
+
     def warm_up() -> None:
         if files:
             warmup.import_libraries(session)
@@ -73,16 +83,22 @@ def _load(session: Session, new_files: NewFiles, files: Sequence[DirectoryEntry]
     with ThreadPoolExecutor(1) as background:
         # Waiting and hashing leave the interpreter free, so the libraries load meanwhile.
         ready = background.submit(warm_up)
-
-        def load(group: Sequence[PlannedFile]) -> None:
-            ready.result()
-            from filedge.engine.loading import load_files
-
-            load_files.load(session, group)
-
-        new_files.load(_at_rest(session, files), load)
+        fresh = _at_rest(session, files)
+        periods = periods_for(originals, (each.name for each in fresh), session.notice)
+        fresh, last_period = in_order(fresh, periods)
+        new_files = NewFiles(
+            session, originals, periods, Numbering(arrivals.next_number(audit), last_period), ready.result
+        )
+        # What a run that was cut short had taken in comes first. If it is still there, it is met in its turn.
+        listed = {(each.text, each.size) for each in fresh} if waiting else ()
+        new_files.retry([each for each in waiting if (each.path, each.size) not in listed])
+        load(new_files, fresh)
+        # Failed files come last, since a new one may take their place.
+        landed.unchanged += new_files.unchanged
+        new_files.retry([*arrivals.with_outcome(audit, Outcome.WAITING), *landed.due()])
         ready.result()
-    new_files.remember()
+    new_files.remember((each.file_hash, each.name) for each in failures.unresolved(audit))
+    landed.count()
 
 
 def _at_rest(session: Session, files: Sequence[DirectoryEntry]) -> list[DirectoryEntry]:
@@ -90,6 +106,14 @@ def _at_rest(session: Session, files: Sequence[DirectoryEntry]) -> list[Director
     for file in changing:
         session.journal.add_still_changing(file.name)
     return files
+
+
+def _expire(session: Session) -> None:
+    options = session.definition.source.archive
+    if isinstance(options, ArchiveOptions) and options.days and session.mode.writes:
+        why = f"source.archive.keep is {options.keep}{'' if str(options.keep).startswith('1 ') else 's'}"
+        if count := session.archive.expire(options.days, why):
+            session.notice(f"Deleted {counted(count, 'file')} from the archive, since {why}.")
 
 
 def _note_lost_destinations(session: Session) -> None:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
 from filedge.audit import dependencies, failures, loads
-from filedge.audit.records import Decision, Load, StoredLoad
+from filedge.audit.records import Decision, StoredLoad
+from filedge.audit.remerges import Owed
 from filedge.engine.delivery.markers import why_irreversible
-from filedge.engine.operations.originals import OriginalFiles
-from filedge.engine.operations.reload import run_pending_reloads
-from filedge.engine.versions.supersede import is_overtaken, to_restore
+from filedge.engine.delivery.merge_order import merge_order
+from filedge.engine.loading.session import Session
+from filedge.engine.operations.reload import finish_pending
+from filedge.engine.versions.originals import Originals
+from filedge.engine.versions.supersede import to_restore
 from filedge.errors import UsageError
-from filedge.exporters.protocol import Retractable
 
 
 class PlannedUndo(Struct, frozen=True):
@@ -21,34 +23,29 @@ class PlannedUndo(Struct, frozen=True):
     corrections: Sequence[StoredLoad]  # which go with it
     dependents: Sequence[StoredLoad]  # which dropped rows as its duplicates, and are loaded again
     restored: Sequence[StoredLoad]  # the file that it replaced in a table, with its corrections
+    merged_again: int  # files
     tables: Mapping[str, int]  # the rows that each exporter gives up
     out_of_reach: Sequence[str]  # exporters that it was delivered to, and that the pipeline no longer has
 
 
-def _refuse_irreversible(originals: OriginalFiles, load: Load, hashes: Sequence[str]) -> None:
-    session = originals.session
-    for table in (table for hash in hashes for table in session.markers.irreversible_tables(hash)):
-        advice = "To undo it elsewhere, first take that exporter out of the pipeline."
-        if table.options.can(Retractable):  # so it has merged the file
-            others = [each for each in loads.live(session.audit) if each.load.id not in hashes]
-            originals.require(others, f"would be needed to fill {table.id} again, which has merged {load.name}")
-            advice = "Drop that table, undo, and fill it again with `filedge reload --missing`."
-            if table.options.needs_order and is_overtaken(session.audit, others):
-                advice = f"Give it a sequence_by. Then: {advice}"
-        raise UsageError(f"{load.name} cannot be undone: {why_irreversible(table)}", advice=advice)
+def _to_merge_again(session: Session, ids: Collection[str]) -> list[StoredLoad]:
+    owed, markers = Owed(gone=frozenset(ids)), session.markers.by_destination()
+    files = (part.file for each in markers for part in merge_order(session.audit, *each, owed).parts)
+    return list({each.load.id: each for each in files if each.load.id not in ids}.values())
 
 
-def plan_undo(originals: OriginalFiles, name: str) -> PlannedUndo:
+def plan_undo(session: Session, originals: Originals, name: str) -> PlannedUndo:
     """Raises if the destinations cannot be left as if the file had never come."""
-    session = originals.session
     audit, file = session.audit, loads.the_one(session.audit, name)
     load = file.load
     if not file.is_delivered:
         raise UsageError(f"{load.name} is {file.state} already, so none of its rows are delivered")
     corrections = loads.corrections_of(audit, [load.id])
-    hashes = [each.load.id for each in (file, *corrections)]
-    _refuse_irreversible(originals, load, hashes)
-    dependents, restored = dependencies.dependents(audit, hashes), to_restore(audit, session.definition, hashes)
+    ids = [each.load.id for each in (file, *corrections)]
+    for table in (table for id in ids for table in session.markers.irreversible_tables(id)):
+        advice = "To undo it elsewhere, first take that exporter out of the pipeline."
+        raise UsageError(f"{load.name} cannot be undone: {why_irreversible(table)}", advice=advice)
+    dependents, restored = dependencies.dependents(audit, ids), to_restore(audit, session.definition, ids)
     for each in dependents:
         for table in session.markers.irreversible_tables(each.load.id):
             raise UsageError(
@@ -57,25 +54,27 @@ def plan_undo(originals: OriginalFiles, name: str) -> PlannedUndo:
     originals.require(dependents, f"dropped rows as duplicates of {load.name}'s, must be read again to get them back")
     originals.require(restored, f"was replaced by {load.name}, must be read again to take its place")
     session.markers.check_columns()
+    merged = _to_merge_again(session, ids)
+    originals.require(merged, f"must be merged again, for the keys that {load.name} overwrote")
     for spec, destination in session.markers.destinations:
         for table in spec.tables:
             destination.check_rights(table, to_retract=True)
     rows = {
-        table.id: sum(own[hash].row_count for hash in hashes if hash in own)
+        table.id: sum(own[id].row_count for id in ids if id in own)
         for table, own in session.markers.tables
         if load.id in own
     }
-    ids = {table.id for table in session.tables}
-    elsewhere = [id for id in loads.destinations_of(audit, load.id) if id not in ids]
-    return PlannedUndo(file, corrections, dependents, restored, rows, elsewhere)
+    exporters = {table.id for table in session.tables}
+    elsewhere = [id for id in loads.destinations_of(audit, load.id) if id not in exporters]
+    return PlannedUndo(file, corrections, dependents, restored, len(merged), rows, elsewhere)
 
 
-def undo(originals: OriginalFiles, plan: PlannedUndo, decision: Decision) -> None:
+def undo(session: Session, originals: Originals, plan: PlannedUndo, decision: Decision) -> None:
     """One transaction records all that is to be done. Whatever a crash leaves of it, the next run does."""
-    session = originals.session
     with session.audit.transaction():
         loads.undo(session.audit, [each.load for each in (plan.file, *plan.corrections)], decision)
-        dependencies.require_reloads(session.audit, [*plan.dependents, *plan.restored])
-        failures.resolve(session.audit, {"": plan.file.load.id})
+        dependencies.require_reloads(session.audit, (each.load.id for each in (*plan.dependents, *plan.restored)))
+        failures.remove(session.audit, [(plan.file.load.file_hash, plan.file.load.name)])
+        failures.reconsider_held(session.audit)
     session.purge()
-    run_pending_reloads(session, originals.dir, last_chance=True)
+    finish_pending(session, originals, last_chance=True)

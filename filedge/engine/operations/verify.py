@@ -28,6 +28,7 @@ from filedge.exporters.protocol import (
 )
 from filedge.libraries import np, pa, pc
 from filedge.results.audit import Discrepancy, Verification
+from filedge.results.ids import hash_of
 from filedge.rows.arrays import as_text, from_units, mask, sums_by_file, try_cast, whole
 
 Markers = Mapping[str, Sequence[Marker]]  # by where they are
@@ -101,7 +102,10 @@ class _TableCheck:
     def _of_taken_out(self, stored: StoredLoad, there: _Found, marker: Marker | None) -> Iterator[str]:
         if marker and self._only_appends:  # a grown file's first lines stay under the hash that they came with
             yield from self._figures(stored.load, there, marker, exact=self.found is not None)
-        should_be_gone = self.options.retracts and not is_irreversible(self.table, marker)
+        # A merge of an earlier release kept a grown file's first lines under the hash that they came with.
+        should_be_gone = self.options.retracts and not (
+            is_irreversible(self.table, marker) or (marker and self.options.merges)
+        )
         if there.rows and should_be_gone and stored.load.id not in self.of_others:
             yield f"it was {stored.state}, and still has {counted(there.rows, 'row')} there"
 
@@ -121,11 +125,11 @@ class _TableCheck:
 
     def _figures(self, load: Load, there: _Found, marker: Marker, *, exact: bool) -> Iterator[str]:
         table = self.table
-        whole_file = load.written(table.item)
+        whole_file = 0 if load.plan.repeats and marker.mode == "append" else load.written(table.item)
         expected = marker.row_count if self._only_appends else whole_file
         if there.rows > expected or (exact and there.rows != expected):
             yield f"it has {counted(there.rows, 'row')} there, and {expected:,} in the audit"
-        elif exact and expected == whole_file:  # the audit has no sums for part of a file
+        elif exact and expected == load.written(table.item):  # the audit has no sums for part of a file
             yield from (f"{name} has a value there that is no decimal of its scale" for name in sorted(there.spoilt))
             for name, units in there.sums.items():
                 total, audited = (
@@ -154,7 +158,7 @@ def discrepancies(session: Session, markers: Markers) -> Iterator[Discrepancy]:
             wrong = ((hash, "it is not there") for hash, each in files.items() if each.is_delivered)
         for hash, text in wrong:
             name = files[hash].load.title if hash in files else "An unknown file"
-            yield Discrepancy(table.id, spec.where, hash, name, text, known=hash in files)
+            yield Discrepancy(table.id, spec.where, hash_of(hash), name, text, hash in files, hash)
 
 
 def _misfits(session: Session, markers: Markers, digests: Mapping[int, str]) -> Iterator[str]:

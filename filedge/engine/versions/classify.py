@@ -1,155 +1,153 @@
-"""A file under a loaded one's name: it has grown from that one, is another file, or must be asked about."""
+"""How an arrival relates to the files that are delivered. This is pure: `history.py` gathers what it goes by."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from filedge.audit import loads
-from filedge.audit.records import Decision, EarlierVersion, Load, LoadPlan, StoredLoad
-from filedge.audit.store import Audit
-from filedge.definition.pipeline import Definition
-from filedge.engine.pipeline import Pipeline
-from filedge.engine.planned_file import PlannedFile
-from filedge.engine.versions.compare import Comparison, Repeat
-from filedge.errors import DataError
+from filedge.audit.records import Load, StoredLoad
+from filedge.engine.versions.names import Naming
 from filedge.results.files import LoadState
-from filedge.sources.entries import Changed
 
 
-def classify(pipeline: Pipeline, audit: Audit, planned: PlannedFile, before: StoredLoad | None) -> PlannedFile:
-    """With what it does to the files of its name. Known bytes get their `before` only if they are loaded again."""
-    definition, name = pipeline.definition, planned.name
-    supersedes = definition.source.on_resend == "supersede"
-    comes_back = before and supersedes and before.state is LoadState.SUPERSEDED and before.load.name == name
-    if before and not (comes_back or planned.prefixes):
-        return planned
-    # Asked anew, since an earlier file of this run may have taken the place of one of them.
-    same_name = {each.file_hash: each for each in loads.same_name(audit, [name])[name]}
-    latest = loads.latest_of_name(audit, name, planned.file.entry.text)
-    prefixes = [replace(each, state=same_name[each.file_hash].state) for each in planned.prefixes]
-    planned = replace(planned, prefixes=_that_count(prefixes, planned.hash, latest))
-    if not before:
-        planned = _compared(pipeline, planned, latest)
-    elif not (comes_back or (before.is_delivered and planned.extends)):  # which was a stalled upload of it
-        return planned
-    own = (hash for hash, each in same_name.items() if each.name == name and each.state is LoadState.COMMITTED)
-    others = [hash for hash in own if hash not in (*planned.extends, planned.hash)]
-    appends = any(each.options.mode == "append" for each in definition.exporters.values())
-    plan = LoadPlan(
-        supersedes=(*planned.extends, *others) if supersedes else planned.extends,
-        extends=planned.extends,
-        reload=Decision(why="it was sent again") if before else None,
-        added_to_same_name=appends and bool(others) and not (supersedes or planned.extends),
-    )
-    return replace(planned, plan=plan, before=before)
+class Comparison(Struct, frozen=True):
+    """Of an arrival's rows with an earlier file's."""
+
+    overlaps: bool = False  # it has a row of that file which an `append` table would hold twice
+    is_same: bool = False
+    includes: bool = False  # it has all of that file's rows
+    starts_alike: bool = False  # and they come first, in their order
+    doubt: str | None = None  # why it may all the same be another day's
+    shared: int = 0  # rows. None are counted if that file's original is gone
 
 
-def _that_count(prefixes: Sequence[EarlierVersion], own: str, same_name: Sequence[StoredLoad]) -> list[EarlierVersion]:
-    """The latest file and, if that was a stalled upload, the longer one before it. Older ones only happen to fit."""
-    fitting, counting, size = {own, *(each.file_hash for each in prefixes if each.rows)}, set[str](), 0
-    for load in (each.load for each in same_name if each.is_delivered):
-        if load.id not in fitting or load.size <= size:
+class Earlier(Struct, frozen=True):
+    """A loaded file that the arrival may have to do with."""
+
+    stored: StoredLoad
+    at_its_path: bool  # or the last file there was a duplicate of it
+    has_its_name: bool
+    naming: Naming  # UNRELATED, unless both are of one period
+    is_other_period: bool  # both have a period, and they differ
+    came_later: bool  # which it can if the arrival is being tried again
+    same_bytes: bool  # and the same values in the columns that are taken from the name
+    is_extended: bool = False  # the arrival starts with all its bytes
+    is_torn: bool = False  # and goes on in the middle of its last line
+    is_cut: bool = False  # the arrival is the start of its bytes, and stops in the middle of a line
+    rows: Comparison = Comparison()
+
+    @property
+    def load(self) -> Load:
+        return self.stored.load
+
+    @property
+    def has_rows(self) -> bool:
+        return self.load.counts.read > 0
+
+
+class Facts(Struct, frozen=True):
+    earlier: Sequence[Earlier]  # those at its path come first, and the newest first
+    has_period: bool
+    is_first_at_its_path: bool
+    compares_rows: bool
+    has_no_rows: bool = False
+    has_no_place: bool = False  # its period is open or missing, and that matters for the order
+
+
+class Relation(Enum):
+    CUT_SHORT = auto()  # it is the start of the file at its path, and stops in the middle of a line
+    STALL_ENDED = auto()  # it is the whole of a stalled upload, and its bytes were delivered before that
+    NO_ROWS = auto()
+    COPY = auto()  # known bytes at a new path with no period, or as another version of their own delivery
+    NO_PLACE = auto()
+    UNDONE_BYTES = auto()
+    SAME_ROWS = auto()
+    KNOWN_BYTES = auto()  # and not for another period
+    OUTDATED_RESEND = auto()  # it has no period, and a file at its path came after it
+    RESEND = auto()  # it has no period, and files were delivered at its path
+    GROWN = auto()
+    EARLIER_VERSION = auto()
+    PERHAPS_A_VERSION = auto()
+    LATER_VERSION = auto()
+    BRINGS_BACK = auto()  # it starts with a file that was undone
+    INCLUDES = auto()  # it has all the rows of a file that is not for another period
+    OVERLAP = auto()
+    FILLS = auto()  # it is a version of files that had no rows
+    NEW = auto()
+
+
+class Finding(Struct, frozen=True):
+    relation: Relation
+    files: Sequence[Earlier] = ()  # those that it has this relation to
+
+
+def grown_from(facts: Facts) -> list[Earlier]:
+    """The latest file at its path if the arrival starts with it and, if that was a stalled upload, the one before."""
+    found = list[Earlier]()
+    for each in (each for each in facts.earlier if each.at_its_path and each.stored.is_delivered):
+        by_rows = each.rows.starts_alike and (not each.rows.doubt or each.naming is not Naming.UNRELATED)
+        same_day = (each.is_extended or by_rows or (each.same_bytes and found)) and not each.is_other_period
+        is_longer = not found or each.load.size > found[-1].load.size
+        if each.came_later or not (each.has_rows and is_longer and (same_day or each.is_torn)):
             break
-        counting, size = counting | {load.id}, load.size
-    counting |= {each.file_hash for each in prefixes if each.state is LoadState.SUPERSEDED and counting}
-    return [each for each in prefixes if each.file_hash in counting or each.state is LoadState.UNDONE or not each.rows]
+        found.append(each)
+    return found
 
 
-def _compared(pipeline: Pipeline, planned: PlannedFile, same_name: Sequence[StoredLoad]) -> PlannedFile:
-    """With a file whose rows it extends among its prefixes, or with a failure. `same_name` has the latest first."""
-    delivered = [each.load for each in same_name if each.is_delivered]
-    undone = [each.load for each in same_name if each.state is LoadState.UNDONE]
-    try:
-        if filled := [each for each in delivered if each.counts.read]:
-            planned = _with_delivered(pipeline, planned, filled, is_latest=filled[0] is delivered[0])
-        if undone and not (planned.failure or _extends_rows(planned) or _always_supersedes(pipeline.definition)):
-            (comparison := Comparison(pipeline.definition, undone[0], (), ())).read(planned)
-            planned = _grown(planned, comparison, LoadState.UNDONE)
-    except (DataError, Changed):
-        pass  # loading it meets the same, and reports that
-    return planned
-
-
-def _extends_rows(planned: PlannedFile) -> bool:
-    return any(each.rows for each in planned.prefixes)
-
-
-def _always_supersedes(definition: Definition) -> bool:
-    """Whether a new file takes the earlier one's place in any case."""
-    return definition.source.on_resend == "supersede" or all(e.options.replaces for e in definition.exporters.values())
-
-
-def _appended(definition: Definition) -> set[str]:
-    """The items of which a row that comes again would be delivered again."""
-    deduped = {step.item for step in definition.steps.values() if step.effect.remembers}
-    return {each.item for each in definition.exporters.values() if each.options.mode == "append"} - deduped
-
-
-def _may_be_truncated(planned: PlannedFile, latest: Load) -> bool:
-    has_an_excuse = _extends_rows(planned) or planned.file.ends_line or latest.facts.lacks_line_end
-    return planned.size < latest.size and not has_an_excuse
-
-
-def _with_delivered(
-    pipeline: Pipeline, planned: PlannedFile, delivered: Sequence[Load], *, is_latest: bool
-) -> PlannedFile:
-    """`is_latest`: no file without rows has come since the first of `delivered`."""
-    definition, latest = pipeline.definition, delivered[0]
-    asked = _appended(definition) if definition.source.on_resend == "ask" else set()
-    others = [each for each in delivered if each.id not in planned.extends]
-    may_be_truncated = _may_be_truncated(planned, latest)
-    # Where it takes the other's place in any case, only corrections are at stake. They stay as a file grows.
-    growth_matters = latest.counts.rejected or not _always_supersedes(definition)
-    may_have_grown = is_latest and growth_matters and not _extends_rows(planned)
-    if not (may_have_grown or may_be_truncated or (asked and others)):
-        return planned
-    comparison = Comparison(definition, latest, others, definition.items if may_be_truncated else asked)
-    comparison.read(planned)
-    planned = _grown(planned, comparison, LoadState.COMMITTED) if may_have_grown else planned
-    repeats = [each for each in comparison.repeats.values() if each.of.id not in planned.extends]
-    is_truncated = may_be_truncated and comparison.metadata.lacks_line_end and not comparison.starts_alike
-    if is_truncated and any(each.of is latest for each in repeats):
-        return replace(planned, failure=_truncated())
-    if repeat := next((each for each in repeats if each.item in asked and not comparison.is_constant(each)), None):
-        doubt = comparison.doubt if repeat.of is latest and comparison.starts_alike else None
-        return replace(planned, failure=_question(pipeline, planned, repeat, doubt, len(delivered)))
-    return planned
-
-
-def _grown(planned: PlannedFile, comparison: Comparison, state: LoadState) -> PlannedFile:
-    if not comparison.starts_alike or comparison.doubt:
-        return planned
-    load = comparison.earlier
-    prefix = EarlierVersion(load.size, load.id, load.counts.read, state, load.name, by_rows=True)
-    return replace(planned, prefixes=[*planned.prefixes, prefix])
-
-
-def _truncated() -> DataError:
-    return DataError(
-        "it has rows of the longer file that was delivered under this name, and stops in the middle of a line",
-        advice="If its upload has stalled, this is settled once it is whole. If it is whole, give it a line end.",
+def _versions(live: Sequence[Earlier]) -> dict[Relation, list[Earlier]]:
+    """Those at its own path are what it is a version of, whatever other names there are."""
+    related = [each for each in live if each.naming is not Naming.UNRELATED]
+    related = [each for each in related if each.has_its_name] or related
+    newer = [each for each in related if each.came_later or each.naming is Naming.EARLIER_VERSION]
+    is_unclear = (
+        any(each.naming is Naming.PERHAPS_A_VERSION for each in related) or len({e.load.name for e in related}) > 1
     )
+    relation = (
+        Relation.PERHAPS_A_VERSION if is_unclear else Relation.EARLIER_VERSION if newer else Relation.LATER_VERSION
+    )
+    return {relation: related}
 
 
-def _question(pipeline: Pipeline, planned: PlannedFile, repeat: Repeat, doubt: str | None, same_name: int) -> DataError:
-    definition, hash = pipeline.definition, repeat.of.id[:12]
-    earlier = f"the file {hash}, which was delivered under this name"
-    item = f" of {repeat.item}" if len(definition.items) > 1 else ""
-    cause, advice = f"its line {repeat.line} repeats a row{item} of {earlier}", []
-    if doubt:
-        cause = f"it starts with the rows of {earlier}, but {doubt}"
-    elif planned.size < repeat.of.size:
-        advice.append("If its upload has stalled, this is settled once it is whole.")
-    advice.append("If files overlap, add a dedupe step. If equal rows are new rows, set source.on_resend to append.")
-    if all(each.options.retracts for each in definition.exporters.values()):
-        place = "that file's place" if same_name == 1 else f"the place of all {same_name} files of this name"
-        options = f"{pipeline.naming} --reason TEXT"
-        advice += [
-            f"If such a file always takes {place}, set source.on_resend to supersede.",
-            "If it corrects that file this once:",
-            f"  filedge undo {options} {hash}",
-            f"  filedge requeue {options} {planned.hash[:12]}",
-        ]
-    return DataError(cause, advice="".join(f"\n  {line}" for line in advice))
+def _is_copy_of(twin: Earlier, facts: Facts) -> bool:
+    if not facts.has_period:
+        return facts.is_first_at_its_path
+    is_a_version = twin.naming in (Naming.LATER_VERSION, Naming.EARLIER_VERSION)
+    return is_a_version and (twin.stored.is_delivered or not twin.has_its_name)
+
+
+def classify(facts: Facts) -> Iterator[Finding]:
+    """Every relation that fits, in the order in which they count."""
+    live = [each for each in facts.earlier if each.stored.is_delivered]
+    twins = sorted((e for e in facts.earlier if e.same_bytes and not e.is_other_period), key=lambda e: e not in live)
+    resent = [each for each in live if each.has_its_name and not (facts.has_period and each.load.period)]
+    versions, grown = _versions(live), grown_from(facts)
+    # A correction whose rows happen to be another day's is still a correction.
+    alike = (each for each in live if not (each.is_other_period and any(versions.values())))
+    latest = [each for each in facts.earlier if each.at_its_path and each.stored.state is not LoadState.SUPERSEDED][:1]
+    undone = [each for each in latest if each.stored.state is LoadState.UNDONE and not each.is_other_period]
+    # As a month's file does that happens to start with the latest day's rows.
+    takes_in_others = any(e.has_its_name and e.rows.includes and e.rows.overlaps for e in live if e not in grown)
+    only_empty = facts.compares_rows and not any(each.has_rows for own in versions.values() for each in own)
+    files = {
+        Relation.CUT_SHORT: [each for each in live if each.is_cut],
+        Relation.STALL_ENDED: grown if any(each.same_bytes for each in grown[1:]) else [],
+        Relation.COPY: [each for each in twins if _is_copy_of(each, facts)],
+        Relation.UNDONE_BYTES: [each for each in twins[:1] if each.stored.state is LoadState.UNDONE],
+        Relation.SAME_ROWS: [
+            e for e in alike if facts.compares_rows and e.has_rows and (e.same_bytes or e.rows.is_same)
+        ],
+        Relation.KNOWN_BYTES: twins,
+        Relation.OUTDATED_RESEND: [each for each in resent if each.came_later],
+        Relation.RESEND: resent,
+        Relation.GROWN: [] if takes_in_others else grown,
+        **({Relation.FILLS: next(iter(versions.values()))} if only_empty else versions),
+        Relation.BRINGS_BACK: [e for e in undone if e.has_rows and (e.is_extended or e.rows.starts_alike)],
+        Relation.INCLUDES: [
+            each for each in live if each.rows.includes and each.rows.overlaps and not each.is_other_period
+        ],
+        Relation.OVERLAP: [each for each in live if each.rows.overlaps],
+    }
+    holds = {Relation.NO_ROWS: facts.has_no_rows, Relation.NO_PLACE: facts.has_no_place, Relation.NEW: True}
+    return (Finding(each, files.get(each, ())) for each in Relation if files.get(each) or holds.get(each))

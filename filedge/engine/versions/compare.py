@@ -1,102 +1,145 @@
-"""Reading a file to compare it with those of its name: whether it starts with one's rows, and whose it repeats."""
+"""Comparing an arrival's rows with an earlier file's."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from contextlib import closing
+from collections.abc import Collection, Mapping
+from functools import cached_property, partial
 
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
+from filedge.audit.intake.fingerprints import Fingerprint
 from filedge.audit.records import Load
 from filedge.definition.pipeline import Definition
-from filedge.engine.graph.batches import by_source, open_files
+from filedge.engine.graph.batches import by_source
 from filedge.engine.graph.join import BatchState
-from filedge.engine.graph.stream import BatchStream, RunContext
-from filedge.engine.planned_file import PlannedFile
-from filedge.libraries import np
-from filedge.readers.protocol import ReadMetadata
-from filedge.rows.batch import Batch
-from filedge.rows.convert.column import Hints
-from filedge.rows.fingerprints import ContentFingerprint, add_fingerprints, row_digests
+from filedge.engine.versions.classify import Comparison
+from filedge.engine.versions.file_rows import FileRows, Hasher, hashes_of
+from filedge.libraries import Ints, Mask, np, pa, pc
+from filedge.rows.arrays import as_text, present
 
 
-class Repeat(Struct, frozen=True):
-    item: str
-    line: int
-    of: Load
+def appended_items(definition: Definition) -> set[str]:
+    """The items of which a row that comes again would be delivered again."""
+    deduped = {step.item for step in definition.steps.values() if step.effect.remembers}
+    return {each.item for each in definition.exporters.values() if each.options.mode == "append"} - deduped
 
 
-class Comparison:
-    """With the first rows of `earlier`, and with the sampled rows that the `sampled` loads have of `items`."""
+def constant_items(sizes: Mapping[str, int], unchanged: Collection[str]) -> set[str]:
+    """Those such as a header record, which stay as they are while an item that is no smaller changes."""
+    largest = max((size for item, size in sizes.items() if item not in unchanged), default=0)
+    return {item for item in unchanged if sizes[item] <= largest}
 
-    def __init__(self, definition: Definition, earlier: Load, sampled: Sequence[Load], items: Collection[str]) -> None:
-        self.definition, self.earlier, self.metadata = definition, earlier, ReadMetadata()
-        self.wanted = earlier.facts.fingerprints
-        self.found = defaultdict[str, ContentFingerprint](ContentFingerprint)  # of as many rows as `earlier` has
-        self.rows = Counter[str]()  # by item
-        self.repeats: dict[tuple[str, str], Repeat] = {}  # the first of each item and load
-        # By item and the cells that they were taken from: the sampled rows' hashes, and whose each is.
-        self.sought = defaultdict[tuple[str, frozenset[str]], dict[int, Load]](dict)
-        for load in reversed(sampled):
-            for item in load.facts.sampled_rows.keys() & items:
-                names = frozenset(load.facts.fingerprints[item].columns)
-                self.sought[item, names] |= dict.fromkeys(load.facts.sampled_rows[item], load)
 
-    def read(self, planned: PlannedFile) -> None:
-        with open_files(self.definition, [planned]) as opened:
-            stream = BatchStream(self.definition, opened, (), self._searched, lambda item, name: Hints(), RunContext())
-            with closing(stream.batches()) as batches:
-                for item, (batch, repeats) in (each for processed in batches for each in processed.items.items()):
-                    self._add(item, batch, repeats)
-        self.metadata = opened.files[0].metadata
+def unchanged_items(one: Fingerprint, other: Fingerprint) -> set[str]:
+    return {item for item in one.keys() & other.keys() if one[item][:2] == other[item][:2]}
 
-    def _add(self, item: str, batch: Batch, repeats: Sequence[Repeat]) -> None:
-        for repeat in repeats:
-            self.repeats.setdefault((item, repeat.of.id), repeat)
-        self.rows[item] += len(batch)
-        room = (self.wanted[item].rows if item in self.wanted else 0) - self.found[item].rows
-        add_fingerprints(batch.take(np.arange(room)) if len(batch) > room else batch, [self.found[item]].__getitem__)
 
-    def _searched(self, state: BatchState) -> tuple[Batch, list[Repeat]]:
-        batch, repeats = by_source(self.definition.items[state.item], state.batch), []
-        for (item, names), samples in self.sought.items():
-            if item == state.item:
-                digests = row_digests(batch, names.intersection(batch.columns))
-                rows = np.flatnonzero(np.isin(digests, np.fromiter(samples, np.uint64)))
-                firsts = np.sort(rows[np.unique(digests[rows], return_index=True)[1]])
-                repeats += [Repeat(item, int(batch.lines[row]), samples[int(digests[row])]) for row in firsts]
-        return batch, repeats
+def _shared(ordered: Ints, other: Ints) -> int:
+    """How many hashes two files have in common. One that is repeated counts as often as both have it."""
+    found = other[ordered.take(np.searchsorted(ordered, other), mode="clip") == other]
+    if not len(found):
+        return 0
+    values, counts = np.unique(found, return_counts=True)
+    return int(np.minimum(counts, np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values)).sum())
 
-    def _fits(self, item: str) -> bool:
-        """Whether it starts with the earlier file's rows, in the columns that both fill."""
-        found, wanted = self.found[item].record, self.wanted[item]
-        shared = found.columns.keys() & wanted.columns.keys()
-        alike = all(found.columns[name] == wanted.columns[name] for name in shared)
-        return found.rows == wanted.rows and bool(shared) and alike
 
-    @property
-    def starts_alike(self) -> bool:
-        return bool(self.wanted) and all(map(self._fits, self.wanted))
+class Comparer:
+    """Holds an arrival's rows, to compare them with one file after another."""
 
-    def is_constant(self, repeat: Repeat) -> bool:
-        """Whether it is in an item such as a header record, which stays as it is while a larger one is all new."""
-        theirs = Counter({item: counts.read for item, counts in repeat.of.items.items()})
-        new = (item for item in self.definition.items if (item, repeat.of.id) not in self.repeats)
-        largest = max((max(self.rows[item], theirs[item]) for item in new), default=0)
-        return self.rows[repeat.item] == theirs[repeat.item] <= largest
+    def __init__(self, new: FileRows, appended: Collection[str]) -> None:
+        self.new, self.appended = new, appended
 
-    @property
-    def doubt(self) -> str | None:
+    @cached_property
+    def _ordered(self) -> dict[str, Ints]:
+        return {item: np.sort(each) for item, each in self.new.hashes.items()}
+
+    def with_(self, old: FileRows) -> Comparison:
+        new = self.new
+        shared = {item: _shared(self._ordered[item], each) for item, each in old.hashes.items() if item in new.hashes}
+        if not (total := sum(shared.values())):
+            return Comparison()
+        sizes = {i: max(len(new.hashes.get(i, ())), len(old.hashes.get(i, ()))) for i in {*new.hashes, *old.hashes}}
+        constant = constant_items(sizes, [item for item, count in shared.items() if count == sizes[item]])
+        includes = total == old.count
+        starts_alike = includes and all(np.array_equal(new.hashes[i][: len(e)], e) for i, e in old.hashes.items())
+        return Comparison(
+            overlaps=any(count and item in self.appended and item not in constant for item, count in shared.items()),
+            is_same=includes and total == new.count,
+            includes=includes,
+            starts_alike=starts_alike,
+            doubt=self._doubt(old) if starts_alike else None,
+            shared=total,
+        )
+
+    def _doubt(self, old: FileRows) -> str | None:
         """Why rows that start alike may yet be another day's."""
-        wanted, context = self.wanted.items(), self.earlier.facts.context
-        if any(self.found[item].last_line != each.last_line for item, each in wanted):
+        if any(self.new.lines[item][len(each) - 1] != old.lines[item][-1] for item, each in old.hashes.items()):
             return "they stand on other lines"
-        if self.definition.source.on_resend == "supersede":
-            return None
-        same_columns = all(each.columns.keys() == self.found[item].filled for item, each in wanted)
-        if not (context and self.metadata.context_digest and same_columns):
+        if not (old.context and self.new.context):
             return "a column, sheet or record that cannot be compared may say that they are another day's"
-        if self.metadata.context_digest != context:
+        if self.new.context != old.context:
             return "another title, header, footer or name in it may say that they are another day's"
         return None
+
+
+class Differences(Struct, frozen=True):
+    same: int
+    changed: int
+    new: int
+    gone: int
+
+
+def key_hasher(definition: Definition) -> Hasher:
+    """A row has changed if its key is the same: that of a merge or a dedupe, a unique column, or else the first."""
+
+    def key_of(item: str) -> list[str]:
+        columns = definition.items[item].columns
+        keys = [getattr(each.options, "keys", ()) for each in definition.exporters.values() if each.item == item]
+        keys += [step.effect.key for step in definition.steps.values() if step.item == item]
+        keys += [[definition.authoring.unique.get(item)], list(columns)[:1]]
+        return list(next(key for key in keys if key and all(name in columns for name in key)))
+
+    return lambda state: hashes_of(state, key_of(state.item))
+
+
+def _unmatched(hashes: Ints, other: Ints) -> Mask:
+    """Which of `hashes` are left over once each of `other` has taken one that is equal to it."""
+    order, other = np.argsort(hashes, kind="stable"), np.sort(other)
+    ordered, left = hashes[order], np.zeros(len(hashes), bool)
+    rank = np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
+    left[order] = rank >= np.searchsorted(other, ordered, "right") - np.searchsorted(other, ordered)
+    return left
+
+
+def differences(new: FileRows, old: FileRows, new_keys: FileRows, old_keys: FileRows) -> Differences:
+    same = changed = 0
+    for item in new.hashes.keys() & old.hashes.keys():
+        fresh, lost = _unmatched(new.hashes[item], old.hashes[item]), _unmatched(old.hashes[item], new.hashes[item])
+        same += int((~fresh).sum())
+        changed += int((~_unmatched(new_keys.hashes[item][fresh], old_keys.hashes[item][lost])).sum())
+    return Differences(same, changed, new.count - same - changed, old.count - same - changed)
+
+
+# Version 1 of the Audit DB kept hashes of a few rows of each file, as text. They serve where its original is gone.
+
+
+def _sample_hashes(sources: Mapping[str, Collection[str]], state: BatchState) -> Ints:
+    batch = by_source(state.definition.items[state.item], state.batch)
+    names = sorted(batch.columns.keys() & sources.get(state.item, ()))
+    cells = [as_text(batch.columns[name]) for name in names]
+    # The first part is there since Arrow drops a row in which it skips every part.
+    joined = pc.binary_join_element_wise(pa.repeat("", len(batch)), *cells, "\x1f", null_handling="skip")
+    rows = joined.cast(pa.binary()).to_numpy(zero_copy_only=False)
+    hashes = np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(batch))
+    for name in names:
+        hashes ^= present(batch.columns[name]) * np.uint64(xxh3_64_intdigest(name.encode()))
+    return hashes >> np.uint64(16)
+
+
+def sampled_columns(load: Load) -> dict[str, list[str]]:
+    return {item: sorted(each["columns"]) for item, each in load.facts.imprints.items()}
+
+
+def sample_hasher(load: Load) -> Hasher:
+    return partial(_sample_hashes, sampled_columns(load))

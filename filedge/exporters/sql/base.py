@@ -19,6 +19,7 @@ from filedge.exporters.protocol import (
     Commit,
     Marker,
     MarkerState,
+    Mergeable,
     Migratable,
     Readable,
     Replaceable,
@@ -28,7 +29,7 @@ from filedge.exporters.protocol import (
 from filedge.exporters.sql.merge import Merge
 from filedge.exporters.sql.modes import TableExporter
 from filedge.libraries import pa
-from filedge.results.ids import delivery_id, hash_of, number_of
+from filedge.results.ids import HASH_LENGTH, delivery_id, hash_of, number_of
 from filedge.rows.sql import identifier
 from filedge.workspace.files import resolve
 
@@ -62,7 +63,7 @@ def fetched(cursor: Any, names: Sequence[str]) -> Iterator[pa.Table]:
         yield pa.table([pa.array(values) for values in zip(*rows, strict=True)], names)
 
 
-class Database(Readable, Replaceable, Migratable):
+class Database(Readable, Replaceable, Mergeable, Migratable):
     """Subclasses supply a DB-API connection in autocommit mode, the type names, and fast ways in and out."""
 
     BEGIN: ClassVar = "BEGIN"
@@ -169,7 +170,8 @@ class Database(Readable, Replaceable, Migratable):
                     self.run(f"DELETE FROM {merge.tombstones}")
 
     def retract(self, table: Table, states: Mapping[str, MarkerState]) -> None:
-        self.run(f"DELETE FROM {identifier(table.name)} WHERE {self._of(states)}")
+        if table.name not in self.merges:
+            self.run(f"DELETE FROM {identifier(table.name)} WHERE {self._of(states)}")
         for state in set(states.values()):
             hashes = _listed(hash for hash, each in states.items() if each == state)
             change = (
@@ -177,6 +179,10 @@ class Database(Readable, Replaceable, Migratable):
             )
             own = f"{self.OF_TABLE} AND pipeline = ? AND file_hash IN ({hashes})"
             self.run(f"{change} WHERE {own}", table.name, self.pipeline)
+
+    def start_over(self, table: Table) -> None:
+        own = f"{self.OF_TABLE.replace('?', self.literal(table.name))} AND pipeline = {self.literal(self.pipeline)}"
+        self.merges[table.name].forgotten = f"(SELECT substr(file_hash, 1, {HASH_LENGTH}) FROM {MARKERS} WHERE {own})"
 
     def empty(self, table: Table) -> None:
         self.run(f"DELETE FROM {identifier(table.name)}")

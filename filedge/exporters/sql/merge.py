@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from filedge.definition.items import Column, Columns
-from filedge.exporters.protocol import Table, provenance
+from filedge.exporters.protocol import HASH, Table, provenance
 from filedge.exporters.sql.modes import TableExporter
 from filedge.libraries import Mask, np, pa
 from filedge.rows.arrays import mask, whole
@@ -51,6 +51,7 @@ class Merge:
         self.deletes: list[Mask] = []
         self.hashes = bytearray()  # of the keys. To find that none is repeated would take a database much longer
         self.count = 0
+        self.forgotten: str | None = None  # a query for the hashes whose rows count as not being there
 
     def close(self) -> None:
         self.file.close()
@@ -93,6 +94,8 @@ class Merge:
         if sequence:
             for there in self.keyed:
                 newer = f"{self._same(new)} AND was.{sequence} > {new}.{sequence}"
+                if self.forgotten and there == self.target:
+                    newer += f" AND coalesce(was.{HASH}, '') NOT IN {self.forgotten}"
                 yield f"EXISTS (SELECT 1 FROM {there} was WHERE {newer})"
 
     def _strike_out(self) -> Mask:
@@ -115,6 +118,8 @@ class Merge:
     def apply(self, *, indexes: bool, in_place: bool) -> None:
         """If the user has attached anything to the table, rows are updated `in_place`."""
         run, new = self.database.run, self.changes
+        if self.forgotten:
+            self._forget(in_place=in_place)
         if self.count:
             for at, there in enumerate(self.keyed if indexes else ()):
                 if in_place or run(f"SELECT 1 FROM {there} LIMIT 1 OFFSET {self.count * FEW}").fetchall():
@@ -130,6 +135,15 @@ class Merge:
             else:
                 self.database.insert_all(self.table.name, winners)
         run(f"DROP TABLE {new}")
+
+    def _forget(self, *, in_place: bool) -> None:
+        run, stale = self.database.run, f"{HASH} IN {self.forgotten}"
+        if self.sequence:
+            run(f"DELETE FROM {self.tombstones}")
+        if in_place:  # the keys that come again are updated instead
+            run(f"CREATE INDEX {self._own('changed')} ON {self.changes} ({self.keys})")
+            stale += f" AND NOT EXISTS (SELECT 1 FROM {self.changes} was WHERE {self._same(self.target)})"
+        run(f"DELETE FROM {self.target} WHERE {stale}")
 
     def _update(self, winners: Iterator[pa.Table]) -> None:
         """To delete a row and insert it again would set off the user's cascades and triggers."""

@@ -24,7 +24,7 @@ class TableExporter(Exporter):
     keys: Names = ()
     """With `merge`, the columns that identify a row."""
     sequence_by: Name | None = None
-    """With `merge`, a number, date or time by which the newest change wins. Default: the one that is loaded last."""
+    """With `merge`, a number, date or time by which the newest change wins. Default: the one of the latest delivery."""
     delete_when: Name | None = None
     """With `merge`, a SQL condition for the rows that delete their key."""
     allow_empty: bool = False

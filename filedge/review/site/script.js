@@ -2,7 +2,7 @@
 // Whatever comes from the data is put in as text, never as markup.
 const PAGE = 100;
 const FATES = ["read", "delivered", "rejected", "dropped"];
-const FAILED = new Set(["failed", "requeued", "dismissed", "replaced"]);
+const FAILED = new Set(["failed", "held", "requeued", "dismissed", "replaced"]);
 const at = (id) => document.getElementById(id);
 const data = JSON.parse(at("data").textContent);
 const number = (value) => (value === null ? "" : value.toLocaleString("en-US"));
@@ -35,7 +35,7 @@ function table(header, rows) {
 }
 
 function showTotals() {
-  const failed = files.filter((file) => file.state === "failed" || file.state === "requeued").length;
+  const failed = files.filter((file) => ["failed", "held", "requeued"].includes(file.state)).length;
   const figures = [["Files delivered", data.totals.files], ["Files failing", failed, failed && "bad"]];
   figures.push(...FATES.map((fate) => [`Rows ${fate}`, data.totals[fate]]));
   const card = ([name, value, tone]) => make("div", "", make("dt", "", name), make("dd", tone || "", number(value)));
@@ -86,7 +86,7 @@ function showFile(file) {
   const { items, steps, corrects, aside } = file.more;
   const facts = [titled(file.state), file.size === null ? "none of it was delivered" : `${number(file.size)} bytes`];
   if (aside) facts.push(`${number(aside)} lines set aside as title, footer or totals`);
-  const parts = [make("h2", "", file.name), make("p", "hash", `SHA-256 ${file.hash}`), make("p", "", facts.join("; ") + ".")];
+  const parts = [make("h2", "", file.name), make("p", "hash", `SHA-256 ${file.hash.replace("-", ", delivery ")}`), make("p", "", facts.join("; ") + ".")];
   if (corrects) parts.push(make("p", "", "It corrects rejected rows of ", make("span", "hash", corrects)));
   if (file.read !== null) {
     const rows = [...Object.entries(items || {}).map(([item, counts]) => [item, ...counts]), ["All", ...FATES.map((fate) => file[fate])]];
@@ -112,9 +112,9 @@ function showPage() {
   const row = (file) => make("tr", "",
     make("td", "", file.arrived),
     make("td", "wraps", button(file.name, () => showFile(file))),
-    make("td", file.state === "failed" ? "bad" : "", file.state),
+    make("td", ["failed", "held"].includes(file.state) ? "bad" : "", file.state),
     ...FATES.map((fate) => make("td", "count", number(file[fate]))),
-    make("td", "hash", file.hash.slice(0, 12)),
+    make("td", "hash", file.hash.slice(0, 12) + file.hash.slice(64)),
     make("td", "hash", file.definition));
   at("files").tBodies[0].replaceChildren(...own.map(row));
   at("count").textContent = own.length ? `${number(start + 1)} to ${number(start + own.length)} of ${number(view.shown.length)}` : "No file matches";

@@ -1,0 +1,1 @@
+"""What the audit keeps of files as they come: arrivals, places in the archive, and fingerprints."""
