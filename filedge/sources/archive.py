@@ -28,7 +28,16 @@ from filedge.sources import hashed_file, listing
 from filedge.sources.entries import Changed, DirectoryEntry
 from filedge.sources.hashed_file import HashedFile
 from filedge.workspace.buckets import is_remote, key_of, store_of
-from filedge.workspace.files import files_under, given, make_data_folder, put, remove_folder, shown, write_atomically
+from filedge.workspace.files import (
+    files_under,
+    given,
+    make_data_folder,
+    put,
+    remove_folder,
+    shown,
+    write_atomically,
+    write_uncached,
+)
 
 VERSION = 1
 MOST_PACK_BYTES = 64 << 20
@@ -70,8 +79,7 @@ class Archive:
 
         def tee(block: memoryview) -> None:
             with environment_errors(shown(copy.name)):
-                copy.write(block)
-                copy.flush()
+                write_uncached(copy.fileno(), block)
 
         try:
             with copy:

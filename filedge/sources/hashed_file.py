@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import io
+import mmap
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import cycle
 from typing import Any, BinaryIO
 
 from msgspec import Struct
@@ -153,11 +155,17 @@ def _hashed(
     if entry.is_small:
         content = file.read()
         return HashedFile(entry, len(content), hashlib.sha256(content).hexdigest(), content)
-    digest, checksum, size, buffer = hashlib.sha256(), _checksum(), 0, memoryview(bytearray(_BLOCK_BYTES))
-    while count := file.readinto(buffer[: entry.size - size]):
-        for take in filter(None, (digest.update, checksum.update, tee)):
-            take(buffer[:count])
-        size += count
-        if cancel:
-            cancel.check()
+    digest, checksum, size = hashlib.sha256(), _checksum(), 0
+    buffers = cycle([memoryview(mmap.mmap(-1, _BLOCK_BYTES)) for _ in range(2)])  # aligned, for `write_uncached`
+    # While one block is hashed on another thread, it is summed and copied and the next is read on this one.
+    with ThreadPoolExecutor(1) as beside:
+        hashing = beside.submit(digest.update, b"")
+        while count := file.readinto((buffer := next(buffers))[: entry.size - size]):
+            before, hashing = hashing, beside.submit(digest.update, buffer[:count])
+            for take in filter(None, (checksum.update, tee)):
+                take(buffer[:count])
+            size += count
+            before.result()
+            if cancel:
+                cancel.check()
     return HashedFile(entry, size, digest.hexdigest(), None, checksum.digest())
