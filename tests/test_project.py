@@ -117,7 +117,7 @@ def test_every_command_in_the_docs_is_one_that_filedge_takes():
     assert len(lines) > 50
 
 
-@pytest.mark.parametrize("name", ["aspects", "auditing", "delivering", "scaling", "scripts", "steps"])
+@pytest.mark.parametrize("name", ["aspects", "auditing", "deliveries", "delivering", "scaling", "scripts", "steps"])
 def test_the_yaml_in_the_docs_is_valid(example, name):
     base = parse_document((example.root / "pipelines/orders/pipeline.yaml").read_text(), "").data
     columns = base["items"]["orders"]["columns"]
