@@ -2,6 +2,7 @@
 
 import csv
 import datetime as dt
+import itertools
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import closing, contextmanager
 from decimal import Decimal
@@ -24,7 +26,7 @@ from psycopg.types.json import set_json_loads
 from filedge.cli.main import cli
 from filedge.definition.yaml.writing import written
 from filedge.readers import limits
-from tests.engine.crashing import PASSED
+from tests.engine.crashing import PASSED, point_at
 from tests.programs import Nats, Postgres, shared
 
 PROVENANCE = ("_source_file_hash", "_source_row", "_ingested_at")
@@ -50,6 +52,10 @@ pipelines:
     audit_db: env:T_AUDIT_DB_URL
     audit_export: ./audit-exports/t
 """
+
+
+class Killed(BaseException):
+    """Unlike a real kill it lets handlers run, so it also stands for Ctrl-C. `Space.crash` is the real one."""
 
 
 def text_of(value):
@@ -162,6 +168,24 @@ class Space:
         assert "Traceback" not in done.stderr, done.stderr
         self.points += [line.removeprefix(PASSED) for line in done.stderr.splitlines() if line.startswith(PASSED)]
         return done.returncode == -9
+
+    def finishes(self, point, *arguments, expect=0):
+        """Whether the command ended before that point of its commits, at which `Killed` is raised in this process."""
+        count = itertools.count(1)
+
+        def watch(frame, event, argument):
+            is_main = threading.current_thread() is threading.main_thread()
+            if point_at(frame, event) and is_main and next(count) == point:
+                raise Killed
+
+        sys.setprofile(watch if point else None)
+        try:
+            self.filedge(*arguments, expect=expect)
+        except Killed:
+            return False
+        finally:
+            sys.setprofile(None)
+        return True
 
     def records(self, kind="parquet", item="t"):
         """What a destination holds, as dicts, in the order in which it was written."""

@@ -1,8 +1,5 @@
 """Arrivals, crashes, undo, reload and a lost Audit DB in any order, against a simple model."""
 
-import itertools
-import sys
-import threading
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -10,16 +7,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from tests.engine.crashing import point_at
 from tests.space import fresh_space
 
 KINDS = ("sqlite", "parquet")
 keys = st.lists(st.sampled_from("123456x"), max_size=4)
 points = st.none() | st.integers(1, 15)
-
-
-class Killed(BaseException):
-    """Unlike a real kill it lets handlers run, so it also stands for Ctrl-C. test_crashes.py has the real ones."""
 
 
 class Pipeline(RuleBasedStateMachine):
@@ -38,26 +30,6 @@ class Pipeline(RuleBasedStateMachine):
     def teardown(self):
         with suppress(AttributeError):
             self.stack.close()
-
-    def do(self, point, *arguments):
-        count = itertools.count(1)
-
-        def watch(frame, event, argument):
-            if (
-                point_at(frame, event)
-                and threading.current_thread() is threading.main_thread()
-                and next(count) == point
-            ):
-                raise Killed
-
-        sys.setprofile(watch if point else None)
-        try:
-            self.space.filedge(*arguments, expect=0)
-        except Killed:
-            return False
-        finally:
-            sys.setprofile(None)
-        return True
 
     def check(self):
         self.space.run()
@@ -78,7 +50,7 @@ class Pipeline(RuleBasedStateMachine):
     def arrive(self, files, point):
         for rows in files:
             self.land(f"f{len(self.files)}", rows)
-        self.do(point, "run")
+        self.space.finishes(point, "run")
         self.check()
 
     def choose(self, data, among):
@@ -89,14 +61,14 @@ class Pipeline(RuleBasedStateMachine):
     def send_again(self, data, more, point, afresh):
         name = self.choose(data, self.files.keys() - self.undone)
         self.land(name, more if afresh and self.supersedes else self.files[name] + more)
-        self.do(point, "run")
+        self.space.finishes(point, "run")
         self.check()
 
     @precondition(lambda self: self.files.keys() - self.undone)
     @rule(data=st.data(), point=points)
     def undo(self, data, point):
         name = self.choose(data, self.files.keys() - self.undone)
-        if self.do(point, "undo", f"{name}.csv", "--reason", "r", "--yes") or self.state(name) == "undone":
+        if self.space.finishes(point, "undo", f"{name}.csv", "--reason", "r", "--yes") or self.state(name) == "undone":
             self.undone.add(name)
         self.check()
 
@@ -104,7 +76,7 @@ class Pipeline(RuleBasedStateMachine):
     @rule(data=st.data(), point=points)
     def reload(self, data, point):
         name = self.choose(data, self.files)
-        done = self.do(point, "reload", f"{name}.csv", "--reason", "r")
+        done = self.space.finishes(point, "reload", f"{name}.csv", "--reason", "r")
         self.space.run()
         if done or self.state(name) == "committed":
             self.undone.discard(name)
@@ -114,7 +86,7 @@ class Pipeline(RuleBasedStateMachine):
     @rule()
     def lose_the_audit(self):
         self.space.lose_audit()
-        self.do(None, "rebuild-audit", "--reason", "r")
+        self.space.finishes(None, "rebuild-audit", "--reason", "r")
         self.check()
 
     def state(self, name):
