@@ -114,7 +114,11 @@ def _is_copy_of(twin: Earlier, facts: Facts) -> bool:
     if not facts.has_period:
         return facts.is_first_at_its_path
     is_a_version = twin.naming in (Naming.LATER_VERSION, Naming.EARLIER_VERSION)
-    return is_a_version and (twin.stored.is_delivered or not twin.has_its_name)
+    if twin.stored.is_delivered:
+        return is_a_version
+    # A _v3 may go back to what _v1 said.
+    follows_another = any(e.stored.is_delivered and e.naming is Naming.LATER_VERSION for e in facts.earlier)
+    return is_a_version and not (twin.has_its_name or follows_another)
 
 
 def classify(facts: Facts) -> Iterator[Finding]:

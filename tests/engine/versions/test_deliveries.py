@@ -1,0 +1,320 @@
+"""Which delivery a file is, case by case, as docs/deliveries.md says."""
+
+import gzip
+import os
+
+import pytest
+
+COLUMNS = {"id": "string", "amount": {"type": "decimal", "scale": 2}}
+LENIENT = {"id": "string", "amount": {"type": "decimal", "scale": 2, "null_values": ["n/a"]}}
+MODES = {"append": {}, "replace": {"mode": "replace"}, "merge": {"mode": "merge", "keys": ["id"]}}
+DEDUPE = {"dedupe.t": {"by": ["id"]}}
+WHY = ("--reason", "test")
+
+
+def define(space, mode="append", columns=COLUMNS, steps=None, **source):
+    return space.define(columns, steps, to={"sqlite": MODES[mode]}, source=source)
+
+
+def text(rows):
+    """`rows` are like "A=1 B=2", or a range of ids."""
+    pairs = rows.split() if isinstance(rows, str) else (f"{n}={n}" for n in rows)
+    return "id,amount\n" + "".join(f"{each.replace('=', ',')}\n" for each in pairs)
+
+
+def send(space, name, rows, expect=0):
+    """What the run says."""
+    space.land(name, text(rows))
+    return space.filedge("run", expect=expect).output
+
+
+def table(space):
+    assert space.json("verify")["ok"]
+    return " ".join(sorted(f"{id}={amount}".removesuffix(".00") for id, amount, *_ in space.rows("sqlite")))
+
+
+def count(space):
+    return len(table(space).split())
+
+
+def resolve(space, name, answer):
+    space.filedge("resolve", name, "--as", answer, *WHY, expect=0)
+    space.run()
+
+
+# The order of deliveries
+
+
+@pytest.mark.parametrize("mode", ["replace", "merge"])
+@pytest.mark.parametrize("name", ["r.csv", "r_2031-03-0{}.csv", "r_2031-03-01_v{}.csv", "r_2031-03-01.csv"])
+def test_a_value_may_return_to_an_earlier_one(space, mode, name):
+    define(space, mode)
+    for number, rate in enumerate(("1.10", "1.20", "1.10"), 1):
+        send(space, name.format(number), f"EUR={rate}")
+        assert table(space) == f"EUR={rate}"
+
+
+def test_landing_the_same_files_again_is_no_arrival(space):
+    define(space, "replace")
+    for name, rows in (("a.csv", "A=1"), ("b.csv", "A=2"), ("b.csv", "A=2"), ("a.csv", "A=1")):
+        send(space, name, rows)
+    assert table(space) == "A=2"
+
+
+@pytest.mark.parametrize("mode", ["replace", "merge"])
+def test_known_bytes_at_a_new_path_with_no_period_are_a_duplicate(space, mode):
+    send(define(space, mode), "a.csv", "A=1")
+    send(space, "b.csv", "A=2")
+    assert "duplicate of a.csv" in send(space, "backup of a.csv", "A=1")
+    assert table(space) == "A=2"
+
+
+@pytest.mark.parametrize("mode", ["replace", "merge"])
+def test_a_mended_file_keeps_its_place(space, mode):
+    define(space, mode).land("rates_01.csv", text("A=n/a"))
+    send(space, "rates_02.csv", "A=2", expect=1)
+    define(space, mode, LENIENT).run()
+    assert table(space) == "A=2"
+
+
+@pytest.mark.parametrize(("mode", "rows"), [("replace", "A=2"), ("merge", "A=2 B=1")])
+def test_a_late_file_overwrites_no_newer_value(space, mode, rows):
+    send(define(space, mode), "c_2031-03-02.csv", "A=2")
+    send(space, "c_2031-03-01.csv", "A=1 B=1")
+    assert table(space) == rows
+
+
+def test_keys_that_a_later_version_leaves_out_get_their_former_values(space):
+    send(define(space, "merge"), "c_2031-03-01.csv", "A=1")
+    send(space, "c_2031-03-02.csv", "A=2 B=2 C=2")
+    send(space, "c_2031-03-02_v2.csv", "C=3")
+    assert table(space) == "A=1 C=3"
+    assert "earlier version" in send(space, "c_2031-03-02_v1.csv", "C=4")
+    assert table(space) == "A=1 C=3"
+
+
+def test_one_name_settles_the_order_of_day_and_month_for_the_others(space):
+    define(space, "replace").land("c_31032031.csv", text("A=3"))
+    send(space, "c_01042031.csv", "A=4")
+    assert table(space) == "A=4"
+
+
+@pytest.mark.parametrize("settled_by", ["name", "rule"])
+def test_a_file_is_held_while_the_order_of_day_and_month_decides_its_place(space, settled_by):
+    send(define(space, "replace"), "c_01042031.csv", "A=4")
+    assert "the day or the month first" in send(space, "c_02032031.csv", "A=3", expect=1)
+    if settled_by == "name":
+        send(space, "c_13012031.csv", "A=1")
+    else:
+        define(space, "replace", period={"regex": r"_(\d{8})", "format": "%d%m%Y"}).run()
+    assert table(space) == "A=4"
+
+
+def test_an_open_date_holds_nothing_up_in_an_append_table(space):
+    send(define(space), "c_01042031.csv", "A=4")
+    send(space, "c_02032031.csv", "B=3")
+    assert table(space) == "A=4 B=3"
+
+
+def test_sequence_numbers_are_in_the_order_of_numbers(space):
+    define(space, "replace", period={"regex": r"batch_(\d+)", "type": "integer"})
+    send(space, "batch_10.csv", "A=10")
+    send(space, "batch_9.csv", "A=9")
+    assert "finds no period" in send(space, "extra.csv", "A=0", expect=1)
+    assert table(space) == "A=10"
+
+
+def test_a_column_can_give_the_period(space):
+    define(space, "replace", COLUMNS | {"day": "date"}, period={"column": "day"})
+    for name, amount, day in (("x.csv", 2, "02"), ("y.csv", 1, "01")):
+        space.land(name, f"id,amount,day\nA,{amount},2031-03-{day}\n")
+        assert space.run()["committed"][0]["period"] == f"2031-03-{day}"
+    assert table(space) == "A=2"
+
+
+def test_with_the_day_of_arrival_as_period_a_second_file_that_day_is_a_version(space):
+    send(define(space, period="arrival"), "tx.csv", "A=1")
+    assert "another version" in send(space, "tx.csv", "B=2", expect=1)
+
+
+@pytest.mark.parametrize("mode", ["replace", "merge"])
+def test_tables_follow_a_new_rule_for_periods(space, mode):
+    send(define(space, mode, period="none"), "c_2031-03-02.csv", "A=2")
+    send(space, "c_2031-03-01.csv", "A=1")
+    assert table(space) == "A=1"
+    define(space, mode).run()
+    assert table(space) == "A=2"
+
+
+# The same bytes for another day
+
+
+def test_a_value_from_the_name_makes_the_same_bytes_other_rows(space):
+    day = {"from": "file_name", "regex": r"_(\d{8})", "type": "date", "format": "%Y%m%d"}
+    define(space, columns=COLUMNS | {"day": day})
+    for number in (6, 7, 8):
+        space.land(f"balance_2031030{number}.csv", text("A=5"))
+    assert space.run()["files"]["committed"] == 3
+    [found] = space.json("lineage", "--row", "day=2031-03-07")["lineage"]
+    assert (found["name"], found["delivery"]) == ("balance_20310307.csv", f"{found['file_hash']}-2")
+    space.filedge("undo", "balance_20310307.csv", *WHY, "--yes", expect=0)
+    assert [row[2] for row in space.rows("sqlite")] == ["2031-03-06", "2031-03-08"]
+    assert space.json("verify")["ok"]
+
+
+def test_verify_names_the_one_of_two_equal_files_that_has_lost_its_rows(space):
+    define(space, on_resend="append")
+    send(space, "stock_2031-03-01.csv", "A=5")
+    send(space, "stock_2031-03-02.csv", "A=5")
+    assert table(space) == "A=5 A=5"
+    space.alter("sqlite", "DELETE FROM t WHERE rowid = 2")
+    [difference] = space.json("verify", expect=1)["discrepancies"]
+    assert difference["name"] == "stock_2031-03-02.csv"
+
+
+def test_a_duplicate_to_one_table_can_be_the_latest_delivery_to_another(space):
+    space.define(COLUMNS, to={"sqlite": MODES["replace"], "parquet": {}})
+    for day, rate in enumerate("121", 1):
+        send(space, f"r_2031-03-0{day}.csv", f"EUR={rate}")
+    assert (table(space), space.rows()) == ("EUR=1", [["EUR", "1.00"], ["EUR", "2.00"]])
+
+
+# The same rows again
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv.gz", gzip.compress(b"id,amount\nA,1.50\nB,2.00\n")),
+        ("a (1).csv", "id,amount\r\nA,1.5\r\nB,2\r\n"),
+        ("sorted.csv", "amount;id\n2;B\n1.5;A\n"),
+    ],
+)
+def test_the_same_rows_in_other_bytes_are_a_duplicate(space, name, content):
+    send(define(space), "a.csv", "A=1.50 B=2.00")
+    (space.root / "landing/a.csv").unlink()
+    space.land(name, content)
+    assert "duplicate of a.csv" in space.filedge("run", expect=0).output
+    assert table(space) == "A=1.50 B=2"
+
+
+@pytest.mark.parametrize(("name", "rows"), [("a.csv", range(70, 90)), ("a-final.csv", range(1, 102))])
+def test_some_of_a_files_rows_are_held(space, name, rows):
+    send(define(space), "a.csv", range(1, 101))
+    assert "is held" in send(space, name, rows, expect=1)
+    assert count(space) == 100
+
+
+def test_a_moving_window_is_held_until_a_dedupe_sees_to_it(space):
+    send(define(space), "w_2031-03-07.csv", range(1, 71))
+    assert "dedupe" in send(space, "w_2031-03-08.csv", range(11, 81), expect=1)
+    assert count(space) == 70
+    define(space, steps=DEDUPE).run()
+    assert count(space) == 80
+
+
+# Versions
+
+
+@pytest.mark.parametrize("steps", [None, DEDUPE])
+@pytest.mark.parametrize("name", ["p_2031-03-01.csv", "p_2031-03-01_v2.csv", "P 20310301 corrected.CSV"])
+def test_another_version_of_a_day_is_held_until_it_is_called_a_correction(space, steps, name):
+    send(define(space, steps=steps), "p_2031-03-01.csv", "A=1 B=2000 C=3")
+    said = send(space, name, "A=1 B=200 D=4 E=5", expect=1)
+    assert "1 the same, 1 changed, 2 new, 1 gone" in said and "filedge resolve" in said
+    assert (table(space), space.run(expect=1)["files"]["committed"]) == ("A=1 B=2000 C=3", 0)
+    resolve(space, name, "correction")
+    assert table(space) == "A=1 B=200 D=4 E=5"
+
+
+@pytest.mark.parametrize(("answer", "rows"), [("addition", "A=1 B=2"), ("duplicate", "A=1"), ("correction", "B=2")])
+def test_each_answer_is_acted_on_and_recorded(space, any_audit, answer, rows):
+    send(define(space), "p_2031-03-01.csv", "A=1")
+    send(space, "p_2031-03-01_v2.csv", "B=2", expect=1)
+    resolve(space, "p_2031-03-01_v2.csv", answer)
+    assert table(space) == rows
+    [event] = (each for each in space.json("history")["events"] if each["kind"] == "resolved")
+    assert (event["detail"]["answer"], event["detail"]["why"]) == (answer, "test")
+
+
+def test_only_a_held_file_can_be_resolved(space):
+    send(define(space), "a.csv", "A=1")
+    assert "delivered already" in space.filedge("resolve", "a.csv", "--as", "addition", *WHY, expect=2).output
+
+
+def test_a_version_that_goes_back_to_superseded_rows_is_asked_about(space):
+    send(define(space), "p_2031-03-01_v1.csv", "A=1")
+    send(space, "p_2031-03-01_v2.csv", "A=2", expect=1)
+    resolve(space, "p_2031-03-01_v2.csv", "correction")
+    assert "another version" in send(space, "p_2031-03-01_v3.csv", "A=1", expect=1)
+
+
+def test_several_files_of_one_day_are_deliveries_of_their_own(space):
+    names = ["acme_2031-03-01", "beta_2031-03-01", "2031-03-01_part1", "2031-03-01_part2"]
+    for number, name in enumerate([*names, "20310301_090000", "20310301_170000"]):
+        space.land(f"s_{name}.csv", text([number]))
+    define(space).run()
+    assert count(space) == 6
+
+
+def test_one_name_in_dated_folders_is_a_delivery_a_day(space):
+    define(space, pattern="**/*.csv", on_resend="supersede").land("2031/03/01/tx.csv", text("A=1"))
+    send(space, "2031/03/02/tx.csv", "B=2")
+    assert table(space) == "A=1 B=2"
+
+
+def test_a_file_with_no_rows_counts_for_its_period(space):
+    define(space).land("p_2031-03-01.csv", text(""))
+    space.land("p_2031-03-02.csv", text(""))
+    assert [each["period"] for each in space.run()["committed"]] == ["2031-03-01", "2031-03-02"]
+
+
+# Failures and stalls
+
+
+def test_the_next_days_file_does_not_clear_a_failure(space):
+    send(define(space), "tx.csv", "M1=n/a M2=2", expect=1)
+    send(space, "tx.csv", "T1=3 T2=4", expect=1)
+    assert table(space) == "T1=3 T2=4"
+    define(space, columns=LENIENT).run()
+    assert table(space) == "M1=None M2=2 T1=3 T2=4"
+
+
+@pytest.mark.parametrize(
+    ("failed", "name", "rows"),
+    [("tx.csv", "tx.csv", "M1=1 M2=2 M3=3"), ("p_2031-03-01.csv", "p_2031-03-01_fixed.csv", "N=1")],
+)
+def test_a_corrected_file_clears_its_failure(space, failed, name, rows):
+    send(define(space), failed, "M1=1x M2=2 M3=3", expect=1)
+    send(space, name, rows)
+    assert table(space) == rows
+
+
+def test_an_upload_that_has_just_stalled_delivers_no_torn_row(space):
+    send(define(space), "a.csv", "A=1")
+    path = space.land("b.csv", "id,amount\nB,12")
+    os.utime(path, (path.stat().st_mtime + 3300,) * 2)  # five minutes ago
+    assert (space.run()["still_changing"], table(space)) == (["b.csv"], "A=1")
+    send(space, "b.csv", "B=1234.50")
+    assert table(space) == "A=1 B=1234.50"
+
+
+def test_the_whole_of_a_stalled_upload_puts_back_the_key_that_its_torn_row_overwrote(space):
+    define(space, "merge")
+    for name, rows in (("a.csv", "1,A1\n"), ("b.csv", "2,B7\n900,A1"), ("b.csv", "2,B7\n900,A12\n")):
+        space.land(name, f"amount,id\n{rows}")
+        space.run()
+    assert table(space) == "A12=900 A1=1 B7=2"
+
+
+# Corrections
+
+
+def test_a_merged_file_can_be_undone_and_reloaded(space):
+    for name, rows in (("a.csv", "A=1 B=1"), ("b.csv", "A=2 B=2 C=2"), ("c.csv", "B=3")):
+        space.land(name, text(rows))
+    define(space, "merge").run()
+    space.filedge("undo", "b.csv", *WHY, "--yes", expect=0)
+    assert table(space) == "A=1 B=3"
+    space.filedge("reload", "b.csv", *WHY, expect=0)
+    assert table(space) == "A=2 B=3 C=2"
