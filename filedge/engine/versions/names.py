@@ -7,13 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
+from typing import NamedTuple
 
 from filedge.sources.dates_in_names import date_in
 
 Words = tuple[str, ...]
 MOST_WORDS = 40  # at the end of a name, among which an addition is looked for
 _EXTENSIONS = re.compile(r"(\.[a-z][a-z0-9]{0,7})?(\.(gz|zst|zip))?$")
-_NUMBERS = re.compile(r"(?<![a-z])v(\d{1,9})(?![a-z\d])"), re.compile(r"\((\d{1,9})\)")  # v2, and a copy's (2)
+_VERSION = re.compile(r"(?<![a-z])(?:v|(?:ver|version|rev|revision)[-_. ]?)(\d{1,9}(?:\.\d{1,9})*)(?![a-z\d])")
+_COPY = re.compile(r"\((\d{1,9})\)")
 
 
 class Naming(Enum):
@@ -25,16 +27,21 @@ class Naming(Enum):
     PERHAPS_A_VERSION = auto()
 
 
+class _Name(NamedTuple):
+    words: Words
+    version: tuple[int, ...]  # as in v2 or rev 1.1
+    copy: int  # as in (2)
+
+
 @lru_cache(maxsize=1 << 13)
-def _read(name: str) -> tuple[Words, tuple[int, ...]]:
-    """Its words, and its version numbers. Letter case, separators and the spelling of its date do not count."""
+def _read(name: str) -> _Name:
+    """Letter case, separators and the spelling of its date do not count."""
     if date := date_in(name):
         name = name.replace(date.found[0], " date ", 1)
-    stem, numbers = _EXTENSIONS.sub("", re.sub(r"\.(?=[vV]\d)", " ", name).casefold(), 1), []
-    for pattern in _NUMBERS:
-        numbers.append(max(map(int, pattern.findall(stem)), default=0))
-        stem = pattern.sub(" ", stem)
-    return tuple(re.findall(r"[^\W\d_]+|\d+|/", stem)), tuple(numbers)
+    stem = _EXTENSIONS.sub("", re.sub(r"\.(?=[vV]\d)", " ", name).casefold(), 1)
+    version = max((tuple(map(int, each.split("."))) for each in _VERSION.findall(stem)), default=())
+    words = re.findall(r"[^\W\d_]+|\d+|/", _COPY.sub(" ", _VERSION.sub(" ", stem)))
+    return _Name(tuple(words), version, max(map(int, _COPY.findall(stem)), default=0))
 
 
 def _without_an_addition(words: Words) -> Iterator[Words]:
@@ -46,7 +53,7 @@ def _without_an_addition(words: Words) -> Iterator[Words]:
 
 
 def naming(new: str, old: str) -> Naming:
-    (words, numbers), (old_words, old_numbers) = _read(new), _read(old)
+    (words, *numbers), (old_words, *old_numbers) = _read(new), _read(old)
     if words == old_words:
         return Naming.EARLIER_VERSION if numbers < old_numbers else Naming.LATER_VERSION
     if old_words in _without_an_addition(words):
@@ -67,12 +74,12 @@ class Namesakes:
 
     def related_to(self, name: str) -> set[str]:
         while self._unread:
-            own, _ = _read(other := self._unread.pop())
+            own = _read(other := self._unread.pop()).words
             self._whole[own].add(other)
             for each in _without_an_addition(own):
                 self._shortened[each].add(other)
         if not self._whole:
             return set()
-        words, _ = _read(name)
+        words = _read(name).words
         shorter = (self._whole.get(each, ()) for each in (words, *_without_an_addition(words)))
         return set(self._shortened.get(words, ())).union(*shorter)

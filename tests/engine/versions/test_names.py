@@ -13,6 +13,8 @@ from filedge.engine.versions.names import Namesakes, Naming, naming
         ("p_20310301.csv", "p_20310301 (1).csv", Naming.LATER_VERSION),
         ("p_20310301.csv", "p_20310301_korrigiert.csv", Naming.LATER_VERSION),
         ("p_20310301_v9.csv", "p_20310301.v10.csv", Naming.LATER_VERSION),
+        ("p_20310301_v1.9.csv", "p_20310301_v1.10.csv", Naming.LATER_VERSION),
+        ("p_20310301_rev1.csv", "p_20310301 Version 2.csv", Naming.LATER_VERSION),
         ("p_v1_20310301.csv", "p_v2_20310301.csv", Naming.LATER_VERSION),
         ("p_20310301_v2.csv", "p_20310301_v1.csv", Naming.EARLIER_VERSION),
         ("p_20310301.csv", "Copy of p_20310301.csv", Naming.PERHAPS_A_VERSION),
