@@ -22,6 +22,7 @@ _TIME = rf"(?:[-T_ .]?(?P<H>\d\d)(?P<c>[-:._h]?)(?P<M>\d\d)(?:(?P=c)(?P<S>\d\d)|
 _DIGIT_DAYS = (
     rf"{_Y}(?P<s>{_GAP})(?P<m>\d\d?)(?P=s)(?P<d>\d\d?){_TIME}",
     rf"{_Y}(?P<m>\d\d)(?P<d>\d\d){_TIME}",
+    rf"{_Y}[年년] ?(?P<m>\d\d?)[月월] ?(?P<d>\d\d?)[日일]",
     # In these the numbers A, B and C can be in several orders.
     rf"(?P<A>\d\d?)(?P<s>{_GAP})(?P<B>\d\d?)(?P=s){_Y}{_TIME}",
     rf"(?P<A>\d\d)(?P<B>\d\d){_Y}{_TIME}",
@@ -35,7 +36,11 @@ _SHORT_DAYS = (
     rf"(?P<A>\d\d)(?P<s>[-./])(?P<B>\d\d)(?P=s)(?P<C>\d\d){_TIME}",
     rf"(?P<d>\d\d){_GAP}?{_WORD}{_GAP}?(?P<y>\d\d)",
 )
-_MONTHS = (
+_SPANS = (
+    rf"{_Y}{_GAP}?[Ww](?P<week>\d\d?)",
+    rf"{_Y}{_GAP}?[Qq](?P<quarter>[1-4])",
+    rf"(?<![A-Za-z])[Qq](?P<quarter>[1-4]){_GAP}{_Y}",
+    rf"{_Y}[年년] ?(?P<m>\d\d?)[月월]",
     rf"{_Y}{_GAP}?(?P<m>\d\d)",
     rf"(?P<m>\d\d){_GAP}{_Y}",
     rf"{_WORD}{_GAP}*{_Y}",
@@ -68,8 +73,10 @@ class DateInName(Struct, frozen=True):
     found: re.Match[str]
     readings: Mapping[str, Period]  # by the order of its numbers, or else under ""
 
-    def format(self, order: str) -> str:
-        """For strptime."""
+    def format(self, order: str) -> str | None:
+        """For strptime, which has none for a week or a quarter."""
+        if self.found.re.groupindex.keys() & {"week", "quarter"}:
+            return None
         text, start = self.found[0].replace("%", "%%"), self.found.start()
         fields = (name for name, part in self.found.groupdict().items() if part and name not in "sc")
         for name in sorted(fields, key=self.found.start, reverse=True):
@@ -81,6 +88,11 @@ class DateInName(Struct, frozen=True):
 def _period(fields: Mapping[str, str]) -> Period:
     """Raises ValueError if there is no such day."""
     year = int(fields["Y"]) if "Y" in fields else 2000 + int(fields["y"])
+    if "week" in fields:
+        monday = dt.date.fromisocalendar(year, week := int(fields["week"]), 1)
+        return Period(f"{year}-W{week:02}", Period.of_date(monday.year, monday.month, monday.day).order)
+    if "quarter" in fields:
+        return Period(f"{year}-Q{fields['quarter']}", Period.of_date(year, 3 * int(fields["quarter"]) - 2).order)
     word = fields.get("b", "")
     month, day = month_number(word) if word else int(fields["m"]), int(fields.get("d", 1))
     dt.date(year, month, day)
@@ -104,12 +116,12 @@ def _dates(text: str, shapes: tuple[str, ...]) -> Iterator[DateInName]:
 
 @lru_cache(maxsize=1 << 13)
 def date_in(path: str) -> DateInName | None:
-    """The first day in the file's own name, or else in its folders, or else a month in its own name."""
+    """The first day in the file's own name, or else in its folders, or else a week, month or quarter in its own name."""
     if not _MAY_HAVE_ONE(path):
         return None
     name, whole = path.rpartition("/")[2], re.sub(r"(?<![^/])[A-Za-z_]+=", "", path)  # as in year=2031/month=03/
     days = (_DIGIT_DAYS, _WORD_DAYS, _SHORT_DAYS)
-    for text, shapes in (*((text, each) for text in dict.fromkeys([name, whole]) for each in days), (name, _MONTHS)):
+    for text, shapes in (*((text, each) for text in dict.fromkeys([name, whole]) for each in days), (name, _SPANS)):
         if dates := list(_dates(text, shapes)):
             return min(dates, key=lambda each: each.found.start())
     return None

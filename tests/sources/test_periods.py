@@ -41,6 +41,12 @@ def texts(name, rule=None, names=()):
         ("5. März 2031.csv", "2031-03-05"),
         ("payroll_2031-03.csv", "2031-03"),
         ("payroll Mar 2031.csv", "2031-03"),
+        ("売上_2031年3月1日.csv", "2031-03-01"),
+        ("매출 2031년 3월.csv", "2031-03"),
+        ("tx_2031-W09.csv", "2031-W09"),
+        ("tx_2031-W54.csv", None),
+        ("tx_2031q1.csv", "2031-Q1"),
+        ("Q4 2031 fees.csv", "2031-Q4"),
         ("2031/03/tx.csv", None),
         ("payments_out_2031.csv", None),
         ("mt940_12345678.sta", None),
@@ -126,3 +132,13 @@ def test_authoring_writes_the_period_out_unless_its_order_is_open(space):
 )
 def test_a_wrong_option_says_what_is_wrong(space, source, said):
     assert said in space.define({"k": "string"}, source=source).filedge("plan", expect=2).output
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("t_2031-W52.csv", "t_2032-W01.csv"), ("Q4 2031.csv", "Q1 2032.csv"), ("2031年9月1日.csv", "2031年10月1日.csv")],
+)
+def test_the_rule_that_authoring_writes_orders_weeks_quarters_and_other_scripts(names):
+    rule = period_from_file(names[0], None, [])
+    first, second = (periods(rule).of(name, NOW) for name in names)
+    assert rule and first.order < second.order

@@ -29,6 +29,7 @@ def period_from_file(name: str, order: str | None, siblings: Iterable[str]) -> d
     if len(orders) != 1:
         return None
     before = re.sub(r"[^-_]", "", name[: date.found.start()][-1:])
-    rule = {"regex": f"{before}({_shape(date.found[0])})", "format": date.format(orders[0])}
+    format = date.format(orders[0])
+    rule = {"regex": f"{before}({_shape(date.found[0])})"} | ({"format": format} if format else {})
     source = SourceOptions.model_validate({"format": "", "period": rule})
     return rule if Periods(source).of(name, dt.datetime.min) == date.readings[orders[0]] else None
