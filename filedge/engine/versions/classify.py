@@ -97,9 +97,10 @@ def grown_from(facts: Facts) -> list[Earlier]:
 
 
 def _versions(live: Sequence[Earlier]) -> dict[Relation, list[Earlier]]:
-    """Those at its own path are what it is a version of, whatever other names there are."""
+    """It is a version of those at its own path, or else of those that it certainly is one of, whatever else there is."""
     related = [each for each in live if each.naming is not Naming.UNRELATED]
-    related = [each for each in related if each.has_its_name] or related
+    certain = [each for each in related if each.naming is not Naming.PERHAPS_A_VERSION]
+    related = [each for each in related if each.has_its_name] or certain or related
     newer = [each for each in related if each.came_later or each.naming is Naming.EARLIER_VERSION]
     is_unclear = (
         any(each.naming is Naming.PERHAPS_A_VERSION for each in related) or len({e.load.name for e in related}) > 1

@@ -318,3 +318,11 @@ def test_a_merged_file_can_be_undone_and_reloaded(space):
     assert table(space) == "A=1 B=3"
     space.filedge("reload", "b.csv", *WHY, expect=0)
     assert table(space) == "A=2 B=3 C=2"
+
+
+def test_a_correction_leaves_an_addition_to_its_day_alone(space):
+    send(define(space), "p_2031-03-01.csv", "A=1")
+    for name, rows, answer in (("refunds", "B=2", "addition"), ("v2", "A=3", "correction")):
+        send(space, f"p_2031-03-01_{name}.csv", rows, expect=1)
+        resolve(space, f"p_2031-03-01_{name}.csv", answer)
+    assert table(space) == "A=3 B=2"
