@@ -5,18 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from filedge.audit import failures
 from filedge.audit.intake import arrivals
 from filedge.audit.records import Arrival
 from filedge.definition.model import is_uri
 from filedge.engine.planned_file import PlannedFile
-from filedge.engine.versions.compare import Comparer
+from filedge.engine.versions.compare import Comparer, key_hasher
 from filedge.engine.versions.file_rows import FileRows, read_rows
 from filedge.engine.versions.history import History
 from filedge.engine.versions.incoming import Incoming
-from filedge.engine.versions.names import Naming, naming
+from filedge.engine.versions.names import Naming, adds_words, has_a_higher_version, naming
+from filedge.engine.versions.policy import Action, Ruling
 from filedge.errors import DataError
 from filedge.libraries import Ints, np
 from filedge.readers.protocol import SourceFile
@@ -36,8 +37,9 @@ def _line_hashes(planned: PlannedFile) -> Ints:
 
 
 class Mending:
-    def __init__(self, history: History, periods: Periods, file: Incoming) -> None:
+    def __init__(self, history: History, periods: Periods, file: Incoming, ruling: Ruling) -> None:
         self.history, self.periods, self.file, self.arrival = history, periods, file, file.arrival
+        self.ruling = ruling
 
     @cached_property
     def _rows(self) -> FileRows:
@@ -56,22 +58,43 @@ class Mending:
         lines = np.setdiff1d(_line_hashes(old), np.append(aside, 0))
         return bool(2 * np.isin(lines, new).sum() > len(lines))
 
+    def _stands_in_for(self, failed: Arrival) -> bool:
+        """Of a later version. An empty one does not, nor does a `_refunds` that has none of the failed file's keys."""
+        if self._rows.count and not (self.history.compares and adds_words(self.arrival.name, failed.name)):
+            return True
+        if failed.deaths or not (old := self.history.originals.of_arrival(failed)):
+            return bool(self._rows.count)
+        definition = self.history.definition
+        by_key = partial(read_rows, definition, cancel=self.history.cancel, hasher=key_hasher(definition))
+        keys = by_key(old)
+        return not keys.count or bool(Comparer(by_key(self.file.planned), ()).with_(keys).shared)
+
+    def _may_clear(self, failed: Arrival, state: FailureState) -> bool:
+        """Whether what becomes of the arrival says anything of that file."""
+        action, name = self.ruling.action, self.arrival.name
+        if action in (Action.DUPLICATE, Action.PASS_OVER):
+            is_another_days = any(each.is_other_period for each in self.ruling.files)
+            return not is_another_days and (name == failed.name or has_a_higher_version(name, failed.name))
+        # A held file may be an addition, so only a correction answers for it.
+        return state is not FailureState.HELD or action is Action.SUPERSEDE
+
     def _mends(self, failed: Arrival, state: FailureState) -> bool:
         new, found = self.arrival, self.periods.of(failed.name, failed.at)
         period, own = found.text if found else None, None if self.periods.column else self.file.period_text
+        is_at_its_path, relation = failed.name == new.name, naming(new.name, failed.name)
         if failed.file_hash == new.file_hash:  # it has come again, or has been renamed
             is_gone = not is_uri(failed.path) and not os.path.exists(failed.path)
-            return failed.name == new.name or (is_gone and period in (None, own))
-        relation = naming(new.name, failed.name)
+            return is_at_its_path or (is_gone and period in (None, own))
         if state is FailureState.DISMISSED or period != own or relation is Naming.UNRELATED:
             return False
+        if is_at_its_path and (failed.size == 0 or self.file.planned.file.starts_with(failed.size, failed.file_hash)):
+            return True
+        if is_at_its_path and self.history.definition.source.on_resend == "supersede":
+            return True
+        if not self._may_clear(failed, state):
+            return False
         if period:
-            return relation is Naming.LATER_VERSION
-        is_at_its_path = failed.name == new.name
-        if is_at_its_path and (self.history.definition.source.on_resend == "supersede" or failed.size == 0):
-            return True
-        if is_at_its_path and self.file.planned.file.starts_with(failed.size, failed.file_hash):
-            return True
+            return relation is Naming.LATER_VERSION and self._stands_in_for(failed)
         # A held file may be a window that has moved on, whose first rows the next one lacks.
         return state is not FailureState.HELD and self._has_most_lines_of(failed)
 

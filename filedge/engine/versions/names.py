@@ -62,6 +62,14 @@ def naming(new: str, old: str) -> Naming:
     return Naming.PERHAPS_A_VERSION if words in _without_an_addition(old_words) else Naming.UNRELATED
 
 
+def adds_words(new: str, old: str) -> bool:
+    return len(_read(new).words) > len(_read(old).words)
+
+
+def has_a_higher_version(new: str, old: str) -> bool:
+    return _read(new).words == _read(old).words and _read(new).version > _read(old).version
+
+
 class Namesakes:
     """Names of one period. It finds those that are related to another without going through them all."""
 

@@ -169,11 +169,7 @@ class Planner:
         ruling = rule(findings, self.policy, answer)
         if ruling.action is Action.REPEAT and not self.is_ordered:
             ruling = replace(ruling, action=Action.DUPLICATE)
-        mended = list(Mending(self.history, self.periods, file).mended(names))
-        if ruling.action in (Action.DUPLICATE, Action.PASS_OVER):  # which says nothing of a file under another name
-            mended = [
-                each for each in mended if file.arrival.name == each.name or file.arrival.file_hash == each.file_hash
-            ]
+        mended = list(Mending(self.history, self.periods, file, ruling).mended(names))
         # Which file a correction corrects may show only as it is screened.
         is_decided = (answer and (answer is not Answer.CORRECTION or ruling.files)) or ruling.action is Action.REPEAT
         screening = Screening.NOTHING if is_decided else self._screening(file, for_overlaps=not ruling.files)
