@@ -116,7 +116,7 @@ def _dates(text: str, shapes: tuple[str, ...]) -> Iterator[DateInName]:
 
 @lru_cache(maxsize=1 << 13)
 def date_in(path: str) -> DateInName | None:
-    """The first day in the file's own name, or else in its folders, or else a week, month or quarter in its own name."""
+    """The first day in the file's own name or else its folders, or else a week, month or quarter in its own name."""
     if not _MAY_HAVE_ONE(path):
         return None
     name, whole = path.rpartition("/")[2], re.sub(r"(?<![^/])[A-Za-z_]+=", "", path)  # as in year=2031/month=03/

@@ -97,7 +97,7 @@ def grown_from(facts: Facts) -> list[Earlier]:
 
 
 def _versions(live: Sequence[Earlier]) -> dict[Relation, list[Earlier]]:
-    """It is a version of those at its own path, or else of those that it certainly is one of, whatever else there is."""
+    """It is a version of those at its own path, or else of those that it certainly is one of."""
     related = [each for each in live if each.naming is not Naming.UNRELATED]
     certain = [each for each in related if each.naming is not Naming.PERHAPS_A_VERSION]
     related = [each for each in related if each.has_its_name] or certain or related

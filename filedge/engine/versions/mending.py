@@ -78,6 +78,12 @@ class Mending:
         # A held file may be an addition, so only a correction answers for it.
         return state is not FailureState.HELD or action is Action.SUPERSEDE
 
+    def _is_sent_anew(self, failed: Arrival) -> bool:
+        """Of one at its path: whether that was the start of an upload, or each file there stands for the last."""
+        if failed.size == 0 or self.history.definition.source.on_resend == "supersede":
+            return True
+        return self.file.planned.file.starts_with(failed.size, failed.file_hash)
+
     def _mends(self, failed: Arrival, state: FailureState) -> bool:
         new, found = self.arrival, self.periods.of(failed.name, failed.at)
         period, own = found.text if found else None, None if self.periods.column else self.file.period_text
@@ -87,9 +93,7 @@ class Mending:
             return is_at_its_path or (is_gone and period in (None, own))
         if state is FailureState.DISMISSED or period != own or relation is Naming.UNRELATED:
             return False
-        if is_at_its_path and (failed.size == 0 or self.file.planned.file.starts_with(failed.size, failed.file_hash)):
-            return True
-        if is_at_its_path and self.history.definition.source.on_resend == "supersede":
+        if is_at_its_path and self._is_sent_anew(failed):
             return True
         if not self._may_clear(failed, state):
             return False
