@@ -69,6 +69,8 @@ def complete(audit: Audit, intent: Intent, lacking: Mapping[str, str] | None = N
             if load.plan.supersedes or load.plan.reload:
                 loads.supersede(audit, load.plan.supersedes, load.id)
                 dependencies.hand_over(audit, load)
+        if any(set(load.plan.supersedes) - set(load.plan.extends) for load in files):
+            failures.reconsider_held(audit)
         if merged := [load for load in intent.loads if load.plan.remerge]:
             gone = {id for e in merged for id in e.plan.supersedes if not (e.plan.same_keys and id in e.plan.extends)}
             whole = any(load.plan.remerge is Remerge.ALL for load in merged)

@@ -56,6 +56,12 @@ def committed_since(audit: Audit, event: int) -> tuple[int, list[StoredLoad]]:
     return rows[-1][0] if rows else event, [found[id] for _, id in rows]
 
 
+def delivered_since(audit: Audit, id: str, *kinds: EventKind) -> list[StoredLoad]:
+    """Those that count now, and were committed after this file's last event of these kinds, if it has one."""
+    [(event,)] = audit.among("SELECT max(number) FROM events WHERE file_hash = ? AND kind IN (...)", kinds, id)
+    return [each for each in committed_since(audit, event)[1] if each.is_delivered] if event else []
+
+
 def live(audit: Audit, after: Position | None = None) -> list[StoredLoad]:
     """Those that are delivered now, in their order."""
     where, values = ("AND (period_order, place) > (?, ?)", after) if after else ("", ())

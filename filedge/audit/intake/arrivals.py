@@ -130,6 +130,10 @@ def withdraw(audit: Audit, number: int | None = None) -> None:
     audit.query("DELETE FROM arrivals WHERE outcome = 'waiting' AND number = coalesce(?, number)", number)
 
 
+def forget_answers(audit: Audit, numbers: Iterable[int]) -> None:
+    audit.among("UPDATE arrivals SET answer = NULL WHERE number IN (...)", numbers)
+
+
 def answer(audit: Audit, arrival: Arrival, answer: Answer) -> None:
     outcome = Outcome.FAILED if arrival.outcome is Outcome.FAILED else Outcome.WAITING
     audit.query("UPDATE arrivals SET answer = ?, outcome = ? WHERE number = ?", answer, outcome, arrival.number)

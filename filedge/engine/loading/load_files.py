@@ -122,5 +122,8 @@ def _fail(session: Session, files: Sequence[tuple[PlannedFile, Sequence[DataErro
             failures.clear(audit, {number: file.hash for file, _ in files for number in file.plan.clears})
             places = ((e.arrival, e.position.place if e.position else e.arrival, None) for e, _ in files if e.arrival)
             arrivals.settle(audit, Outcome.FAILED, places)
+            arrivals.forget_answers(
+                audit, (e.arrival for e, errors in files if e.arrival and isinstance(errors[0], Held))
+            )
             failures.add(audit, failed)
     session.fail(failed, keep=False)

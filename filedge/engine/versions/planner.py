@@ -20,6 +20,7 @@ from filedge.engine.versions.mending import Mending
 from filedge.engine.versions.policy import Action, Ruling, corrected_by, is_ordered, modes, policy_of, rule
 from filedge.errors import Held, quoted
 from filedge.exporters.protocol import Exporter
+from filedge.results.audit import EventKind
 from filedge.results.files import Answer
 from filedge.results.ids import delivery_id, number_of
 from filedge.sources.periods import Periods
@@ -161,12 +162,19 @@ class Planner:
         own = self._position(file, min(each.place for each in (file.arrival, *(() if is_resent else mended))))
         return min((each.load.position for each in before), default=own)
 
+    def _has_others_to_correct(self, file: Incoming, ruling: Ruling) -> bool:
+        """Than the question named, since they were delivered after it was asked."""
+        newer = loads.delivered_since(self.audit, file.arrival.file_hash, EventKind.HELD)
+        return any(each.has_rows and each.stored in newer for each in ruling.files)
+
     def ruled(self, file: Incoming, names: Collection[str]) -> tuple[Ruling, PlannedFile]:
         """`names` are those that may be its versions'. A file that is to be held or to fail has its `failure`."""
         facts, rows = self.history.facts(file, names)
         facts, answer = replace(facts, has_no_place=bool(self._why_no_place(file))), file.arrival.answer
         findings = list(classify(facts))
         ruling = rule(findings, self.policy, answer)
+        if answer is Answer.CORRECTION and self._has_others_to_correct(file, ruling):
+            ruling = rule(findings, self.policy, answer := None)
         if ruling.action is Action.REPEAT and not self.is_ordered:
             ruling = replace(ruling, action=Action.DUPLICATE)
         mended = list(Mending(self.history, self.periods, file, ruling).mended(names))

@@ -353,3 +353,18 @@ def test_a_correction_leaves_an_addition_to_its_day_alone(space):
         send(space, f"p_2031-03-01_{name}.csv", rows, expect=1)
         resolve(space, f"p_2031-03-01_{name}.csv", answer)
     assert table(space) == "A=3 B=2"
+
+
+@pytest.mark.parametrize("runs_between", [False, True])
+def test_a_correction_takes_the_place_only_of_what_the_question_named(space, runs_between):
+    send(define(space), "mtd_2031-03-01.csv", range(3))
+    send(space, "mtd_2031-03-02.csv", range(5), expect=1)
+    send(space, "mtd_2031-03-03.csv", range(7), expect=1)
+    answer = ("--as", "correction", *WHY)
+    space.filedge("resolve", "mtd_2031-03-03.csv", *answer, expect=0)
+    command = ("run",) if runs_between else ("resolve", "mtd_2031-03-02.csv", *answer)
+    said = space.filedge(*command, expect=1).output
+    assert ("repeats rows of mtd_2031-03-03.csv" in said, "2 gone" in said, count(space)) == (True, True, 7)
+    assert space.run(expect=1)["files"]["committed"] == 0
+    resolve(space, "mtd_2031-03-02.csv", "correction")
+    assert count(space) == 5
