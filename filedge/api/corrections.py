@@ -53,7 +53,7 @@ def undo(
             undone=public.audited_file(planned.file),
             taken_out=planned.tables,
             corrections=len(planned.corrections),
-            dependents=[each.load.name for each in planned.dependents],
+            dependents=[*(each.load.name for each in planned.dependents), *(each.name for each in planned.duplicates)],
             restored=[each.load.name for each in planned.restored],
             merged_again=planned.merged_again,
             out_of_reach=planned.out_of_reach,

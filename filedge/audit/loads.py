@@ -184,7 +184,8 @@ def named(audit: Audit, name: str) -> list[StoredLoad]:
             return found
     meant = arrivals.named(audit, name)
     # A duplicate stands for the file that it repeats, unless some file was loaded under its name.
-    own = [each for each in meant if each.outcome is Outcome.DELIVERED] or meant
+    own = [each for each in meant if each.outcome is Outcome.DELIVERED]
+    own = own or [each for each in meant if each.outcome is not Outcome.SUPERSEDED]
     return sorted(by_id(audit, {each.delivery or "" for each in own}).values(), key=lambda each: each.load.arrival)
 
 
@@ -202,7 +203,7 @@ def ever_named(audit: Audit, name: str) -> set[str]:
 def meant_by(audit: Audit, name: str) -> Sequence[StoredLoad]:
     """Like `named`, but it raises if there is none."""
     if not (found := named(audit, name)):
-        failed = "It failed or is held, as `filedge history` shows." if ever_named(audit, name) else ""
+        failed = "`filedge history` shows what became of it." if ever_named(audit, name) else ""
         advice = failed or suggestion(name, arrivals.recent_names(audit))
         raise UsageError(f"no file {quoted(name)} has been loaded", advice=advice)
     return found
@@ -229,6 +230,7 @@ def the_one(audit: Audit, name: str) -> StoredLoad:
 def _take_out(audit: Audit, ids: Sequence[str], state: LoadState, pending: PendingWork | None) -> None:
     statement = "UPDATE loads SET state = ?, owed = ? WHERE state = 'committed' AND file_hash IN (...)"
     audit.among(statement, ids, state, pending)
+    arrivals.reopen_behind(audit, ids)
 
 
 def supersede(audit: Audit, ids: Sequence[str], by: str, pending: PendingWork | None = None) -> None:

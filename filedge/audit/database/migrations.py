@@ -8,7 +8,7 @@ from filedge.audit.database.connection import Database
 _TABLES_OF_2 = {
     "arrivals": """number BIGINT PRIMARY KEY, place BIGINT NOT NULL, name TEXT NOT NULL, path TEXT NOT NULL,
         file_hash TEXT NOT NULL, size BIGINT NOT NULL, at TEXT NOT NULL, outcome TEXT NOT NULL, delivery TEXT,
-        deaths BIGINT NOT NULL, answer TEXT""",
+        deaths BIGINT NOT NULL, answer TEXT, period TEXT""",
     "archived": """file_hash TEXT NOT NULL, holder TEXT NOT NULL, start BIGINT NOT NULL, size BIGINT NOT NULL,
         at TEXT NOT NULL, PRIMARY KEY (file_hash, holder)""",
     "fingerprints": "delivery TEXT PRIMARY KEY, typing TEXT NOT NULL, signature BIGINT NOT NULL, items TEXT NOT NULL",
@@ -25,6 +25,7 @@ _STATEMENTS_OF_2 = (
     "CREATE INDEX arrivals_by_name ON arrivals (name)",
     "CREATE INDEX arrivals_by_hash ON arrivals (file_hash)",
     "CREATE INDEX arrivals_open ON arrivals (outcome) WHERE outcome IN ('waiting', 'failed')",
+    "CREATE INDEX arrivals_behind ON arrivals (delivery) WHERE period IS NOT NULL",
     "CREATE INDEX archived_by_holder ON archived (holder)",
     "CREATE INDEX fingerprints_by_signature ON fingerprints (signature)",
 )
@@ -52,7 +53,7 @@ def _add_arrivals(database: Database) -> None:
     failed = database.query("SELECT name, path, file_hash, at FROM failures ORDER BY at, name")
     for number, (name, path, hash, at) in enumerate(failed, last + 1):
         rows += [] if hash in loads else [(number, number, name, path, hash, -1, at, "failed", None)]
-    database.insert("arrivals", ((*row, 0, None) for row in rows))
+    database.insert("arrivals", ((*row, 0, None, None) for row in rows))
     database.query("DROP TABLE names")
 
 

@@ -17,7 +17,7 @@ _OPEN = "outcome IN ('waiting', 'failed')"
 
 
 def _arrival(row: Sequence[Any]) -> Arrival:
-    number, place, name, path, hash, size, at, outcome, delivery, deaths, answer = row
+    number, place, name, path, hash, size, at, outcome, delivery, deaths, answer, _ = row
     time, answer = dt.datetime.fromisoformat(at), answer and Answer(answer)
     return Arrival(number, place, name, path, hash, size, time, Outcome(outcome), delivery, deaths, answer)
 
@@ -28,7 +28,8 @@ def _arrivals(rows: Iterable[Sequence[Any]]) -> list[Arrival]:
 
 def _row(each: Arrival) -> tuple[object, ...]:
     file = each.name, each.path, each.file_hash, each.size
-    return each.number, each.place, *file, each.at.isoformat(), each.outcome, each.delivery, each.deaths, each.answer
+    state = each.outcome, each.delivery, each.deaths, each.answer
+    return each.number, each.place, *file, each.at.isoformat(), *state, None
 
 
 def next_number(audit: Audit) -> int:
@@ -101,7 +102,7 @@ def named(audit: Audit, text: str) -> list[Arrival]:
 def add(audit: Audit, new: Sequence[Arrival]) -> None:
     """One that is there, since its task or its file is tried again, only gets its count of deaths."""
     update = "ON CONFLICT (number) DO UPDATE SET deaths = excluded.deaths"
-    audit.many(f"INSERT INTO arrivals VALUES ({', '.join('?' * 11)}) {update}", map(_row, new))
+    audit.many(f"INSERT INTO arrivals VALUES ({', '.join('?' * 12)}) {update}", map(_row, new))
 
 
 def adopt(audit: Audit, loads: Sequence[Load], at: dt.datetime) -> None:
@@ -118,6 +119,23 @@ def settle(audit: Audit, outcome: Outcome, settled: Iterable[tuple[int, int, str
     """Each is an arrival's number, its place, and the delivery that it became or that it gave way to."""
     statement = f"UPDATE arrivals SET outcome = '{outcome}', deaths = 0, place = ?, delivery = ? WHERE number = ?"
     audit.many(statement, ((place, delivery, number) for number, place, delivery in settled))
+
+
+def note_other_periods(audit: Audit, periods: Iterable[tuple[str | None, int]]) -> None:
+    """Each is a period, and the number of a duplicate that is for it while the file that it repeats is not."""
+    audit.many("UPDATE arrivals SET period = ? WHERE number = ?", periods)
+
+
+def standing_behind(audit: Audit, ids: Iterable[str]) -> list[Arrival]:
+    """The duplicates of these deliveries that are for other periods, and so count once those no longer do."""
+    return _arrivals(audit.among(f"{_SELECT}period IS NOT NULL AND outcome = 'duplicate' AND delivery IN (...)", ids))
+
+
+def reopen_behind(audit: Audit, ids: Iterable[str]) -> None:
+    numbers = [each.number for each in standing_behind(audit, ids)]
+    audit.among(
+        "UPDATE arrivals SET outcome = 'waiting', delivery = NULL, period = NULL WHERE number IN (...)", numbers
+    )
 
 
 def note_survival(audit: Audit, numbers: Iterable[int]) -> None:

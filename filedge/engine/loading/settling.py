@@ -124,6 +124,8 @@ class Settler:
                 arrival, id = file.arrival, ruling.files[0].load.id if ruling.files else None
                 outcome = Outcome.DUPLICATE if ruling.action is Action.DUPLICATE else Outcome.SUPERSEDED
                 arrivals.settle(self.audit, outcome, [(arrival.number, arrival.place, id)])
+                if any(each.is_other_period for each in ruling.files[:1]) and not arrival.answer:
+                    arrivals.note_other_periods(self.audit, [(file.period_text, arrival.number)])
                 failures.clear(self.audit, dict.fromkeys(planned.plan.clears, id or arrival.file_hash))
             failures.remove(self.audit, ((file.arrival.file_hash, file.arrival.name) for file, _, _ in left_out))
             self.audit.record(_event(file, ruling) for file, ruling, _ in left_out)

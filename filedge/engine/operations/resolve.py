@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from filedge.audit import failures
 from filedge.audit.intake import arrivals
 from filedge.audit.records import Arrival, Decision, NewEvent, Outcome
@@ -38,6 +40,14 @@ def _meant(audit: Audit, name: str, answer: Answer) -> Arrival:
     return found[0]
 
 
+def settle_open(session: Session, originals: Originals, numbers: Sequence[int] = ()) -> None:
+    """These arrivals, and then those that wait, as a duplicate does once the file that it repeated has gone."""
+    audit, periods = session.audit, periods_for(originals, (), session.notice)
+    new_files = NewFiles(session, originals, periods, Numbering(arrivals.next_number(audit), 0))
+    new_files.retry(arrivals.still_open(audit, numbers))
+    new_files.retry(arrivals.with_outcome(audit, Outcome.WAITING))
+
+
 def resolve(session: Session, originals: Originals, name: str, answer: Answer, decision: Decision) -> Arrival:
     """The answer is recorded first, so that after a crash the next run acts on it."""
     audit, arrival = session.audit, _meant(session.audit, name, answer)
@@ -47,13 +57,11 @@ def resolve(session: Session, originals: Originals, name: str, answer: Answer, d
             f"{arrival.name} must be read again, but {originals.absence(arrival.path, arrival.file_hash)}",
             advice=advice,
         )
-    periods = periods_for(originals, (), session.notice)
     with audit.transaction():
         arrivals.answer(audit, arrival, answer)
         failures.set_state(audit, arrival.file_hash, arrival.name, FailureState.REQUEUED)
         detail = {"name": arrival.name, "answer": answer, **decision.detail}
         audit.record([NewEvent(EventKind.RESOLVED, arrival.file_hash, detail)])
-    new_files = NewFiles(session, originals, periods, Numbering(arrivals.next_number(audit), 0))
-    new_files.retry(arrivals.still_open(audit, [arrival.number]))
+    settle_open(session, originals, [arrival.number])
     finish_pending(session, originals, last_chance=True)
     return arrival

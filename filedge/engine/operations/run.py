@@ -95,7 +95,9 @@ def _load(
         load(new_files, fresh)
         # Failed files come last, since a new one may take their place.
         landed.unchanged += new_files.unchanged
-        new_files.retry([*arrivals.with_outcome(audit, Outcome.WAITING), *landed.due()])
+        new_files.retry([*arrivals.with_outcome(audit, Outcome.WAITING), *(due := landed.due())])
+        if due:  # one may have taken the place of a file that had duplicates
+            new_files.retry(arrivals.with_outcome(audit, Outcome.WAITING))
         ready.result()
     new_files.remember((each.file_hash, each.name) for each in failures.unresolved(audit))
     landed.count()

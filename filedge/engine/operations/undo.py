@@ -7,21 +7,25 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import Struct
 
 from filedge.audit import dependencies, failures, loads
-from filedge.audit.records import Decision, StoredLoad
+from filedge.audit.intake import arrivals
+from filedge.audit.records import Arrival, Decision, StoredLoad
 from filedge.audit.remerges import Owed
 from filedge.engine.delivery.markers import why_irreversible
 from filedge.engine.delivery.merge_order import merge_order
 from filedge.engine.loading.session import Session
 from filedge.engine.operations.reload import finish_pending
+from filedge.engine.operations.resolve import settle_open
 from filedge.engine.versions.originals import Originals
 from filedge.engine.versions.supersede import to_restore
 from filedge.errors import UsageError
+from filedge.results.ids import short
 
 
 class PlannedUndo(Struct, frozen=True):
     file: StoredLoad
     corrections: Sequence[StoredLoad]  # which go with it
     dependents: Sequence[StoredLoad]  # which dropped rows as its duplicates, and are loaded again
+    duplicates: Sequence[Arrival]  # of other periods, which were left out for having its rows
     restored: Sequence[StoredLoad]  # the file that it replaced in a table, with its corrections
     merged_again: int  # files
     tables: Mapping[str, int]  # the rows that each exporter gives up
@@ -40,6 +44,12 @@ def plan_undo(session: Session, originals: Originals, name: str) -> PlannedUndo:
     load = file.load
     if not file.is_delivered:
         raise UsageError(f"{load.name} is {file.state} already, so none of its rows are delivered")
+    duplicates = arrivals.standing_behind(audit, [load.id])
+    if (meant := arrivals.named(audit, name)) and all(each in duplicates and each.name != load.name for each in meant):
+        if not load.id.startswith(name.partition("-")[0].lower()):
+            raise UsageError(
+                f"{meant[-1].name} was left out as a duplicate of {load.name}, and has no rows to take out"
+            )
     corrections = loads.corrections_of(audit, [load.id])
     ids = [each.load.id for each in (file, *corrections)]
     for table in (table for id in ids for table in session.markers.irreversible_tables(id)):
@@ -66,7 +76,7 @@ def plan_undo(session: Session, originals: Originals, name: str) -> PlannedUndo:
     }
     exporters = {table.id for table in session.tables}
     elsewhere = [id for id in loads.destinations_of(audit, load.id) if id not in exporters]
-    return PlannedUndo(file, corrections, dependents, restored, len(merged), rows, elsewhere)
+    return PlannedUndo(file, corrections, dependents, duplicates, restored, len(merged), rows, elsewhere)
 
 
 def undo(session: Session, originals: Originals, plan: PlannedUndo, decision: Decision) -> None:
@@ -77,4 +87,10 @@ def undo(session: Session, originals: Originals, plan: PlannedUndo, decision: De
         failures.remove(session.audit, [(plan.file.load.file_hash, plan.file.load.name)])
         failures.reconsider_held(session.audit)
     session.purge()
+    if plan.duplicates:
+        finish_pending(session, originals, last_chance=False)
+        settle_open(session, originals)
     finish_pending(session, originals, last_chance=True)
+    for each in loads.by_id(session.audit, plan.file.load.previous_versions[:1]).values():
+        way = f"filedge reload {session.pipeline.naming} --reason TEXT {short(each.load.id)}"
+        session.notice(f"The version before it, {each.load.name}, stays out too. To bring that back: {way}")

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 
 import pytest
 
@@ -368,3 +369,35 @@ def test_a_correction_takes_the_place_only_of_what_the_question_named(space, run
     assert space.run(expect=1)["files"]["committed"] == 0
     resolve(space, "mtd_2031-03-02.csv", "correction")
     assert count(space) == 5
+
+
+@pytest.mark.parametrize("how", ["resolve", "undo", "supersede"])
+def test_another_days_duplicate_is_loaded_once_the_file_that_it_repeats_has_gone(space, any_audit, how):
+    send(define(space), "p_2031-03-01.csv", "B=2")
+    send(space, "p_2031-03-01 (1).csv", "B=2")
+    assert "duplicate" in send(space, "p_2031-03-02.csv", "B=2")
+    assert "no rows to take out" in space.filedge("undo", "p_2031-03-02.csv", *WHY, "--yes", expect=2).output
+    if how == "undo":
+        assert "p_2031-03-02.csv" in space.filedge("undo", "p_2031-03-01.csv", *WHY, "--yes", expect=0).output
+    else:
+        send(space, "p_2031-03-01.csv", "A=1", expect=1)
+        if how == "resolve":
+            space.filedge("resolve", "p_2031-03-01.csv", "--as", "correction", *WHY, expect=0)
+        else:
+            define(space, on_resend="supersede").run()
+    assert table(space) == ("B=2" if how == "undo" else "A=1 B=2")
+    assert space.json("lineage", "--row", "id=B")["lineage"][0]["name"] == "p_2031-03-02.csv"
+
+
+def test_undo_says_that_the_version_before_stays_out(space):
+    send(define(space), "a.csv", "A=1")
+    send(space, "a.csv", "A=1 B=2")
+    said = space.filedge("undo", "a.csv", *WHY, "--yes", expect=0).output
+    space.filedge("reload", re.search(r"--reason TEXT (\w+)", said)[1], *WHY, expect=0)
+    assert table(space) == "A=1"
+
+
+def test_the_name_of_a_version_that_loaded_nothing_does_not_stand_for_the_later_one(space):
+    send(define(space, "merge"), "p_2031-03-01_v2.csv", "A=2")
+    send(space, "p_2031-03-01_v1.csv", "A=1")
+    space.filedge("undo", "p_2031-03-01_v1.csv", *WHY, "--yes", expect=2)
