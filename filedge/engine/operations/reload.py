@@ -14,11 +14,12 @@ from filedge.engine.loading.groups import Group
 from filedge.engine.loading.session import Session
 from filedge.engine.operations.remerge import remerge
 from filedge.engine.operations.verify import detailed_markers, discrepancies
+from filedge.engine.versions.comeback import repeated_by
+from filedge.engine.versions.history import History
 from filedge.engine.versions.originals import Originals
 from filedge.engine.versions.policy import is_ordered
-from filedge.errors import UsageError, counted
-from filedge.results.files import FailedFile, FailureState, LoadState
-from filedge.results.ids import short
+from filedge.errors import counted
+from filedge.results.files import FailedFile, FailureState
 
 
 def _plan(session: Session, stored: StoredLoad, last: StoredLoad | None) -> LoadPlan:
@@ -41,10 +42,14 @@ def _load(
     files: Sequence[StoredLoad],
     decision: Decision,
     skipped: Mapping[str, Collection[str]],
+    repeats: Mapping[str, str | None],
     *,
     keep_failures: bool,
 ) -> list[StoredLoad]:
-    """`skipped` has, by id, the tables that are to keep what they hold. Returns the files that were not found."""
+    """Returns the files that were not found.
+
+    By id, `skipped` has the tables that are to keep what they hold, and `repeats` the delivery that has its rows.
+    """
     group, gone = Group(partial(load_files.load, session, keep_failures=keep_failures)), []
     session.progress.expect(sum(each.load.size for each in files))
     last = loads.last_file(session.audit) if is_ordered(session.definition) else None
@@ -60,6 +65,7 @@ def _load(
                 corrected_rows=planned.plan.corrected_rows,
                 corrected=planned.plan.corrected,
             )
+            own = replace(own, repeats=repeats.get(load.id) or own.repeats)
             plan = replace(own, reload=decision, resume_after=dict.fromkeys(skipped.get(load.id, ()), ALL_LINES))
             group.add(replace(planned, before=stored, plan=plan))
         else:
@@ -76,21 +82,6 @@ def _failures(session: Session, originals: Originals, gone: Iterable[StoredLoad]
     ]
 
 
-def _refuse_a_second_version(session: Session, file: StoredLoad, files: Sequence[StoredLoad]) -> None:
-    """`file` is not delivered now."""
-    load, versions = file.load, loads.versions(session.audit, file.load)
-    if load.corrects:
-        raise UsageError(
-            f"{short(load.id)} is a correction that no longer counts", advice="Replay its dead letters again."
-        )
-    hashes = {each.load.file_hash for each in versions}  # one of them may have come back, as a delivery of its own
-    versions += [e for e in loads.at_path(session.audit, load.name, 50) if e.load.file_hash in hashes and e != file]
-    other = next((each.load for each in versions if each.is_delivered or each in files), None)
-    if other or (file.state is LoadState.SUPERSEDED and not versions):
-        advice = f"Undo {short(other.id)} first." if other else ""
-        raise UsageError(f"another version of {load.name} counts, and rows would be there twice", advice=advice)
-
-
 def reload(
     session: Session,
     originals: Originals,
@@ -99,12 +90,11 @@ def reload(
     skipped: Mapping[str, Collection[str]] | None = None,
 ) -> None:
     """Each file's new rows take the place of its old ones in one commit. One that fails stays as it was."""
-    for file in files:
-        if not file.is_delivered:
-            _refuse_a_second_version(session, file, files)
+    history = History(originals, session.cancel)
+    repeats = {each.load.id: repeated_by(history, each, files) for each in files if not each.is_delivered}
     files = sorted(files, key=lambda each: each.load.position)
     originals.require(_for_merges(session, files, skipped or {}), "must be read again for a merge")
-    gone = _load(session, originals, files, decision, skipped or {}, keep_failures=False)
+    gone = _load(session, originals, files, decision, skipped or {}, repeats, keep_failures=False)
     session.fail(_failures(session, originals, gone, "must be read again"), keep=False)
     finish_pending(session, originals, last_chance=True)
 
@@ -146,7 +136,7 @@ def finish_pending(session: Session, originals: Originals, *, last_chance: bool)
     while pending := [e for e in dependencies.pending(audit, PendingWork.RELOAD) if e.load.id not in tried]:
         tried |= {each.load.id for each in pending}
         due = [each for each in pending if (each.load.file_hash, each.load.name) not in failed]
-        gone = _load(session, originals, due, decision, {}, keep_failures=True)
+        gone = _load(session, originals, due, decision, {}, {}, keep_failures=True)
         known = {(failure.file_hash, failure.name) for failure in failures.unresolved(audit)}
         unknown = (each for each in gone if last_chance and (each.load.file_hash, each.load.name) not in known)
         session.fail(_failures(session, originals, unknown, "must be read again, to bring the tables up to date"))

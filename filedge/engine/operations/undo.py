@@ -45,11 +45,8 @@ def plan_undo(session: Session, originals: Originals, name: str) -> PlannedUndo:
     if not file.is_delivered:
         raise UsageError(f"{load.name} is {file.state} already, so none of its rows are delivered")
     duplicates = arrivals.standing_behind(audit, [load.id])
-    if (meant := arrivals.named(audit, name)) and all(each in duplicates and each.name != load.name for each in meant):
-        if not load.id.startswith(name.partition("-")[0].lower()):
-            raise UsageError(
-                f"{meant[-1].name} was left out as a duplicate of {load.name}, and has no rows to take out"
-            )
+    if others := [each for each in duplicates if each.name != load.name and name.endswith(each.name)]:
+        raise UsageError(f"{others[0].name} was left out as a duplicate of {load.name}, and has no rows to take out")
     corrections = loads.corrections_of(audit, [load.id])
     ids = [each.load.id for each in (file, *corrections)]
     for table in (table for id in ids for table in session.markers.irreversible_tables(id)):

@@ -401,3 +401,32 @@ def test_the_name_of_a_version_that_loaded_nothing_does_not_stand_for_the_later_
     send(define(space, "merge"), "p_2031-03-01_v2.csv", "A=2")
     send(space, "p_2031-03-01_v1.csv", "A=1")
     space.filedge("undo", "p_2031-03-01_v1.csv", *WHY, "--yes", expect=2)
+
+
+@pytest.mark.parametrize(
+    ("undone", "name", "rows"),
+    [
+        ("p_2031-03-01.csv", "p_2031-03-01.csv", "B=2"),
+        ("p_2031-03-01.csv", "p_2031-03-01_v2.csv", "B=2"),
+        ("p_2031-03-01.csv", "p_2031-03-02.csv", "A=1"),
+        ("p.csv", "p.csv", "B=2 A=1"),
+    ],
+)
+def test_an_undone_file_is_not_reloaded_beside_what_has_taken_its_place(space, undone, name, rows):
+    define(space).land(undone, text("A=1"))
+    hash = space.run()["committed"][0]["file_hash"]
+    space.filedge("undo", undone, *WHY, "--yes", expect=0)
+    send(space, name, rows)
+    said = space.filedge("reload", f"{hash}-1", *WHY, expect=2).output
+    space.filedge("undo", re.search(r"Undo \S+ \((\S+)\) first", said)[1], *WHY, "--yes", expect=0)
+    space.filedge("reload", f"{hash}-1", *WHY, expect=0)
+    assert table(space) == "A=1"
+
+
+def test_an_append_table_beside_a_merge_has_equal_days_once_through_undo_and_reload(space):
+    space.define(COLUMNS, to={"sqlite": MODES["merge"], "parquet": {}})
+    for day in (1, 2):
+        send(space, f"p_2031-03-0{day}.csv", "A=1")
+    for command, day in (("undo", 1), ("reload", 1), ("undo", 2), ("reload", 2)):
+        space.filedge(command, f"p_2031-03-0{day}.csv", *WHY, *["--yes"] * (command == "undo"), expect=0)
+        assert (table(space), space.rows()) == ("A=1", [["A", "1.00"]])
