@@ -166,10 +166,6 @@ class Archive:
         with environment_errors("the archive"):
             return next((folder / holder for folder in self._folders if (folder / holder).exists()), None)
 
-    def has(self, hashes: Iterable[str]) -> set[str]:
-        """Those that it has a copy of. The copies are not read."""
-        return {each.file_hash for each in self._there(hashes)}
-
     def _read(self, copy: Copy) -> HashedFile | None:
         if not (path := self._path(copy.holder)):
             return None

@@ -77,3 +77,9 @@ def unplaced(pipeline: Pipeline, name: str, cause: str, remedy: str) -> Held:
     """Of a file that cannot be put in the order that a table depends on."""
     last = "To load it as the latest delivery:", f"  {command(pipeline, name, 'addition')}"
     return _held(cause, [remedy, *last])
+
+
+def unmerged(pipeline: Pipeline, name: str, cause: str, remedy: str) -> Held:
+    """Of a version that cannot take the place of the earlier one in a merge."""
+    over = "To merge it over that version, whose other keys then stay:", f"  {command(pipeline, name, 'addition')}"
+    return _held(cause, [remedy, *over])

@@ -70,8 +70,8 @@ class Originals:
         return replace(planned, delivery=load.id, period=load.period, position=load.position) if planned else None
 
     def missing(self, files: Sequence[StoredLoad]) -> list[Load]:
-        kept = self.archive.has(each.load.file_hash for each in files)
-        return [each.load for each in files if each.load.file_hash not in kept and not self.of_load(each.load)]
+        """Each is read, since a damaged copy would otherwise show only once the tables have changed."""
+        return [each.load for each in files if not self.of_load(each.load)]
 
     def require(self, files: Sequence[StoredLoad], why: str) -> None:
         """`why` goes on from each file's name."""

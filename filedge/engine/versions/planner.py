@@ -97,6 +97,20 @@ class Planner:
         self._can_merge_after = None if gone else position
         return None
 
+    def _why_not_in_its_place(self, file: Incoming, ruling: Ruling) -> tuple[str, str] | None:
+        """The keys that only the earlier version has get their former values from all the other files."""
+        if ruling.action is not Action.SUPERSEDE or "merge" not in modes(self.definition):
+            return None
+        gone = [each for each in ruling.files if each.is_torn or not each.is_extended]
+        if not any((found := self.history.differences(file, each.load)) is None or found.gone for each in gone):
+            return None
+        others = [each for each in loads.live(self.audit) if all(each.load.id != e.load.id for e in ruling.files)]
+        for load in self.history.originals.missing(others):
+            cause = f"it leaves out keys of {gone[0].load.name}, for which {load.name} would have to be merged again"
+            absence = self.history.originals.absence(load.facts.path, load.id)
+            return f"{cause}, but {absence}", "Put that back and requeue this."
+        return None
+
     def _placed(
         self, file: Incoming, planned: PlannedFile, position: Position, *, has_no_place: bool = False
     ) -> PlannedFile:
@@ -189,6 +203,9 @@ class Planner:
             return replace(ruling, action=Action.ADD), replace(planned, position=position, failure=failure)
         if ruling.action is Action.HOLD:
             return ruling, replace(planned, position=position, failure=self._question(file, ruling, findings))
+        if why := self._why_not_in_its_place(file, ruling):
+            failure = held.unmerged(self.pipeline, planned.name, *why)
+            return ruling, replace(planned, plan=LoadPlan(), position=position, failure=failure)
         if ruling.action in (Action.DUPLICATE, Action.PASS_OVER):
             return ruling, replace(planned, position=position)
         return ruling, self._placed(

@@ -430,3 +430,32 @@ def test_an_append_table_beside_a_merge_has_equal_days_once_through_undo_and_rel
     for command, day in (("undo", 1), ("reload", 1), ("undo", 2), ("reload", 2)):
         space.filedge(command, f"p_2031-03-0{day}.csv", *WHY, *["--yes"] * (command == "undo"), expect=0)
         assert (table(space), space.rows()) == ("A=1", [["A", "1.00"]])
+
+
+# Merges whose originals are gone
+
+
+def lose_originals(space):
+    for path in (*space.root.glob("landing/*"), *space.root.glob("state/t/archive/packs/*")):
+        path.write_bytes(path.read_bytes()[:-2] + b"9\n") if "packs" in path.parts else path.unlink()
+
+
+def test_a_version_that_leaves_keys_out_is_held_if_their_former_values_cannot_be_known(space):
+    send(define(space, "merge"), "p_2031-03-01.csv", "A=1")
+    lose_originals(space)
+    send(space, "p_2031-03-02.csv", "A=2 B=2")
+    send(space, "p_2031-03-02_v2.csv", "A=3 B=3")
+    assert "p_2031-03-01.csv would have to be merged again" in send(space, "p_2031-03-02_v3.csv", "B=4", expect=1)
+    assert table(space) == "A=3 B=3"
+    resolve(space, "p_2031-03-02_v3.csv", "addition")
+    assert table(space) == "A=3 B=4"
+
+
+def test_a_late_file_is_held_until_the_later_ones_are_put_back(space):
+    send(define(space, "merge"), "p_2031-03-03.csv", "A=3")
+    lose_originals(space)
+    assert "is held" in send(space, "p_2031-03-02.csv", "A=2 B=2", expect=1)
+    space.land("p_2031-03-03.csv", text("A=3"))
+    space.filedge("requeue", "p_2031-03-02.csv", *WHY, expect=0)
+    space.run()
+    assert table(space) == "A=3 B=2"
