@@ -115,6 +115,8 @@ def _for_merges(
 def fill(session: Session, originals: Originals, decision: Decision) -> None:
     """Deliver each file to the tables that lack it, or hold other rows of it than the audit says."""
     session.prepare()
+    with session.audit.transaction():
+        remerges.take_up_again(session.audit)
     lacking: dict[str, set[str]] = {}
     for each in discrepancies(session, detailed_markers(session)):
         lacking.setdefault(each.delivery, set()).add(each.table)

@@ -46,5 +46,5 @@ def requeue(audit: Audit, names: Sequence[str], decision: Decision, *, dismiss: 
             audit, PendingWork.RELOAD, (e.id for e in pending if (e.file_hash, e.name) in given_up)
         )
         if (owed := remerges.owed(audit)) and owed.obstacles & given_up:
-            remerges.clear(audit)
+            remerges.give_up(audit, owed)
     return [replace(each, state=state) for each in chosen]

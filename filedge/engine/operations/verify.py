@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from msgspec import Struct, field
 
-from filedge.audit import commits, loads
+from filedge.audit import commits, loads, remerges
 from filedge.audit.chain import ChainCheck
 from filedge.audit.records import CommitState, Load, StoredLoad
 from filedge.engine.delivery.markers import is_irreversible
@@ -175,10 +175,20 @@ def _misfits(session: Session, markers: Markers, digests: Mapping[int, str]) -> 
                 yield f"{marker.file_name} at {where}: event {number} was another when this was delivered."
 
 
+def _out_of_order(session: Session) -> Iterator[Discrepancy]:
+    """In the merged tables, for as long as some files have not been merged again."""
+    owed = [each for each in (remerges.owed(session.audit), remerges.given_up(session.audit)) if each]
+    files = sorted({file for each in owed for file in each.obstacles}) or [("", "A file")] * bool(owed)
+    text = "it has not been merged again, so some keys may lack the values of their latest delivery"
+    for spec, table in ((each, table) for each in session.specs for table in each.tables if table.options.merges):
+        yield from (Discrepancy(table.id, spec.where, hash, name, text, True, hash) for hash, name in files)
+
+
 def verify(session: Session) -> Verification:
     audit, chain, markers = session.audit, ChainCheck(session.audit), detailed_markers(session)
     faults = [*(f"{audit.where}: {each}" for each in chain.faults), *_misfits(session, markers, chain.digests)]
-    found, checked = list(discrepancies(session, markers)), {table.id: _how(table) for table in session.tables}
+    found = [*discrepancies(session, markers), *_out_of_order(session)]
+    checked = {table.id: _how(table) for table in session.tables}
     return Verification(not (faults or found), *audit.head(), loads.totals(audit)[0], checked, faults, found)
 
 

@@ -459,3 +459,16 @@ def test_a_late_file_is_held_until_the_later_ones_are_put_back(space):
     space.filedge("requeue", "p_2031-03-02.csv", *WHY, expect=0)
     space.run()
     assert table(space) == "A=3 B=2"
+
+
+def test_verify_objects_until_a_merge_that_was_given_up_is_put_in_order(space):
+    for day, rows in enumerate(("A=1", "A=2", "B=1"), 1):
+        send(define(space, "merge"), f"p_2031-03-0{day}.csv", rows)
+    space.alter("sqlite", "CREATE UNIQUE INDEX one_amount ON t (amount)")
+    space.filedge("undo", "p_2031-03-02.csv", *WHY, "--yes", expect=1)
+    space.filedge("requeue", "p_2031-03-03.csv", "--dismiss", *WHY, expect=0)
+    space.run()
+    assert "has not been merged again" in space.filedge("verify", expect=1).output
+    space.alter("sqlite", "DROP INDEX one_amount")
+    space.filedge("reload", "--missing", *WHY, expect=0)
+    assert table(space) == "A=1 B=1"
