@@ -74,6 +74,7 @@ def complete(audit: Audit, intent: Intent, lacking: Mapping[str, str] | None = N
         if merged := [load for load in intent.loads if load.plan.remerge]:
             gone = {id for e in merged for id in e.plan.supersedes if not (e.plan.same_keys and id in e.plan.extends)}
             whole = any(load.plan.remerge is Remerge.ALL for load in merged)
+            merged += [each.load for each in loads.by_id(audit, (e.corrects for e in merged if e.corrects)).values()]
             remerges.require(audit, remerges.Owed(min(load.first_position for load in merged), frozenset(gone), whole))
         for where, reason in (lacking or {}).items():
             detail = {"commit": intent.commit_id, "destination": where, "reason": reason}

@@ -31,12 +31,13 @@ class MergeOrder(Struct, frozen=True):
     is_whole: bool  # the tables start over from these
 
 
-def _parts(file: StoredLoad) -> Iterator[Part]:
+def _parts(file: StoredLoad, corrected: StoredLoad | None) -> Iterator[Part]:
+    """A correction of dead letters stands with the file that it corrects."""
     after: Mapping[str, int] = {}
     for stage in file.load.plan.stages:
         yield Part(stage.position, file, after, stage.last_lines)
         after = stage.last_lines
-    yield Part(file.load.position, file, after)
+    yield Part((corrected or file).load.position, file, after)
 
 
 def _has_left_a_trace(destination: Destination, table: Table, ids: Collection[str]) -> bool:
@@ -64,6 +65,8 @@ def merge_order(audit: Audit, destination: Destination, tables: TableMarkers, ow
     is_whole = owed.whole or any(_has_left_a_trace(destination, table, gone) for table, _ in merged)
     files = loads.live(audit) if is_whole else loads.live(audit, owed.after) if owed.after else []
     taken = [(table, _in_table(files, markers)) for table, markers in merged]
-    parts = (part for file in files if any(file.load.id in ids for _, ids in taken) for part in _parts(file))
+    corrected = loads.by_id(audit, {each.load.corrects for each in files if each.load.corrects})
+    files = [each for each in files if any(each.load.id in ids for _, ids in taken)]
+    parts = (part for file in files for part in _parts(file, corrected.get(file.load.corrects or "")))
     due = (each for each in parts if is_whole or (owed.after and each.position > owed.after))
     return MergeOrder(sorted(due, key=lambda each: each.position), taken, is_whole)

@@ -10,12 +10,13 @@ from itertools import groupby
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.audit import loads, missed_observations
+from filedge.audit import loads, missed_observations, remerges
 from filedge.audit.records import Decision, Load, RejectedRow
 from filedge.definition.pipeline import Definition
 from filedge.engine.checks.validate_file import LINE, validate_planned
 from filedge.engine.loading.load_files import load
 from filedge.engine.loading.session import Session
+from filedge.engine.operations.remerge import remerge
 from filedge.engine.planned_file import PlannedFile, planned_correction, spellings_of
 from filedge.errors import DataError, FiledgeError, UsageError
 from filedge.libraries import pa
@@ -89,6 +90,8 @@ def replay_rows(
             if session.journal.failed[failed:]:
                 reasons = dict.fromkeys(range(len(own)), "it failed with the other corrections of its file") | reasons
         yield from ((replace(row, values=values.get(at, {})), reasons.get(at)) for at, row in enumerate(own))
+    if owed := remerges.owed(session.audit):
+        remerge(session, session.originals(None), owed)
 
 
 def replay_observations(

@@ -178,7 +178,7 @@ def _misfits(session: Session, markers: Markers, digests: Mapping[int, str]) -> 
 def _out_of_order(session: Session) -> Iterator[Discrepancy]:
     """In the merged tables, for as long as some files have not been merged again."""
     owed = [each for each in (remerges.owed(session.audit), remerges.given_up(session.audit)) if each]
-    files = sorted({file for each in owed for file in each.obstacles}) or [("", "A file")] * bool(owed)
+    files = sorted({file for each in owed for file in each.obstacles})
     text = "it has not been merged again, so some keys may lack the values of their latest delivery"
     for spec, table in ((each, table) for each in session.specs for table in each.tables if table.options.merges):
         yield from (Discrepancy(table.id, spec.where, hash, name, text, True, hash) for hash, name in files)

@@ -58,6 +58,8 @@ def _stages(audit: Audit, planned: PlannedFile) -> tuple[Stage, ...]:
 
 
 def _remerge(planned: PlannedFile, load: Load) -> Remerge:
+    if planned.corrects:
+        return Remerge.LATER
     before = planned.before.load if planned.before and planned.before.is_delivered else load
     if before.facts.rows_id != load.facts.rows_id or not before.has_rows_of(load):
         return Remerge.ALL  # its old rows may have other keys, and carry the same id as its new ones

@@ -472,3 +472,16 @@ def test_verify_objects_until_a_merge_that_was_given_up_is_put_in_order(space):
     space.alter("sqlite", "DROP INDEX one_amount")
     space.filedge("reload", "--missing", *WHY, expect=0)
     assert table(space) == "A=1 B=1"
+
+
+def test_a_replayed_row_keeps_its_files_place_among_equal_sequences(space):
+    steps = {"validate.t": {"recover_on_failure": True, "max_rejected": 1}}
+    space.define(COLUMNS | {"n": "integer"}, steps, to={"sqlite": MODES["merge"] | {"sequence_by": "n"}})
+    for day, rows in enumerate(("A,1,1\nB,1,x\n", "B,2,1\n"), 1):
+        space.land(f"p_2031-03-0{day}.csv", f"id,amount,n\n{rows}")
+    space.run()
+    sheet = space.land("fixes.csv", f"_dead_letter,id,amount,n\n{space.dead_letters()[0]['id']},B,1,1\n", folder=".")
+    space.filedge("dead-letters", "replay", sheet, *WHY, expect=0)
+    assert table(space) == "A=1 B=2"
+    space.filedge("undo", "p_2031-03-02.csv", *WHY, "--yes", expect=0)
+    assert table(space) == "A=1 B=1"
