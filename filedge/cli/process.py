@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, NoReturn
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 class _Deferred(ModuleType):
@@ -43,17 +43,22 @@ def tune() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(**spelling)  # type: ignore[union-attr]
     if sys.platform == "linux":
-        _keep_freed_memory()
+        _tune_allocators()
 
 
-def _keep_freed_memory() -> None:
-    """glibc would hand each batch's memory back to the system, and fault it in again for the next."""
+def _tune_allocators() -> None:
     with suppress(ImportError, AttributeError, OSError):
         import ctypes
+        import resource
 
+        # glibc would hand each batch's memory back to the system, and fault it in again for the next.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 16 << 20)
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        # `ulimit -v` counts what is only reserved: 1 GiB by Arrow, and 64 MiB for each thread by glibc.
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
+            mallopt(_M_ARENA_MAX, 2)
 
 
 def leave(code: int) -> NoReturn:
