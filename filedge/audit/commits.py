@@ -53,6 +53,13 @@ def unfinished(audit: Audit) -> Intent | None:
     return None
 
 
+def restate(audit: Audit, intent: Intent) -> None:
+    """An earlier release may have stored its loads in another form than their events will now have."""
+    with audit.transaction():
+        details = ((json.dumps(load.detail), intent.commit_id, load.number) for load in intent.loads)
+        audit.many("UPDATE loads SET detail = ? WHERE commit_id = ? AND number = ?", details)
+
+
 def complete(audit: Audit, intent: Intent, lacking: Mapping[str, str] | None = None) -> None:
     """Record that the commit is made. `lacking` says why it could not be at some destinations, by where they are."""
     common = {"commit": intent.commit_id, "definition": intent.definition_id}

@@ -147,3 +147,10 @@ def test_an_interrupt_stops_cleanly(space, stop):
     _, said = run.communicate()
     assert (run.returncode, said.splitlines()[-1]) == (130, "Interrupted. The next run goes on from here.")
     assert (space.rows("sqlite"), space.rows(), list(space.root.rglob("*.staged"))) == ([], [], [])
+
+
+def test_a_commit_that_an_earlier_release_began_is_finished_with_a_whole_chain(space):
+    crash_between_destinations(space)
+    space.audit("""UPDATE loads SET detail = json_set(detail, '$.context', 'f13e') WHERE state = 'intended'""")
+    space.run()
+    assert space.json("verify")["ok"]

@@ -31,6 +31,7 @@ def recover(pipeline: Pipeline, audit: Audit) -> Recovered | None:
     """Deal with the commit that a crash left unfinished. Returns it if it now counts as made."""
     intent, recovered = commits.unfinished(audit), None
     if intent and (recovered := _finish(pipeline, audit, intent)):
+        commits.restate(audit, intent)
         commits.complete(audit, intent, recovered.lacking)
     elif intent:
         commits.abandon(audit, intent)
