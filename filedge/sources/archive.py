@@ -173,7 +173,8 @@ class Archive:
             if not copy.start:
                 file = hashed_file.hashed(listing.named(str(path)), cancel=self.cancel)
             elif is_remote(path):
-                part = store_of(path).cat_file(key_of(path), copy.start, copy.start + copy.size) if copy.size else b""
+                span = {"start": copy.start, "end": copy.start + copy.size}  # s3fs has a version in second place
+                part = store_of(path).cat_file(key_of(path), **span) if copy.size else b""
                 file = hashed_file.of_bytes(str(path), part)
             else:
                 with path.open("rb") as pack:

@@ -209,6 +209,18 @@ class ExporterContract:
         assert workspace.keys() == ([2] if workspace.can(Retractable) else [1, 2])
         assert filedge.verify(pipeline).ok
 
+    def test_two_deliveries_of_the_same_bytes_are_told_apart(self, workspace: Workspace) -> None:
+        pipeline = workspace.define(AMOUNTS, source={"format": "csv", "on_resend": "append"})
+        for day in (1, 2, 3):
+            workspace.load(f"a_2031-03-0{day}.csv", "k,n\n1,1.50\n")
+        assert (workspace.keys(), filedge.verify(pipeline).discrepancies) == ([1, 1, 1], [])
+        if workspace.can(Retractable):
+            filedge.undo(pipeline, "a_2031-03-02.csv", reason="test")
+            assert (workspace.keys(), filedge.verify(pipeline).discrepancies) == ([1, 1], [])
+        if workspace.can(Retractable) and workspace.can(Readable):
+            found = filedge.lineage(pipeline, row={"k": 1}).lineage
+            assert sorted(each.name for each in found) == ["a_2031-03-01.csv", "a_2031-03-03.csv"]
+
     def test_lineage_finds_a_row_or_says_that_it_cannot_look(self, workspace: Workspace) -> None:
         pipeline = workspace.define(AMOUNTS)
         workspace.load("a.csv", "k,n\n1,1.50\n2,3\n")

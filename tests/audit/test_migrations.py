@@ -1,11 +1,14 @@
 """An Audit DB of an earlier version is migrated whole or not at all. The steps here stand for a later release's."""
 
+import re
 import shutil
 
 import pytest
 
 import filedge
 from filedge.audit.database import migrations
+from filedge.audit.database.postgres import Postgres
+from filedge.audit.database.sqlite import Sqlite
 from tests.space import fresh_space
 from tests.test_stored import STORED
 
@@ -78,3 +81,32 @@ def test_the_steps_lead_from_each_release_to_todays_tables(space, archive):
     with fresh_space() as new:
         new.define({"k": "integer"}).run()
         assert layout(space) == layout(new)
+
+
+def test_a_released_audit_db_is_migrated_in_postgres(space):
+    shutil.unpack_archive(STORED / "0.1.0.tar.xz", space.root, filter="data")
+    own = "name NOT LIKE 'sqlite_%' AND type != 'trigger'"
+    layout = space.audit(f"SELECT type, name, sql FROM sqlite_master WHERE {own} ORDER BY type DESC")
+    rows = {name: space.audit(f"SELECT * FROM {name}") for kind, name, _ in layout if kind == "table"}
+    space.audit_in_postgres()
+    for _, name, sql in layout:
+        for word, spelling in Sqlite.WORDS.items():
+            sql = sql.replace(spelling, Postgres.WORDS[word])
+        space.audit(sql)
+        for row in rows.get(name, ()):
+            space.audit(f"INSERT INTO {name} VALUES ({', '.join('?' * len(row))})", *row)
+    space.audit("SELECT setval(pg_get_serial_sequence('commits', 'serial'), 100)")
+    space.audit("SELECT setval(pg_get_serial_sequence('key_runs', 'id'), 100)")
+    space.land("e.csv", "k,n\n1,9\n8,9\n")
+    assert space.run(expect=1)["files"] == {"committed": 1, "failed": 1, "skipped": 3}
+    assert (space.audit("SELECT version FROM stamp"), space.json("verify")["ok"]) == ([(LATER - 2,)], True)
+
+
+@pytest.mark.parametrize("is_there", [True, False])
+def test_rows_of_a_file_from_before_the_archive_are_not_doubled(space, is_there):
+    shutil.unpack_archive(STORED / "0.1.0.tar.xz", space.root, filter="data")
+    space.write_config(re.sub(r"(?s)steps:.*(?=exporters:)|aspects:.*", "", space.config.read_text()))
+    if is_there:
+        space.run(expect=1)
+    space.land("b.csv", "k,n\n3,5\n9,9\n")
+    assert {each["name"]: each["state"] for each in space.run(expect=1)["unresolved"]}["b.csv"] == "held"

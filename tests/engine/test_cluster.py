@@ -63,6 +63,18 @@ def staffed(dask, count=2, **environment):
     return ("--scheduler", dask.address)
 
 
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_files_are_archived_whether_or_not_the_workers_see_the_archive(space, dask, monkeypatch, is_shared):
+    if not is_shared:
+        monkeypatch.setattr(client.Cluster, "_shares_archive", lambda *_: False)
+    prepare(space, files=3).run(*staffed(dask, 1))
+    landed = {path.name: path.read_bytes() for path in (space.root / "landing").iterdir()}
+    for name, content in landed.items():
+        (space.root / "landing" / name).unlink()
+        space.filedge("original", name, "--out", space.root, expect=0)
+        assert (space.root / name).read_bytes() == content
+
+
 def test_the_result_is_that_of_a_local_run(space, dask):
     aspects = {"metrics.all": {}}
     expected, local = locally(aspects=aspects)

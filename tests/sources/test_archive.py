@@ -152,3 +152,10 @@ def test_a_rebuilt_audit_finds_the_archive_again(space, any_size):
         path.unlink()
     space.filedge("rebuild-audit", *WHY, expect=0)
     assert original(space, "a.csv") == "k\n1\n"
+
+
+def test_with_postgres_as_the_audit_db_a_workspace_need_not_have_room_for_it(space):
+    space.audit_in_postgres().define(KEY).land("a.csv", "k\n1\n")
+    (space.root / "state").touch()
+    assert "No original is kept" in space.filedge("run", expect=0).output
+    assert space.keys("parquet") == [1]

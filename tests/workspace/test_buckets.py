@@ -109,6 +109,19 @@ def test_from_a_bucket_to_a_bucket(bucket, monkeypatch):
     assert b"large.csv" in bucket.store.cat_file(f"{bucket.name}/t/index.html")
 
 
+def test_an_archive_in_a_bucket(bucket, monkeypatch):
+    monkeypatch.setattr(entries, "SMALL_BYTES", 20)
+    space = bucket.define(source={"archive": {"dir": f"{bucket.uri}/vault"}})
+    for name, keys in (("a.csv", [1]), ("b.csv", [2]), ("large.csv", range(10, 200))):
+        bucket.land(name, *keys)
+    space.run()
+    bucket.store.rm(bucket.store.find(f"{bucket.name}/in"))
+    space.lose_audit()
+    space.filedge("rebuild-audit", "--reason", "test", expect=0)
+    assert space.json("reload", "--all-files", "--reason", "test")["files"]["committed"] == 3
+    assert (bucket.keys(), (space.root / "state/t/archive").exists()) == ([1, 2, *range(10, 200)], False)
+
+
 def test_a_sample_in_a_bucket(bucket):
     bucket.land("Orders_2031.csv", 1, 2)
     space, sample = bucket.space, f"{bucket.uri}/in/Orders_2031.csv"
