@@ -40,7 +40,7 @@ EXPORTERS = {
     "nats": {"url": "env:T_NATS_URL"},
 }
 LOCAL = ("duckdb", "sqlite", "parquet")
-BETWEEN = 9  # the point of a crash at which only some of the LOCAL exporters have committed
+BETWEEN = 11  # the point of a crash at which only some of the LOCAL exporters have committed
 TABLES = ("duckdb", "sqlite", "postgres")
 READABLE = (*LOCAL, "csv", "ndjson", "postgres")
 REGISTRY = """\

@@ -53,6 +53,29 @@ def test_a_kill_at_each_point_of_the_commit(space, kinds):
     assert point > 5
 
 
+def prepare_merge(space):
+    """A late file, and a version that leaves a key out, are about to be loaded."""
+    space.define({"k": "integer", "v": "string"}, to={kind: {"mode": "merge", "keys": "k"} for kind in LOCAL[:2]})
+    space.land("p_2031-03-02.csv", "k,v\n1,b\n2,b\n3,b\n")
+    space.run()
+    space.land("p_2031-03-01.csv", "k,v\n1,a\n2,a\n")
+    space.land("p_2031-03-02_v2.csv", "k,v\n1,c\n")
+    return space
+
+
+@pytest.mark.long
+def test_a_kill_at_each_point_of_putting_a_merge_in_order():
+    for point in itertools.count(1):
+        with fresh_space() as own:
+            killed = prepare_merge(own).crash(point, "run")
+            own.run()
+            assert sorted(own.rows("duckdb")) == sorted(own.rows("sqlite")) == [["1", "c"], ["2", "a"]]
+            assert own.json("verify")["ok"]
+        if not killed:
+            break
+    assert point > 15
+
+
 def test_every_crash_point_is_passed_by_some_command(space):
     with fresh_space() as served:
         prepare(served, SERVED)
@@ -61,7 +84,9 @@ def test_every_crash_point_is_passed_by_some_command(space):
     assert space.crash(BETWEEN - 3, "run")  # when the intent is recorded, and no destination has committed
     assert not space.crash(0, "run")
     assert not space.crash(0, "undo", "b.csv", "--reason", "test", "--yes")
-    assert {*space.points, *served.points} == set(POINTS)
+    with fresh_space() as merged:
+        assert not prepare_merge(merged).crash(0, "run")
+    assert {*space.points, *served.points, *merged.points} == set(POINTS)
 
 
 def crash_between_destinations(space):
