@@ -66,6 +66,10 @@ def write(space):
     sheet = space.land("fixes.csv", f"_dead_letter,k,n\n{space.dead_letters()[0]['id']},7,2\n", folder=".")
     space.filedge("dead-letters", "replay", sheet, *WHY, expect=0)
     space.filedge("entities", "merge", "thing", "3", "2", *WHY, expect=0)
+    for day in (1, 2):  # the same bytes twice, which only the archive then has
+        path = space.land(f"none_2031-03-0{day}.csv", "k,n\n")
+        space.run(expect=1)
+        path.unlink()
     with closing(sqlite3.connect(space.root / "state/t/audit.db", isolation_level=None)) as audit:
         audit.executescript("DELETE FROM sightings; VACUUM")  # they hold this machine's inodes
 
