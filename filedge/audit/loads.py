@@ -203,7 +203,7 @@ def ever_named(audit: Audit, name: str) -> set[str]:
 def meant_by(audit: Audit, name: str) -> Sequence[StoredLoad]:
     """Like `named`, but it raises if there is none."""
     if not (found := named(audit, name)):
-        failed = "`filedge history` shows what became of it." if ever_named(audit, name) else ""
+        failed = "It failed, is held or was replaced, as `filedge history` shows." if ever_named(audit, name) else ""
         advice = failed or suggestion(name, arrivals.recent_names(audit))
         raise UsageError(f"no file {quoted(name)} has been loaded", advice=advice)
     return found

@@ -59,7 +59,7 @@ def test_a_sheet_each(space):
     space.define(
         items={name: {"sheet": name, "columns": {"n": "integer"}} for name in ("sales", "refunds")}, format="excel"
     )
-    space.run(space.land("in.csv", content))
+    space.run(space.land("again.csv", content))
     assert (space.rows(item="sales"), space.rows(item="refunds")) == ([["1"]], [["2"]])
 
 
