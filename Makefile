@@ -46,7 +46,7 @@ bench: install
 ifdef CSV
 	$(BIN)/python benchmarks/compare.py --csv "$(CSV)"
 else
-	for each in compare steps sizes commands scale authoring; do $(BIN)/python benchmarks/$$each.py || exit; done
+	for each in compare steps sizes commands days scale authoring; do $(BIN)/python benchmarks/$$each.py || exit; done
 endif
 
 docs: install

@@ -35,13 +35,20 @@ def unchanged_items(one: Fingerprint, other: Fingerprint) -> set[str]:
     return {item for item in one.keys() & other.keys() if one[item][:2] == other[item][:2]}
 
 
-def _shared(ordered: Ints, other: Ints) -> int:
-    """How many hashes two files have in common. One that is repeated counts as often as both have it."""
-    found = other[ordered.take(np.searchsorted(ordered, other), mode="clip") == other]
-    if not len(found):
-        return 0
-    values, counts = np.unique(found, return_counts=True)
-    return int(np.minimum(counts, np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values)).sum())
+class _Hashes:
+    """One item's. A sieve of their first bits spares most others the search, which costs ten times as much."""
+
+    def __init__(self, hashes: Ints) -> None:
+        bits = min(len(hashes).bit_length() + 6, 26)
+        self.ordered, self.shift, self.sieve = np.sort(hashes), np.uint64(64 - bits), np.zeros(1 << bits, bool)
+        self.sieve[(self.ordered >> self.shift).view(np.int64)] = True
+
+    def shared_with(self, other: Ints) -> int:
+        """How many both have. One that is repeated counts as often as both have it."""
+        likely = other[self.sieve.take((other >> self.shift).view(np.int64))]
+        values, counts = np.unique(likely, return_counts=True)
+        own = np.searchsorted(self.ordered, values, "right") - np.searchsorted(self.ordered, values)
+        return int(np.minimum(counts, own).sum())
 
 
 class Comparer:
@@ -51,12 +58,12 @@ class Comparer:
         self.new, self.appended = new, appended
 
     @cached_property
-    def _ordered(self) -> dict[str, Ints]:
-        return {item: np.sort(each) for item, each in self.new.hashes.items()}
+    def _hashes(self) -> dict[str, _Hashes]:
+        return {item: _Hashes(each) for item, each in self.new.hashes.items()}
 
     def with_(self, old: FileRows) -> Comparison:
         new = self.new
-        shared = {item: _shared(self._ordered[item], each) for item, each in old.hashes.items() if item in new.hashes}
+        shared = {item: self._hashes[item].shared_with(e) for item, e in old.hashes.items() if item in new.hashes}
         if not (total := sum(shared.values())):
             return Comparison()
         sizes = {i: max(len(new.hashes.get(i, ())), len(old.hashes.get(i, ()))) for i in {*new.hashes, *old.hashes}}
