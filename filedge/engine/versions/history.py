@@ -217,6 +217,13 @@ class History:
         is_first = not arrivals.previous_at_its_path(self.audit, file.arrival)
         return Facts(earlier, file.period is not None, is_first, self.compares, has_no_rows), rows
 
+    def has_all_keys(self, file: Incoming, load: Load) -> bool:
+        """Of that file, as far as is known."""
+        if not (old := self.rows_of(load, by_key := compare.key_hasher(self.definition))):
+            return False
+        new = read_rows(self.definition, file.planned, self.cancel, by_key).hashes
+        return all(np.isin(keys, new.get(item, ())).all() for item, keys in old.hashes.items())
+
     def differences(self, file: Incoming, load: Load) -> Differences | None:
         """None if the other's original is gone."""
         by_key = compare.key_hasher(self.definition)

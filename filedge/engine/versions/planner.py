@@ -102,7 +102,7 @@ class Planner:
         if ruling.action is not Action.SUPERSEDE or "merge" not in modes(self.definition):
             return None
         gone = [each for each in ruling.files if each.is_torn or not each.is_extended]
-        if not any((found := self.history.differences(file, each.load)) is None or found.gone for each in gone):
+        if all(self.history.has_all_keys(file, each.load) for each in gone):
             return None
         others = [each for each in loads.live(self.audit) if all(each.load.id != e.load.id for e in ruling.files)]
         for load in self.history.originals.missing(others):
