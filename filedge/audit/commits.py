@@ -114,7 +114,8 @@ def adopt(audit: Audit, intent: Intent, states: Mapping[str, LoadState]) -> None
     )
     arrivals.adopt(audit, [load for load in intent.loads if not load.corrects], intent.at)
     lost = ((load.number, dependencies.UNKNOWN) for load in intent.loads if load.counts.dropped)
-    dependencies.add(audit, intent.commit_id, lost)
+    repeated = ((load.number, load.plan.repeats) for load in intent.loads if load.plan.repeats)
+    dependencies.add(audit, intent.commit_id, [*lost, *repeated])
 
 
 def states(audit: Audit) -> dict[str, CommitState]:

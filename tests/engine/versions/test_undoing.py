@@ -76,3 +76,13 @@ def test_an_append_table_beside_a_merge_has_equal_days_once_through_undo_and_rel
     for command, day in (("undo", 1), ("reload", 1), ("undo", 2), ("reload", 2)):
         space.filedge(command, f"p_2031-03-0{day}.csv", *WHY, *["--yes"] * (command == "undo"), expect=0)
         assert (table(space), space.rows()) == ("A=1", [["A", "1.00"]])
+
+
+def test_a_rebuilt_audit_knows_which_day_the_append_table_left_out(space):
+    space.define(COLUMNS, to={"sqlite": MODES["merge"], "parquet": {}})
+    for day in (1, 2):
+        send(space, f"p_2031-03-0{day}.csv", "A=1")
+    space.lose_audit()
+    space.filedge("rebuild-audit", *WHY, expect=0)
+    space.filedge("undo", "p_2031-03-01.csv", *WHY, "--yes", expect=0)
+    assert (table(space), space.rows()) == ("A=1", [["A", "1.00"]])
