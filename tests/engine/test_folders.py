@@ -57,3 +57,9 @@ def test_a_file_has_one_name_however_it_is_reached(space):
     path = space.define(columns, source={"pattern": "*/*.csv"}).land("acme/tx.csv", "k\n1\n")
     assert "acme" in space.filedge("preview", path, expect=0).output
     assert (names(space.run(path)), names(space.run()), space.rows()) == (["acme/tx.csv"], [], [["1", "acme"]])
+
+
+def test_a_file_from_elsewhere_does_not_lose_the_date_of_its_folders(space):
+    path = space.define({"k": "integer"}, source={"pattern": "**/*.csv"}).land("2031/03/01/tx.csv", "k\n1\n", "other")
+    assert "--dir" in space.filedge("run", path, expect=2).output
+    assert space.run("--dir", "other")["committed"][0]["period"] == "2031-03-01"

@@ -16,6 +16,7 @@ from filedge.errors import UsageError, counted
 from filedge.readers.protocol import Format
 from filedge.results.files import FailureState, LoadState
 from filedge.sources import listing
+from filedge.sources.dates_in_names import date_in
 from filedge.sources.entries import DirectoryEntry
 from filedge.sources.selection import Selection, is_partial
 from filedge.workspace.files import location
@@ -25,6 +26,12 @@ def named_files(pipeline: Pipeline, paths: Sequence[PathLike], notice: Callable[
     named = {file.path: file for file in (listing.named(path, pipeline.source_root) for path in paths)}
     for file in [each for each in named.values() if is_partial(os.path.basename(each.name))]:
         notice(f"Passed over {named.pop(file.path).name}, whose name marks it as hidden or unfinished.")
+    descends = any("/" in each for each in cast(Format, pipeline.definition.source).patterns)
+    for file in (each for each in named.values() if descends and not each.folders and not date_in(each.name)):
+        is_outside = listing.folders_between(pipeline.source_root or file.path, os.path.dirname(file.path)) is None
+        if is_outside and date_in(file.text.replace(os.sep, "/")):
+            cause = "its date is in the names of its folders, which count only below the watched directory"
+            raise UsageError(cause, subject=file.text, advice="Put it there, or pass the top of its tree as --dir.")
     return list(named.values())
 
 
