@@ -185,7 +185,7 @@ def named(audit: Audit, name: str) -> list[StoredLoad]:
     meant = arrivals.named(audit, name)
     # A duplicate stands for the file that it repeats, unless some file was loaded under its name.
     own = [each for each in meant if each.outcome is Outcome.DELIVERED]
-    own = own or [each for each in meant if each.outcome is not Outcome.SUPERSEDED]
+    own = own or [each for each in meant if each.outcome is Outcome.DUPLICATE]
     return sorted(by_id(audit, {each.delivery or "" for each in own}).values(), key=lambda each: each.load.arrival)
 
 
@@ -230,7 +230,7 @@ def the_one(audit: Audit, name: str) -> StoredLoad:
 def _take_out(audit: Audit, ids: Sequence[str], state: LoadState, pending: PendingWork | None) -> None:
     statement = "UPDATE loads SET state = ?, owed = ? WHERE state = 'committed' AND file_hash IN (...)"
     audit.among(statement, ids, state, pending)
-    arrivals.reopen_behind(audit, ids)
+    arrivals.reopen(audit, arrivals.duplicates_of(audit, ids, of_other_periods=True))
 
 
 def supersede(audit: Audit, ids: Sequence[str], by: str, pending: PendingWork | None = None) -> None:

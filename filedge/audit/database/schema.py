@@ -59,7 +59,7 @@ INDEXES = [
     "CREATE INDEX arrivals_by_name ON arrivals (name)",
     "CREATE INDEX arrivals_by_hash ON arrivals (file_hash)",
     "CREATE INDEX arrivals_open ON arrivals (outcome) WHERE outcome IN ('waiting', 'failed')",
-    "CREATE INDEX arrivals_behind ON arrivals (delivery) WHERE period IS NOT NULL",
+    "CREATE INDEX arrivals_repeating ON arrivals (delivery) WHERE outcome = 'duplicate'",
     "CREATE INDEX archived_by_holder ON archived (holder)",
     "CREATE INDEX fingerprints_by_signature ON fingerprints (signature)",
     "CREATE INDEX sightings_loaded ON sightings (token) WHERE token IS NOT NULL",

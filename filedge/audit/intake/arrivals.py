@@ -126,16 +126,16 @@ def note_other_periods(audit: Audit, periods: Iterable[tuple[str | None, int]]) 
     audit.many("UPDATE arrivals SET period = ? WHERE number = ?", periods)
 
 
-def standing_behind(audit: Audit, ids: Iterable[str]) -> list[Arrival]:
-    """The duplicates of these deliveries that are for other periods, and so count once those no longer do."""
-    return _arrivals(audit.among(f"{_SELECT}period IS NOT NULL AND outcome = 'duplicate' AND delivery IN (...)", ids))
+def duplicates_of(audit: Audit, ids: Iterable[str], *, of_other_periods: bool = False) -> list[Arrival]:
+    """Without those that a person has called one, and those of which version 1 kept only the name."""
+    own = "outcome = 'duplicate' AND answer IS NULL AND number > 0" + " AND period IS NOT NULL" * of_other_periods
+    return _arrivals(audit.among(f"{_SELECT}{own} AND delivery IN (...)", ids))
 
 
-def reopen_behind(audit: Audit, ids: Iterable[str]) -> None:
-    numbers = [each.number for each in standing_behind(audit, ids)]
-    audit.among(
-        "UPDATE arrivals SET outcome = 'waiting', delivery = NULL, period = NULL WHERE number IN (...)", numbers
-    )
+def reopen(audit: Audit, duplicates: Iterable[Arrival]) -> None:
+    """They are to be settled anew. Each keeps the delivery that it repeated, to be compared with that."""
+    statement = "UPDATE arrivals SET outcome = 'waiting', period = NULL WHERE number IN (...)"
+    audit.among(statement, (each.number for each in duplicates))
 
 
 def note_survival(audit: Audit, numbers: Iterable[int]) -> None:

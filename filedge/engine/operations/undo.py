@@ -44,7 +44,7 @@ def plan_undo(session: Session, originals: Originals, name: str) -> PlannedUndo:
     load = file.load
     if not file.is_delivered:
         raise UsageError(f"{load.name} is {file.state} already, so none of its rows are delivered")
-    duplicates = arrivals.standing_behind(audit, [load.id])
+    duplicates = arrivals.duplicates_of(audit, [load.id], of_other_periods=True)
     if others := [each for each in duplicates if each.name != load.name and name.endswith(each.name)]:
         raise UsageError(f"{others[0].name} was left out as a duplicate of {load.name}, and has no rows to take out")
     corrections = loads.corrections_of(audit, [load.id])

@@ -21,7 +21,7 @@ from filedge.engine.versions.classify import Comparison, Earlier, Facts
 from filedge.engine.versions.compare import Comparer, Differences
 from filedge.engine.versions.file_rows import FileRows, Hasher, hashes_of, read_rows, typing_id
 from filedge.engine.versions.incoming import Incoming
-from filedge.engine.versions.names import Naming, naming
+from filedge.engine.versions.names import Naming, has_a_higher_version, naming
 from filedge.engine.versions.originals import Originals
 from filedge.engine.versions.policy import compares_rows
 from filedge.engine.versions.screen import RECENT
@@ -96,7 +96,12 @@ class History:
         gone = [each for each in found if each.state is LoadState.SUPERSEDED]
         # Its own path has had a version before, so the others are no newer for having longer names.
         is_overwritten = any(each.load.name == name for each in gone)
-        yield from ((e, Naming.LATER_VERSION if is_overwritten else naming(name, e.load.name)) for e in found)
+        # A _v3 that was a duplicate of the first version makes that one later than a _v2.
+        repeats = arrivals.duplicates_of(self.audit, (each.load.id for each in found))
+        later = {each.delivery for each in repeats if has_a_higher_version(each.name, name)}
+        for each in found:
+            relation = Naming.EARLIER_VERSION if each.load.id in later else naming(name, each.load.name)
+            yield each, Naming.LATER_VERSION if is_overwritten else relation
         for each in loads.at_places(self.audit, {each.load.sequence for each in gone}):
             if each.load.name not in names and each.load.period == file.period_text:  # as _v2 is to _corrected
                 yield each, Naming.LATER_VERSION if is_overwritten else Naming.PERHAPS_A_VERSION

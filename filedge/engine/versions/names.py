@@ -67,7 +67,9 @@ def adds_words(new: str, old: str) -> bool:
 
 
 def has_a_higher_version(new: str, old: str) -> bool:
-    return _read(new).words == _read(old).words and _read(new).version > _read(old).version
+    """Of names that are the same but for that, dates included."""
+    date, old_date = (found and found.readings for found in map(date_in, (new, old)))
+    return (_read(new).words, date) == (_read(old).words, old_date) and _read(new).version > _read(old).version
 
 
 class Namesakes:

@@ -156,3 +156,10 @@ def test_a_replayed_row_keeps_its_files_place_among_equal_sequences(space):
     assert table(space) == "A=1 B=2"
     space.filedge("undo", "p_2031-03-02.csv", *WHY, "--yes", expect=0)
     assert table(space) == "A=1 B=1"
+
+
+def test_a_late_v2_does_not_beat_a_v3_that_was_a_duplicate(space):
+    define(space, "merge")
+    for name, rows in (("01", "A=1"), ("01_v3", "A=1"), ("01_v2", "A=2")):
+        send(space, f"p_2031-03-{name}.csv", rows)
+    assert table(space) == "A=1"
