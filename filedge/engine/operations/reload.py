@@ -8,10 +8,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from filedge.audit import dependencies, failures, loads, remerges
+from filedge.audit.intake import arrivals
 from filedge.audit.records import ALL_LINES, Decision, LoadPlan, PendingWork, StoredLoad, now
 from filedge.engine.loading import load_files
 from filedge.engine.loading.groups import Group
 from filedge.engine.loading.session import Session
+from filedge.engine.operations import duplicates
 from filedge.engine.operations.remerge import remerge
 from filedge.engine.operations.verify import detailed_markers, discrepancies
 from filedge.engine.versions.comeback import repeated_by
@@ -65,7 +67,9 @@ def _load(
                 corrected_rows=planned.plan.corrected_rows,
                 corrected=planned.plan.corrected,
             )
-            own = replace(own, repeats=repeats.get(load.id) or own.repeats)
+            if own.repeats and duplicates.is_no_repeat_now(History(originals, session.cancel), load, own.repeats):
+                own = replace(own, repeats=None)
+            own = replace(own, repeats=repeats.get(load.id, own.repeats))
             plan = replace(own, reload=decision, resume_after=dict.fromkeys(skipped.get(load.id, ()), ALL_LINES))
             group.add(replace(planned, before=stored, plan=plan))
         else:
@@ -90,13 +94,29 @@ def reload(
     skipped: Mapping[str, Collection[str]] | None = None,
 ) -> None:
     """Each file's new rows take the place of its old ones in one commit. One that fails stays as it was."""
-    history = History(originals, session.cancel)
-    repeats = {each.load.id: repeated_by(history, each, files) for each in files if not each.is_delivered}
+    history, skipped = History(originals, session.cancel), skipped or {}
+    coming_back = (each for each in files if not each.is_delivered)
+    repeats = {each.load.id: other for each in coming_back if (other := repeated_by(history, each, files))}
     files = sorted(files, key=lambda each: each.load.position)
-    originals.require(_for_merges(session, files, skipped or {}), "must be read again for a merge")
-    gone = _load(session, originals, files, decision, skipped or {}, repeats, keep_failures=False)
+    originals.require(_for_merges(session, files, skipped), "must be read again for a merge")
+    reopened = duplicates.differing(history, [each.load for each in files if each.is_delivered])
+    ordered = {table.id for table in session.tables if table.options.mode != "append"}
+    if any(ordered.difference(each) for each in skipped.values()):
+        # What was a duplicate to `append` tables may be a later delivery to the table that is being filled.
+        reopened += arrivals.duplicates_of(session.audit, skipped)
+    with session.audit.transaction():
+        arrivals.reopen(session.audit, reopened)
+    gone = _load(session, originals, files, decision, skipped, repeats, keep_failures=False)
     session.fail(_failures(session, originals, gone, "must be read again"), keep=False)
+    if reopened:
+        duplicates.settle_open(session, originals)
     finish_pending(session, originals, last_chance=True)
+
+
+def add_after_all(session: Session, originals: Originals, file: StoredLoad, decision: Decision) -> None:
+    """Give the `append` tables the rows of a delivery that they left out as a duplicate."""
+    originals.require([file], "must be read again")
+    _load(session, originals, [file], decision, {}, {file.load.id: None}, keep_failures=False)
 
 
 def _for_merges(

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from filedge.audit import failures
+from filedge.audit import failures, loads
 from filedge.audit.intake import arrivals
-from filedge.audit.records import Arrival, Decision, NewEvent, Outcome
+from filedge.audit.records import Arrival, Decision, NewEvent, Outcome, StoredLoad
 from filedge.audit.store import Audit
-from filedge.engine.loading.new_files import NewFiles
 from filedge.engine.loading.session import Session
-from filedge.engine.operations.reload import finish_pending
-from filedge.engine.versions.incoming import Numbering
-from filedge.engine.versions.order import periods_for
+from filedge.engine.operations.duplicates import settle_open
+from filedge.engine.operations.reload import add_after_all, finish_pending
 from filedge.engine.versions.originals import Originals
 from filedge.errors import UsageError, quoted, suggestion
 from filedge.results.audit import EventKind
 from filedge.results.files import Answer, FailureState
+
+
+def _repeating(audit: Audit, arrival: Arrival) -> StoredLoad | None:
+    """Its delivery, if only the `replace` and `merge` tables took its rows."""
+    file = loads.by_id(audit, [id := arrival.delivery or ""]).get(id) if arrival.outcome is Outcome.DELIVERED else None
+    return file if file and file.is_delivered and file.load.plan.repeats else None
 
 
 def _meant(audit: Audit, name: str, answer: Answer) -> Arrival:
@@ -33,19 +35,13 @@ def _meant(audit: Audit, name: str, answer: Answer) -> Arrival:
         raise UsageError(f"{quoted(name)} stands for {len(found)} files", advice=f"Give the hash of one: {choices}.")
     if not found and named and named[-1].outcome is Outcome.DUPLICATE and answer is not Answer.DUPLICATE:
         found = named[-1:]
+    if not found and answer is Answer.ADDITION and named and _repeating(audit, named[-1]):
+        found = named[-1:]
     if not found:
         held = [each.name for each in failures.unresolved(audit) if each.state is FailureState.HELD]
         advice = f"It is {named[-1].outcome} already." if named else suggestion(name, held)
         raise UsageError(f"no file {quoted(name)} is held", advice=advice)
     return found[0]
-
-
-def settle_open(session: Session, originals: Originals, numbers: Sequence[int] = ()) -> None:
-    """These arrivals, and then those that wait, as a duplicate does once the file that it repeated has gone."""
-    audit, periods = session.audit, periods_for(originals, (), session.notice)
-    new_files = NewFiles(session, originals, periods, Numbering(arrivals.next_number(audit), 0))
-    new_files.retry(arrivals.still_open(audit, numbers))
-    new_files.retry(arrivals.with_outcome(audit, Outcome.WAITING))
 
 
 def resolve(session: Session, originals: Originals, name: str, answer: Answer, decision: Decision) -> Arrival:
@@ -57,11 +53,15 @@ def resolve(session: Session, originals: Originals, name: str, answer: Answer, d
             f"{arrival.name} must be read again, but {originals.absence(arrival.path, arrival.file_hash)}",
             advice=advice,
         )
+    repeating = _repeating(audit, arrival)
     with audit.transaction():
-        arrivals.answer(audit, arrival, answer)
-        failures.set_state(audit, arrival.file_hash, arrival.name, FailureState.REQUEUED)
+        if not repeating:
+            arrivals.answer(audit, arrival, answer)
+            failures.set_state(audit, arrival.file_hash, arrival.name, FailureState.REQUEUED)
         detail = {"name": arrival.name, "answer": answer, **decision.detail}
         audit.record([NewEvent(EventKind.RESOLVED, arrival.file_hash, detail)])
+    if repeating:
+        add_after_all(session, originals, repeating, decision)
     settle_open(session, originals, [arrival.number])
     finish_pending(session, originals, last_chance=True)
     return arrival

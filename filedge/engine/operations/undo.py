@@ -13,8 +13,8 @@ from filedge.audit.remerges import Owed
 from filedge.engine.delivery.markers import why_irreversible
 from filedge.engine.delivery.merge_order import merge_order
 from filedge.engine.loading.session import Session
+from filedge.engine.operations.duplicates import settle_open
 from filedge.engine.operations.reload import finish_pending
-from filedge.engine.operations.resolve import settle_open
 from filedge.engine.versions.originals import Originals
 from filedge.engine.versions.supersede import to_restore
 from filedge.errors import UsageError

@@ -200,7 +200,8 @@ class History:
         """With the arrival's rows, if they had to be read. `names` are those that may be its versions'."""
         versions = list(self._versions(file, names)) if file.period else []
         namings = {each.load.id: relation for each, relation in versions}
-        others = [*(file.suspects or ()), *arrivals.deliveries_of(self.audit, file.arrival.file_hash, MOST_TWINS)]
+        suspects = [*(file.suspects or ()), *filter(None, [file.arrival.delivery])]  # that of a former duplicate
+        others = [*suspects, *arrivals.deliveries_of(self.audit, file.arrival.file_hash, MOST_TWINS)]
         by_id = loads.by_id(self.audit, others)
         found = [
             *(at_path := self._at_path(file)),
@@ -218,7 +219,7 @@ class History:
             rows = read_rows(self.definition, file.planned, self.cancel)
             has_no_rows = not rows.count
             if rows.count and not rows.errors:
-                self._by_rows(file, rows, earlier, set(file.suspects or ()))
+                self._by_rows(file, rows, earlier, set(suspects))
         is_first = not arrivals.previous_at_its_path(self.audit, file.arrival)
         return Facts(earlier, file.period is not None, is_first, self.compares, has_no_rows), rows
 

@@ -46,7 +46,8 @@ class Planner:
     def is_plain(self, file: Incoming) -> bool:
         """Of a file that is not entangled: whether it can be loaded with no more ado."""
         may_lack_a_place = len(file.readings) > 1 or (not file.readings and self.periods.why_none())
-        return not (file.suspects or file.arrival.answer or (self.is_ordered and may_lack_a_place))
+        has_history = file.suspects or file.arrival.answer or file.arrival.delivery
+        return not (has_history or (self.is_ordered and may_lack_a_place))
 
     # Its place
 

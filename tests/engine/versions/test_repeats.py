@@ -142,3 +142,31 @@ def test_a_correction_takes_the_place_only_of_what_the_question_named(space, run
     assert space.run(expect=1)["files"]["committed"] == 0
     resolve(space, "mtd_2031-03-02.csv", "correction")
     assert count(space) == 5
+
+
+@pytest.mark.parametrize("beside", [{}, {"duckdb": MODES["merge"]}])
+def test_a_reload_under_a_new_column_loads_the_duplicates_that_differ_in_it(space, beside):
+    space.define(COLUMNS, to={"sqlite": {}} | beside)
+    for day, note in enumerate("aba", 1):
+        space.land(f"p_2031-03-0{day}.csv", f"id,amount,note\nA,1,{note}\n")
+        space.run()
+    space.define(COLUMNS | {"note": "string"}, to={"sqlite": {}} | beside).filedge("migrate", "--yes", expect=0)
+    space.filedge("reload", "--all-files", *WHY, expect=0)
+    assert (sorted(row[2] for row in space.rows("sqlite")), table(space)) == (["a", "b"], "A=1 A=1")
+
+
+def test_a_merge_that_is_filled_later_gets_the_days_that_were_duplicates(space):
+    space.define(COLUMNS)
+    for day, rate in enumerate("121", 1):
+        send(space, f"r_2031-03-0{day}.csv", f"EUR={rate}")
+    send(space, "r_2031-03-02 (1).csv", "EUR=2.0")
+    space.define(COLUMNS, to={"parquet": {}, "sqlite": MODES["merge"]}).filedge("reload", "--missing", *WHY, expect=0)
+    assert (table(space), len(space.rows())) == ("EUR=1", 2)
+
+
+def test_a_day_that_only_the_merge_took_can_be_added_after_all(space):
+    space.define(COLUMNS, to={"parquet": {}, "sqlite": MODES["merge"]})
+    for day in (1, 2):
+        send(space, f"r_2031-03-0{day}.csv", "EUR=1")
+    resolve(space, "r_2031-03-02.csv", "addition")
+    assert (table(space), len(space.rows())) == ("EUR=1", 2)
