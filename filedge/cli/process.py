@@ -42,11 +42,12 @@ def tune() -> None:
         spelling |= {"newline": "\n"} | ({} if os.environ.get("PYTHONIOENCODING") else {"encoding": "utf-8"})
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(**spelling)  # type: ignore[union-attr]
-    if sys.platform == "linux":
-        _tune_allocators()
+    _tune_allocators()
 
 
 def _tune_allocators() -> None:
+    if sys.platform != "linux":
+        return
     with suppress(ImportError, AttributeError, OSError):
         import ctypes
         import resource
