@@ -91,11 +91,18 @@ class History:
         own = sorted(found, key=lambda each: each.load.facts.path != file.arrival.path)
         return [*(e for e in repeated.values() if e.is_delivered and e.load.name != file.arrival.name), *own]
 
+    def _has_the_rows_of(self, file: Incoming, load: Load) -> bool:
+        """As it has if that file has only been saved again."""
+        old = self.rows_of(load)
+        return bool(old and Comparer(read_rows(self.definition, file.planned, self.cancel), ()).with_(old).is_same)
+
     def _versions(self, file: Incoming, names: Collection[str]) -> Iterator[tuple[StoredLoad, Naming]]:
         name, found = file.arrival.name, loads.in_period(self.audit, file.period_text, names)
         gone = [each for each in found if each.state is LoadState.SUPERSEDED]
         # Its own path has had a version before, so the others are no newer for having longer names.
-        is_overwritten = any(each.load.name == name for each in gone)
+        own = [each.load for each in gone if each.load.name == name]
+        is_renamed = not any(each.is_delivered and each.load.name == name for each in found)
+        is_overwritten = bool(own) and not (is_renamed and self._has_the_rows_of(file, own[0]))
         # A _v3 that was a duplicate of the first version makes that one later than a _v2.
         repeats = arrivals.duplicates_of(self.audit, (each.load.id for each in found))
         later = {each.delivery for each in repeats if has_a_higher_version(each.name, name)}

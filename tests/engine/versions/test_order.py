@@ -163,3 +163,13 @@ def test_a_late_v2_does_not_beat_a_v3_that_was_a_duplicate(space):
     for name, rows in (("01", "A=1"), ("01_v3", "A=1"), ("01_v2", "A=2")):
         send(space, f"p_2031-03-{name}.csv", rows)
     assert table(space) == "A=1"
+
+
+@pytest.mark.parametrize(("addition", "code"), [("v2", 0), ("corrected", 1)])
+def test_saving_the_first_version_again_does_not_revert_its_correction(space, addition, code):
+    send(define(space, "merge"), "p_2031-03-01.csv", "A=1")
+    send(space, f"p_2031-03-01_{addition}.csv", "A=2")
+    send(space, "p_2031-03-01.csv", "A=1.0", expect=code)
+    assert table(space) == "A=2"
+    send(space, "p_2031-03-01.csv", "A=3")
+    assert table(space) == "A=3"
