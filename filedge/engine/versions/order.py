@@ -72,6 +72,9 @@ def _reorder(originals: Originals, rule: Periods, files: Sequence[StoredLoad], n
         notice(
             f"By their periods, {moved[0].load.name} comes before files that were loaded earlier. The tables follow."
         )
+    # To a `replace` or `merge` table, what was a copy may now be a later delivery.
+    copies = arrivals.duplicates_of(audit, (each.load.id for each in before if tables != {"append"}))
+    for_other_periods = [each for each in copies if rule.of(each.name, each.at) != periods[str(each.delivery)]]
     with audit.transaction():
         audit.set(_SETTING, rule.id)
         loads.set_periods(audit, ((period.text if period else None, orders[id], id) for id, period in periods.items()))
@@ -79,3 +82,4 @@ def _reorder(originals: Originals, rule: Periods, files: Sequence[StoredLoad], n
         if merged:
             remerges.require(audit, remerges.Owed(Position(orders[merged[0].load.id], merged[0].load.sequence)))
         failures.reconsider_held(audit)
+        arrivals.reopen(audit, for_other_periods)

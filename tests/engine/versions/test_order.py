@@ -173,3 +173,12 @@ def test_saving_the_first_version_again_does_not_revert_its_correction(space, ad
     assert table(space) == "A=2"
     send(space, "p_2031-03-01.csv", "A=3")
     assert table(space) == "A=3"
+
+
+def test_a_new_rule_for_periods_loads_the_copies_that_are_later_deliveries(space):
+    define(space, "merge")
+    for number, rate in enumerate("121", 1):
+        send(space, f"r_000{number}.csv", f"A={rate}")
+    assert table(space) == "A=2"
+    define(space, "merge", period={"regex": r"r_(\d+)", "type": "integer"}).run()
+    assert table(space) == "A=1"
