@@ -23,6 +23,7 @@ from filedge.engine.versions.planner import Planner
 from filedge.engine.versions.policy import Action, Ruling
 from filedge.errors import DataError
 from filedge.results.audit import EventKind
+from filedge.results.files import LoadState
 from filedge.results.ids import short
 from filedge.sources.entries import Changed
 from filedge.sources.periods import Periods, of_value
@@ -139,6 +140,9 @@ class Settler:
         name, pipeline, known = file.arrival.name, self.session.pipeline, f"{other.load.name} ({short(other.load.id)})"
         if ruling.action is Action.PASS_OVER:
             return f"{name} is an earlier version of {known}, and loads nothing."
+        if other.stored.state is LoadState.SUPERSEDED:
+            way = held.command(pipeline, name, "correction")
+            return f"{name} has the bytes of {known}, which is superseded, and loads nothing. To go back to them: {way}"
         if not other.stored.is_delivered:
             way = f"filedge reload {pipeline.naming} --reason TEXT {short(other.load.id)}"
             return f"{name} has the bytes of a file that is {other.stored.state}, and stays out. To load that: {way}"

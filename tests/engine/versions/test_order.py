@@ -182,3 +182,11 @@ def test_a_new_rule_for_periods_loads_the_copies_that_are_later_deliveries(space
     assert table(space) == "A=2"
     define(space, "merge", period={"regex": r"r_(\d+)", "type": "integer"}).run()
     assert table(space) == "A=1"
+
+
+def test_a_copy_of_a_superseded_version_stays_out_until_it_is_called_a_correction(space):
+    send(define(space, "merge"), "p_2031-03-01.csv", "A=1")
+    send(space, "p_2031-03-01_corrected.csv", "A=2")
+    assert "--as correction" in send(space, "p_2031-03-01 (1).csv", "A=1")
+    resolve(space, "p_2031-03-01 (1).csv", "correction")
+    assert table(space) == "A=1"
