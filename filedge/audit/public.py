@@ -78,4 +78,6 @@ def event(stored: StoredEvent, file_name: str | None = None) -> Event:
             f"event {stored.number} of the audit is damaged", advice="`filedge verify` says what else has been changed."
         ) from None
     id = stored.file_hash
-    return Event(stored.number, at, kind, id and hash_of(id), file_name or found.name, stored.digest, found, id)
+    is_its_own = kind in (EventKind.HELD, EventKind.FAILED, EventKind.RESOLVED)  # another may have had these bytes
+    name = found.name if is_its_own else file_name or found.name
+    return Event(stored.number, at, kind, id and hash_of(id), name, stored.digest, found, id)
