@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from filedge.audit import failures
+from filedge.audit import failures, loads
 from filedge.audit.intake import arrivals
 from filedge.audit.records import NewEvent, Outcome
 from filedge.engine.loading import load_files
@@ -140,7 +140,8 @@ class Settler:
         name, pipeline, known = file.arrival.name, self.session.pipeline, f"{other.load.name} ({short(other.load.id)})"
         if ruling.action is Action.PASS_OVER:
             return f"{name} is an earlier version of {known}, and loads nothing."
-        if other.stored.state is LoadState.SUPERSEDED:
+        is_superseded = other.stored.state is LoadState.SUPERSEDED
+        if is_superseded and any(each.is_delivered for each in loads.versions(self.audit, other.load)):
             way = held.command(pipeline, name, "correction")
             return f"{name} has the bytes of {known}, which is superseded, and loads nothing. To go back to them: {way}"
         if not other.stored.is_delivered:
