@@ -24,16 +24,17 @@ from filedge.errors import counted
 from filedge.results.files import FailedFile, FailureState
 
 
-def _plan(session: Session, stored: StoredLoad, last: StoredLoad | None) -> LoadPlan:
+def _plan(history: History, stored: StoredLoad, last: StoredLoad | None) -> LoadPlan:
     """What stays of the plan that it was loaded by. `last` is the last of the deliveries."""
     load = stored.load
+    repeated = load.plan.repeats and dependencies.upstream_of(history.audit, stored)
     return LoadPlan(
         arrival=load.plan.arrival,
         superseded_before=load.previous_versions,
         extends=load.plan.extends,
         torn=load.plan.torn,
         stages=load.plan.stages,
-        repeats=load.plan.repeats and dependencies.upstream_of(session.audit, stored),
+        repeats=None if repeated and duplicates.is_no_repeat_now(history, load, repeated) else repeated,
         is_late=bool(last and not load.corrects and load.position < last.load.position),
     )
 
@@ -55,6 +56,7 @@ def _load(
     group, gone = Group(partial(load_files.load, session, keep_failures=keep_failures)), []
     session.progress.expect(sum(each.load.size for each in files))
     last = loads.last_file(session.audit) if is_ordered(session.definition) else None
+    history = History(originals, session.cancel)
     for stored in files:
         load = stored.load
         if load.corrects:
@@ -62,15 +64,15 @@ def _load(
             if loads.states(session.audit, [load.id])[load.id] != stored.state:
                 continue
         if planned := originals.of_load(load):
-            own = replace(
-                _plan(session, stored, last),
+            own = _plan(history, stored, last)
+            plan = replace(
+                own,
                 corrected_rows=planned.plan.corrected_rows,
                 corrected=planned.plan.corrected,
+                repeats=repeats.get(load.id, own.repeats),
+                reload=decision,
+                resume_after=dict.fromkeys(skipped.get(load.id, ()), ALL_LINES),
             )
-            if own.repeats and duplicates.is_no_repeat_now(History(originals, session.cancel), load, own.repeats):
-                own = replace(own, repeats=None)
-            own = replace(own, repeats=repeats.get(load.id, own.repeats))
-            plan = replace(own, reload=decision, resume_after=dict.fromkeys(skipped.get(load.id, ()), ALL_LINES))
             group.add(replace(planned, before=stored, plan=plan))
         else:
             gone.append(stored)
