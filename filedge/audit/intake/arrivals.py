@@ -9,6 +9,7 @@ from typing import Any
 
 from filedge.audit.records import Arrival, Load, Outcome
 from filedge.audit.store import Audit
+from filedge.errors import UsageError, quoted
 from filedge.results.files import Answer
 from filedge.results.ids import hash_of
 
@@ -97,6 +98,15 @@ def named(audit: Audit, text: str) -> list[Arrival]:
     if not rows and len(start) >= 6:
         rows = audit.query(f"{_SELECT}substr(file_hash, 1, {len(start)}) = ?", start)
     return _arrivals(rows)
+
+
+def refuse_several(text: str, found: Sequence[Arrival]) -> None:
+    """`found` are those that a user may mean by `text`."""
+    if len(found) > 1:
+        choices = ", ".join(
+            f"{each.file_hash[:12]} ({each.name}, came {each.at:%Y-%m-%dT%H:%M:%S})" for each in found[-8:]
+        )
+        raise UsageError(f"{quoted(text)} stands for {len(found)} files", advice=f"Give the hash of one: {choices}.")
 
 
 def add(audit: Audit, new: Sequence[Arrival]) -> None:

@@ -20,11 +20,7 @@ def _meant(audit: Audit, name: str) -> Arrival:
     named = arrivals.named(audit, name) or arrivals.named(audit, hash_of(name.partition("-")[0]))
     if not (found := list({each.file_hash: each for each in named}.values())):
         raise UsageError(f"no file {quoted(name)} has arrived", advice=suggestion(name, arrivals.recent_names(audit)))
-    if len(found) > 1:
-        choices = ", ".join(
-            f"{each.file_hash[:12]} ({each.name}, came {each.at:%Y-%m-%dT%H:%M:%S})" for each in found[-8:]
-        )
-        raise UsageError(f"{quoted(name)} stands for {len(found)} files", advice=f"Give the hash of one: {choices}.")
+    arrivals.refuse_several(name, found)
     return found[0]
 
 

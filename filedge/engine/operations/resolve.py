@@ -28,11 +28,7 @@ def _meant(audit: Audit, name: str, answer: Answer) -> Arrival:
         each: failures.state_of(audit, each.file_hash, each.name) for each in named if each.outcome is Outcome.FAILED
     }
     found = [each for each, state in failed.items() if state is FailureState.HELD] or list(failed)
-    if len(found) > 1:
-        choices = ", ".join(
-            f"{each.file_hash[:12]} ({each.name}, came {each.at:%Y-%m-%dT%H:%M:%S})" for each in found[-8:]
-        )
-        raise UsageError(f"{quoted(name)} stands for {len(found)} files", advice=f"Give the hash of one: {choices}.")
+    arrivals.refuse_several(name, found)
     if not found and named and named[-1].outcome is Outcome.DUPLICATE and answer is not Answer.DUPLICATE:
         found = named[-1:]
     if not found and answer is Answer.ADDITION and named and _repeating(audit, named[-1]):
