@@ -36,7 +36,7 @@ _MARKS: dict[str, DecimalMark] = {".": ".", ",": ",", "point": ".", "comma": ","
 )
 @click.option("--watch", metavar="DIR", help="The watched directory, from the workspace's root. Default: landing/ID.")
 @click.option("--format", metavar="FORMAT", help="The sample's format, where its name and content do not show it.")
-@click.option("--encoding", metavar="NAME", help="The text encoding, if not UTF-8, UTF-16 or Windows-1252.")
+@click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1251. Default: detected.")
 @click.option("--skip-lines", type=int, metavar="N", help="Set aside this many lines at the top of each file.")
 @click.option("--header/--no-header", default=None, help="Whether the sample has a header row. Default: inferred.")
 @click.option(

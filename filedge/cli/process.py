@@ -2,36 +2,19 @@
 
 import errno
 import gc
-import importlib
 import os
 import signal
 import sys
 from contextlib import suppress
-from importlib.util import find_spec
-from types import ModuleType
-from typing import Any, NoReturn
+from typing import NoReturn
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-
-
-class _Deferred(ModuleType):
-    """Stands for a module until it is first used."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "__file__":
-            raise AttributeError(name)  # `inspect` asks every module for it
-        if sys.modules.get(self.__name__) is self:
-            del sys.modules[self.__name__]
-        return getattr(importlib.import_module(self.__name__), name)
 
 
 def tune() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads for algebra that is never used
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
     os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")  # Arrow would have whole huge pages cleared for small arrays
-    # bs4 imports these for CSS and for guessing at encodings, neither of which is used: a tenth of a short run.
-    for name in filter(find_spec, ("soupsieve", "charset_normalizer")):
-        sys.modules.setdefault(name, _Deferred(name))
     gc.set_threshold(200_000, 50, 100)  # imports and long lists of files make many objects and no garbage
     sys.setswitchinterval(0.0005)  # a thread that has finished in C should not wait 5 ms for the interpreter
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as clean as Ctrl-C

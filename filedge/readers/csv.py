@@ -12,13 +12,14 @@ from pydantic import BeforeValidator
 from filedge.errors import DataError
 from filedge.libraries import Array, Ints, np, pa, pcsv
 from filedge.readers import limits
+from filedge.readers.encoding import count_lines, decoded
 from filedge.readers.protocol import Chunk, Items, MalformedRecord, Parsed, SniffedStructure, SourceFile
 from filedge.readers.sniff.table import separator_of, sniff_table
 from filedge.readers.tabular.header import Route, likeness, names_sought, refuse_rows_above, routes_of
 from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, leading, may_lead
 from filedge.readers.tabular.quoting import Scan, record_at, records
 from filedge.readers.tabular.table import Grid, Table, TableFormat, widths_of
-from filedge.readers.text import TextFormat, count_lines, decoded
+from filedge.readers.text import TextFormat
 from filedge.rows.arrays import from_bytes, text_bytes, whole
 
 SEPARATORS = (",", ";", "\t", "|")
@@ -40,7 +41,7 @@ class Csv(TextFormat, TableFormat):
     extensions: ClassVar = (".csv", ".tsv", ".txt")
     reads_types: ClassVar = False
     understands: ClassVar = frozenset({"source", "position", "match", "totals", "label"})
-    libraries: ClassVar = (*TextFormat.libraries, "pyarrow.csv")
+    libraries: ClassVar = ("pyarrow.csv",)
 
     separator: Annotated[str | None, BeforeValidator(_separator)] = None
     """A separator to try before comma, semicolon, tab and bar."""

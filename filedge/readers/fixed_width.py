@@ -15,6 +15,7 @@ from filedge.definition.yaml.document import Flaw
 from filedge.errors import DataError, quoted
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.readers import limits
+from filedge.readers.encoding import count_lines, decoded
 from filedge.readers.protocol import (
     Chunk,
     Items,
@@ -29,7 +30,7 @@ from filedge.readers.protocol import (
 from filedge.readers.sniff.fixed_width import looks_fixed, sniff_lines
 from filedge.readers.tabular.header import folded, marks_of
 from filedge.readers.tabular.non_data_lines import TOTALS_START, Record, footer_of, looks_like_totals
-from filedge.readers.text import TextFormat, count_lines, decoded
+from filedge.readers.text import TextFormat
 from filedge.rows.arrays import mask, present, text_bytes, without
 from filedge.rows.batch import Batch
 

@@ -8,13 +8,14 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
-from typing import IO, Annotated, ClassVar
+from typing import IO, Annotated
 
 from pydantic import AfterValidator
 
 from filedge.errors import DataError, quoted
-from filedge.libraries import np, pa
+from filedge.libraries import pa
 from filedge.readers import limits
+from filedge.readers.encoding import Decoder
 from filedge.readers.protocol import Excerpt, Format, SourceFile
 
 PACKED = (".gz", ".zst", ".zip")
@@ -31,10 +32,8 @@ def _codec(name: str) -> str:
 
 
 class TextFormat(Format):
-    libraries: ClassVar[Sequence[str]] = ("bs4.dammit",)
-
     encoding: Annotated[str, AfterValidator(_codec)] | None = None
-    """The text encoding. Default: UTF-8, UTF-16 or Windows-1252, whichever each file is."""
+    """The encoding of files that are not Unicode, such as `cp1251`. Default: detected for each file."""
 
     def names_of(self, name: str) -> Sequence[str]:
         stem, suffix = os.path.splitext(name)
@@ -53,20 +52,15 @@ class TextFormat(Format):
 
     def blocks(self, file: SourceFile) -> Iterator[tuple[bytes, bool]]:
         """The file's text as UTF-8 with no BOM, and whether each block is the last."""
-        decoder, line = None, 1
         for at, (block, last) in enumerate(_unpacked(file)):
             if at == 0:
-                encoding = codecs.lookup(self.encoding or (_encoding_of(block, last) if block else "utf-8")).name
-                file.metadata.dialect["encoding"] = encoding
-                decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)()
-            if decoder:
-                try:
-                    block = decoder.decode(block, last).encode()
-                except UnicodeError as error:
-                    raise not_encoded(encoding, line + block[: getattr(error, "start", 0)].count(b"\n")) from error
-                line += count_lines(block)
+                decoder = Decoder(self.encoding, block)
+            block = decoder.as_utf8(block, last)
+            file.metadata.dialect["encoding"] = decoder.encoding or "utf-8"
             if at == 0:
                 block = block.removeprefix(codecs.BOM_UTF8)
+            if b"\xef" in block:  # files that were joined each bring their BOM
+                block = block.replace(b"\n" + codecs.BOM_UTF8, b"\n")
             file.metadata.lacks_line_end = last and not block.endswith((b"\n", b"\r"))
             yield block, last
 
@@ -78,43 +72,6 @@ def peek(file: SourceFile) -> bytes:
     except DataError:
         file.stream.seek(0)
         return file.stream.read(1 << 16)
-
-
-def _encoding_of(head: bytes, complete: bool) -> str:
-    # This takes a BOM's word, or else the first encoding that decodes. Statistical detectors take short UTF-8 for
-    # Windows-1252. Latin-1 decodes anything, and so stands for none of these.
-    from bs4.dammit import UnicodeDammit
-
-    if not complete:
-        # End between characters, in UTF-8 and UTF-16 alike.
-        head = head[: next((end for end in range(len(head) & ~1, 0, -2) if head[end - 1] < 0x80), 0)]
-    found = UnicodeDammit(head, user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
-    if found == "latin-1":
-        raise DataError("this is not UTF-8, UTF-16 or Windows-1252 text", advice="If it is text, set source.encoding.")
-    return found or "utf-8"
-
-
-def not_encoded(encoding: str, line: int) -> DataError:
-    return DataError(
-        f"this is not {encoding} text", line, advice="Set source.encoding to the file's encoding, such as cp1252."
-    )
-
-
-def decoded(data: bytes, first_line: int) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
-        raise not_encoded("utf-8", first_line + count_lines(data[: error.start])) from error
-
-
-def count_lines(data: bytes, end: int | None = None) -> int:
-    """The line ends in `data[:end]`: LF, CRLF, or a CR by itself."""
-    view = np.frombuffer(data, np.uint8)[:end]
-    feeds = view == 10
-    if data.find(b"\r", 0, end) < 0:
-        return int(np.count_nonzero(feeds))
-    returns = view == 13
-    return int(np.count_nonzero(feeds) + np.count_nonzero(returns) - np.count_nonzero(returns[:-1] & feeds[1:]))
 
 
 def _unpacked(file: SourceFile) -> Iterator[tuple[bytes, bool]]:

@@ -58,8 +58,8 @@ def remarks(file: LoadedFile, *, new_columns: bool = True) -> Iterator[str]:
         yield f"left out {counted(len(names), 'undeclared column')}: {', '.join(map(quoted, names[:20]))}"
     if names := file.absent_columns:
         yield f"no record has {', '.join(map(quoted, names[:20]))}"
-    if file.dialect.get("encoding") == "cp1252":
-        yield "it is not UTF-8, and was read as Windows-1252"
+    if not (encoding := file.dialect.get("encoding", "utf-8")).startswith("utf"):
+        yield f"it is not UTF-8, and was read as {encoding}"
     for column, spelling in file.spellings.items():
         yield f"{column} was read {_MARKS.get(spelling, f'as {spelling}')}"
     if count := file.lines_set_aside:

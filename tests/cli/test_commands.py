@@ -106,12 +106,6 @@ def test_status_and_an_idle_run_import_no_heavy_library(space):
         assert not names & {"pyarrow", "duckdb", "numpy", "textual"}
 
 
-def test_the_module_that_the_command_puts_off_works_when_it_is_needed():
-    start = "import sys; from filedge.cli import process; process.tune(); import bs4"
-    rest = "print('soupsieve.css_parser' in sys.modules, bs4.BeautifulSoup('<b>x</b>', 'html.parser').select_one('b'))"
-    assert subprocess.check_output([sys.executable, "-c", f"{start}; {rest}"], text=True) == "False <b>x</b>\n"
-
-
 def test_an_early_error_is_json_too(space):
     assert 'no pipeline "zz"' in space.define(COLUMNS).json("status", "--pipeline", "zz", expect=2)["error"]
 

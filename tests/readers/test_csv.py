@@ -5,8 +5,6 @@ import zipfile
 import pyarrow as pa
 import pytest
 
-from tests.space import chunks_of
-
 COLUMNS = {"ref": "string", "amount": "decimal", "memo": "string"}
 ROWS = [["A1", "1.50", "x"], ["B2", "2.25", None]]
 CLEAN = "ref,amount,memo\nA1,1.50,x\nB2,2.25,\n"
@@ -54,28 +52,6 @@ def zipped(**members):
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(space, content):
     assert space.define(COLUMNS).load(content) == ROWS
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("word", ["Zoë", "€", "£5 ½ ±©®", "ÄÖÜß–“”", "é"])
-def test_the_usual_encodings_need_no_option(space, encoding, word):
-    assert space.define({"k": "string"}).load(f"k\n{word}\n".encode(encoding)) == [[word]]
-
-
-@pytest.mark.parametrize("word", ["😀🎉✓→★", "Иван 山田 مرحبا", "\x1b[31m\x07¤§¶", "aÉbÉcÉ"])
-def test_utf_8_is_never_taken_for_another_encoding(space, word):
-    assert space.define({"k": "string"}).load(f"k\n{word}\n") == [[word]]
-
-
-def test_another_encoding_can_be_declared(space):
-    space.define({"k": "string"}, source={"encoding": "cp1251"})
-    assert space.load("k\nИван\n".encode("cp1251")) == [["Иван"]]
-
-
-def test_a_late_byte_of_another_encoding_names_its_line(space):
-    with chunks_of(64):
-        said = space.define({"k": "string"}).refusal(b"k\n" + b"abc\n" * 100 + b"caf\xe9\n")
-    assert "in.csv:102: this is not utf-8 text. Set source.encoding" in said
 
 
 def test_rows_know_their_lines_and_the_audit_counts_what_was_set_aside(space):

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from filedge.authoring.infer.column import guess
 from filedge.authoring.infer.guesses import Guess
 from filedge.authoring.infer.names import safe_name
-from filedge.authoring.infer.sample import Sample, read_sample, structure_of
+from filedge.authoring.infer.sample import Sample, encoding_of, read_sample, structure_of
 from filedge.authoring.infer.totals import propose_totals
 from filedge.definition.items import MAX_COLUMNS, NUMBERS, Item
 from filedge.definition.model import build
 from filedge.definition.yaml.document import Flaw
 from filedge.engine.kinds import KINDS
-from filedge.errors import DataError, UsageError, counted, suggestion
+from filedge.errors import DataError, UsageError, counted, quoted, suggestion
 from filedge.libraries import np
 from filedge.readers.protocol import Format, SniffedStructure
 from filedge.readers.tabular.header import folded
@@ -67,6 +67,11 @@ def infer(
     stated: Stated | None = None,
 ) -> Inference:
     """`source` and `stated` are what the user has said of the file. `own_name` is for its main item."""
+    notes = []
+    if found_encoding := encoding_of(path, source_model(source)):
+        encoding, words = found_encoding
+        source = {**source, "encoding": source.get("encoding", encoding)}
+        notes.append(f"The sample is read as {encoding}: {quoted(words, 100)}. If that is garbled, set the encoding.")
     structure = structure or structure_of(path, source_model(source))
     source = {**source, **structure.source}
     items = _safely_named(structure, own_name)
@@ -74,11 +79,11 @@ def infer(
     guesses = _settle_by_siblings(_guess_columns(items, sample), sample.metadata.presumes_point, stated or Stated())
     for (name, column), found in guesses.items():
         items[name]["columns"][column] |= {"type": "string", **found.options}
-    notes = (*structure.notes, *propose_totals(items, sample), *_unread_notes(sample))
+    notes += [*structure.notes, *propose_totals(items, sample), *_unread_notes(sample)]
     # An item that turned out to be a trailer is gone by now.
     guesses = {key: found for key, found in guesses.items() if key[0] in items}
     unique = {name: key for name in items if (key := _unique_column(items[name], sample.batches[name]))}
-    return Inference(source, items, guesses, unique, notes)
+    return Inference(source, items, guesses, unique, tuple(notes))
 
 
 def _safely_named(structure: SniffedStructure, own_name: str) -> dict[str, dict[str, Any]]:

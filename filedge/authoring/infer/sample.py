@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path, PurePath
 from typing import TypeVar, cast
 
@@ -14,12 +15,14 @@ from filedge.engine.graph.batches import batch_of
 from filedge.engine.kinds import KINDS
 from filedge.errors import environment_errors
 from filedge.readers import limits
+from filedge.readers.encoding import UnsureEncoding, example_in
 from filedge.readers.protocol import Chunk, Excerpt, Format, MalformedRecord, ReadMetadata, SniffedStructure, SourceFile
-from filedge.readers.text import PACKED, peek
+from filedge.readers.text import PACKED, TextFormat, peek
 from filedge.rows.batch import Batch
 from filedge.sources.listing import named
 
 T = TypeVar("T")
+ENOUGH_TO_PROPOSE = 4  # bytes outside ASCII. A run needs more, since nobody looks at its words
 MOST_BYTES = 256 << 20  # past this, the rest of a sample is not looked at
 
 
@@ -45,6 +48,23 @@ def _using(path: Path, action: Callable[[SourceFile], T]) -> T:
     size = named(path).size
     with environment_errors(path), path.open("rb") as stream:
         return action(SourceFile(0, path.name, size, stream))
+
+
+def encoding_of(path: Path, source: Format) -> tuple[str, str] | None:
+    """That of a sample which is text and not Unicode, with some of its words."""
+
+    def first_words(file: SourceFile) -> tuple[str, str] | None:
+        blocks = islice(cast(TextFormat, source).blocks(file), MOST_BYTES // limits.CHUNK_BYTES)
+        text = next((block for block, _ in blocks if not block.isascii()), b"")
+        encoding = file.metadata.dialect["encoding"]
+        return None if encoding.startswith("utf") else (encoding, example_in(text.decode(errors="ignore")))
+
+    try:
+        return _using(path, first_words) if isinstance(source, TextFormat) else None
+    except UnsureEncoding as error:
+        if error.detected.is_plausible and error.detected.evidence >= ENOUGH_TO_PROPOSE:
+            return error.detected.encoding, error.detected.example
+        raise
 
 
 def structure_of(path: Path, source: Format, sheet: str | None = None) -> SniffedStructure:

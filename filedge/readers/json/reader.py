@@ -9,6 +9,7 @@ from filedge.definition.items import Column
 from filedge.errors import DataError
 from filedge.libraries import Ints, np, pa
 from filedge.readers import limits
+from filedge.readers.encoding import decoded
 from filedge.readers.json.bulk import in_bulk
 from filedge.readers.json.records import Lines, as_lines, nesting, too_deep
 from filedge.readers.json.routing import Route, Router
@@ -21,7 +22,7 @@ from filedge.readers.protocol import (
     SniffedStructure,
     SourceFile,
 )
-from filedge.readers.text import TextFormat, decoded
+from filedge.readers.text import TextFormat
 from filedge.rows.batch import Batch
 
 SNIFFED = 5_000  # records
