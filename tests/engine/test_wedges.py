@@ -8,7 +8,7 @@ import pytest
 
 from filedge.exporters.files import partitions
 from filedge.exporters.files.folder import Folder
-from filedge.readers.csv import CsvReader
+from filedge.readers.delimited.reader import DelimitedReader
 from tests.engine.test_crashes import crash_between_destinations
 from tests.space import LOCAL
 
@@ -40,8 +40,8 @@ def test_too_many_partitions_fail_their_file_alone(space, monkeypatch):
 
 
 def test_a_readers_own_fault_fails_the_file_that_sets_it_off(space, monkeypatch):
-    split = CsvReader.split
-    monkeypatch.setattr(CsvReader, "split", lambda self, file: split(self, {"good.csv": file}[file.name]))
+    split = DelimitedReader.split
+    monkeypatch.setattr(DelimitedReader, "split", lambda self, file: split(self, {"good.csv": file}[file.name]))
     assert "KeyError" in fails_alone(space.define({"k": "integer"}), "k\n1\n", "k\n2\n")
 
 
@@ -72,9 +72,9 @@ def test_a_workbook_within_the_limit_fits_in_2_gb_and_one_past_it_fails_by_name(
 DEADLY = """
 import os, sys
 from filedge.cli.main import main
-from filedge.readers.csv import CsvReader
-split = CsvReader.split
-CsvReader.split = lambda self, file: os.abort() if file.name == "bad.csv" else split(self, file)
+from filedge.readers.delimited.reader import DelimitedReader
+split = DelimitedReader.split
+DelimitedReader.split = lambda self, file: os.abort() if file.name == "bad.csv" else split(self, file)
 main()
 """
 

@@ -1,0 +1,1 @@
+"""Delimited text, whether it is named as CSV or as a workbook."""
