@@ -49,6 +49,17 @@ def sentences(clause: str, advice: str) -> str:
     return f"{clause}{'' if is_ended else '.'}{' ' if advice[:1].strip() else ''}{advice}"
 
 
+class Fixable(str):
+    """Why a row is rejected, where an option of the pipeline would read it. `advice` names that option."""
+
+    advice: str
+
+    def __new__(cls, cause: str, advice: str = "") -> Self:
+        self = super().__new__(cls, cause)
+        self.advice = advice
+        return self
+
+
 class FiledgeError(Exception):
     """Anything that Filedge can explain to its user. It reads `place: "value" cause. advice`."""
 

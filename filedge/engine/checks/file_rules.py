@@ -11,7 +11,7 @@ from filedge.engine.checks.control_totals import check_bare_row, check_totals
 from filedge.engine.checks.rejections import Rejection
 from filedge.engine.checks.row_counts import FileCounts
 from filedge.engine.planned_file import ResumePoint
-from filedge.errors import DataError, counted, quoted
+from filedge.errors import DataError, Fixable, counted, quoted
 from filedge.exporters.protocol import Exporter
 
 _ENDLESS = 1 << 62  # stands for the number of a file's rows, while more may come
@@ -44,7 +44,9 @@ def _too_many_rejected(file: FileCounts, id: str, complete: bool) -> list[DataEr
         return [*errors, DataError(cause, advice="Fix the file, or raise that.")]
     if options.has_script:
         return errors
-    advice = f"Fix the file, or set recover_on_failure on {id}."
+    fixes = dict.fromkeys(each.reason.advice for each in first if isinstance(each.reason, Fixable))
+    has_others = not all(isinstance(each.reason, Fixable) for each in first)
+    advice = " ".join([*fixes, *[f"Fix the file, or set recover_on_failure on {id}."] * has_others])
     if count > len({each.line for each in first}):
         return [*errors, DataError("There are more; `filedge validate` lists them all", advice=advice)]
     return [*errors[:-1], errors[-1].advising(advice)]

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from msgspec import Struct
 
 from filedge.definition.items import Column
+from filedge.errors import Fixable
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.rows.arrays import arrow_type, from_bytes, mask, text_bytes, try_cast, without
 from filedge.rows.convert.shapes import Shapes, byte_span
@@ -129,10 +130,15 @@ def _finish(shapes: Shapes, forms: list[Form | None], understood: Mask, column: 
     values = without(pc.binary_join_element_wise(signs, digits, ""), ~understood | fine | large)
     values = values.cast(pa.decimal128(precision, scale))
     if column.type == "decimal":
+        places = Fixable(f"has more than {scale} decimal places", "If it is right, raise the column's scale.")
         whole = f"has more than {precision - scale} digits before the decimal mark"
-        return Typed(values, {f"has more than {scale} decimal places": fine, whole: large})
+        return Typed(values, {places: fine, Fixable(whole, "If it is right, raise the column's precision."): large})
     large |= mask(pc.greater(values, Decimal(2**63 - 1))) | mask(pc.less(values, Decimal(-(2**63))))
-    causes = {"is not a whole number": fine, "is too large for a 64-bit integer": large}
+    advice = "If it is right, make the column a decimal, with the scale and precision that it needs."
+    causes: dict[str, Mask] = {
+        Fixable("is not a whole number", advice): fine,
+        Fixable("is too large for a 64-bit integer", advice): large,
+    }
     return Typed(without(values, large).cast(pa.int64()), causes)
 
 
