@@ -5,11 +5,12 @@ from __future__ import annotations
 from itertools import islice
 from typing import ClassVar
 
+from filedge.readers.delimited.dialect import STAND_IN, standard_blocks
 from filedge.readers.delimited.options import SEPARATORS, Delimited
 from filedge.readers.delimited.reader import DelimitedReader
 from filedge.readers.delimited.top import Top
 from filedge.readers.protocol import Items, SniffedStructure, SourceFile
-from filedge.readers.sniff.table import separator_of, sniff_table
+from filedge.readers.sniff.table import separator_of, sniff_table, with_last_cells
 
 
 class Csv(Delimited):
@@ -24,12 +25,17 @@ class Csv(Delimited):
         return DelimitedReader(self, items)
 
     def sniff(self, file: SourceFile) -> SniffedStructure:
-        data, last = next(self.blocks(file))
-        top = Top(data, last, self)
-        separator = top.announced or self.separator or separator_of(top.text[top.start :], SEPARATORS)
-        sniff = sniff_table(list(islice(top.records(top.start, separator), 1200)), self.header_given)
-        keep = self.separator or (separator if sniff.source.get("header") is False and not top.announced else None)
-        alone = separator != "," and separator not in top.text
-        return SniffedStructure(
-            sniff.items, {**sniff.source, **({"separator": separator} if keep or alone else {})}, sniff.notes
-        )
+        dialect, blocks = standard_blocks(self.blocks(file), self)
+        top = Top(*next(blocks), self, dialect)
+        declared = self.separator if self.separator in top.separators else None
+        separator = top.announced or declared or separator_of(top.text[top.start :], SEPARATORS)
+        records = list(islice(top.records(top.start, separator), 1200))
+        filled_up = with_last_cells(records, declared=self.short_rows)
+        sniff = sniff_table(filled_up or records, self.header_given)
+        source = {**sniff.source, **(dialect.options if dialect else {}), **({"short_rows": True} if filled_up else {})}
+        is_needed = sniff.source.get("header") is False and not top.announced
+        if separator == STAND_IN and dialect:
+            source["separator"] = dialect.separator
+        elif is_needed or (separator != "," and separator not in top.text):
+            source["separator"] = separator
+        return SniffedStructure(sniff.items, source, sniff.notes)

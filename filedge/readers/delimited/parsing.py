@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from filedge.errors import DataError
+from filedge.errors import DataError, Fixable
 from filedge.libraries import Array, Ints, np, pa, pcsv
 from filedge.readers.encoding import decoded
 from filedge.readers.protocol import Chunk, MalformedRecord, Parsed, SourceFile
@@ -13,6 +13,10 @@ from filedge.readers.tabular.non_data_lines import Record
 from filedge.readers.tabular.quoting import Scan, record_at
 from filedge.readers.tabular.table import Grid, Table
 from filedge.rows.arrays import from_bytes, text_bytes, whole
+
+_IF_TEXT = "Double each quote inside a cell or, if the file's quotes are all text, set source.quote to none."
+_STRAY = Fixable("a quoted cell has text after its closing quote", _IF_TEXT)
+_UNOPENED = Fixable("a quoted cell starts in the middle of another, as if a separator were lost", _IF_TEXT)
 
 
 class DelimitedChunk(Chunk, frozen=True):
@@ -31,7 +35,7 @@ def unclosed(scan: Scan, at: int, first_line: int) -> DataError:
         "starts with a quote that is never closed",
         first_line + int(scan.lines_before(opening)),
         value=scan.data[opening : opening + 40].splitlines()[0].decode(errors="replace")[1:],
-        advice="Close it, and double any quote inside the cell.",
+        advice=f"Close it. {_IF_TEXT}",
     )
 
 
@@ -89,18 +93,17 @@ def _parse_record_by_record(
     firsts = scan.lines_before(bounds)
     files, lines = files[firsts[:-1]], lines[firsts[:-1]]
     left = ~np.isin(scan.view[bounds[:-1]], (10, 13))
-    for stray, at in zip(
-        scan.strays.tolist(), (np.searchsorted(bounds, scan.strays, "right") - 1).tolist(), strict=True
-    ):
-        if firsts[at + 1] - firsts[at] > 1:
-            raise unclosed(scan, stray, int(lines[at] - firsts[at]))
-        if left[at]:
-            cause = "a quoted cell has text after its closing quote. Double any quote inside the cell"
-            table.is_row(_record(scan, at, int(lines[at])), by_number[int(files[at])], parsed, cause)
-            left[at] = False
+    for offsets, cause in ((scan.strays, _STRAY), (scan.unopened, _UNOPENED)):
+        for offset, at in zip(offsets.tolist(), (np.searchsorted(bounds, offsets, "right") - 1).tolist(), strict=True):
+            if cause is _STRAY and firsts[at + 1] - firsts[at] > 1:
+                raise unclosed(scan, offset, int(lines[at] - firsts[at]))
+            if left[at]:
+                table.is_row(_record(scan, at, int(lines[at])), by_number[int(files[at])], parsed, cause)
+                left[at] = False
     buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(scan.data)]
     each = pa.Array.from_buffers(pa.binary(), len(widths), buffers)
-    for width in set(table.widths.values()):
+    shorter = np.unique(widths[left & (widths < table.width)]).tolist() if table.short_rows else []
+    for width in {*table.widths.values(), *shorter}:
         if (rows := left & (widths == width)).any():
             try:
                 cells = _cells(text_bytes(each.filter(rows))[0], chr(scan.separator), width)
@@ -108,6 +111,7 @@ def _parse_record_by_record(
                 for at in np.flatnonzero(rows).tolist():
                     _record(scan, at, int(lines[at]))  # raises at the first that is not UTF-8
                 raise
+            cells += [pa.nulls(len(cells[0]), pa.string())] * (table.width - width if table.short_rows else 0)
             table.select(Grid(cells, files[rows], lines[rows]), by_number, parsed)
             left &= ~rows
     for at in np.flatnonzero(left).tolist():

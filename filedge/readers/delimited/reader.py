@@ -8,6 +8,7 @@ from itertools import groupby, islice
 from filedge.errors import DataError
 from filedge.libraries import np
 from filedge.readers import limits
+from filedge.readers.delimited.dialect import Dialect, standard_blocks
 from filedge.readers.delimited.options import Delimited
 from filedge.readers.delimited.parsing import DelimitedChunk, backwards, parse_alike, unclosed
 from filedge.readers.delimited.top import LINE_END, Top
@@ -28,10 +29,12 @@ class DelimitedReader:
 
     def split(self, file: SourceFile) -> Iterator[DelimitedChunk]:
         table, rest, line, separator = None, b"", 1, ","
-        for block, last in self.options.blocks(file):
+        dialect, blocks = standard_blocks(self.options.blocks(file), self.options)
+        for block, last in blocks:
             if table is None:
-                separator, table, start, line = self._layout(block, last, file)
-                file.metadata.dialect["separator"] = separator
+                separator, table, start, line = self._layout(block, last, file, dialect)
+                file.metadata.dialect["separator"] = dialect.separator if dialect else separator
+                file.metadata.dialect |= {key: str(value) for key, value in dialect.options.items()} if dialect else {}
                 file.metadata.context += table.folded_header
                 file.metadata.fully_read = True
                 file.metadata.presumes_point = separator in ",\t"
@@ -52,11 +55,13 @@ class DelimitedReader:
                     end = int(scan.line_ends[footer[0].line - line - 1]) + 1 if footer[0].line > line else 0
                 if end and data[end - 1] != 10:
                     data, end = data[:end] + b"\n", end + 1  # so that the next file's rows can follow
-            count, tidy = count_lines(data, end), not (scan.strays < end).any()
+            count, tidy = count_lines(data, end), not (scan.strays < end).any() and not len(scan.unopened)
             yield DelimitedChunk(file, end, memoryview(data)[:end], line, count, tidy, separator, table, malformed)
             line += count
 
-    def _layout(self, data: bytes, last: bool, file: SourceFile) -> tuple[str, Table, int, int]:
+    def _layout(
+        self, data: bytes, last: bool, file: SourceFile, dialect: Dialect | None
+    ) -> tuple[str, Table, int, int]:
         """The separator, the table, and the byte and line at which its rows start."""
         second = data.find(b"\n") + 1
         if known := self.known.get(data[:second]):
@@ -64,7 +69,7 @@ class DelimitedReader:
             cells, _ = record_at(row, 0, known[0])
             if len(cells) == known[1].width and not may_lead(Record(2, cells)):
                 return *known, second, 2
-        top = Top(data, last, self.options)
+        top = Top(data, last, self.options, dialect)
         separator, header, titles, start = self._headed(top) if self.options.header else self._headless(top)
         routes = routes_of(self.items, header)
         following = (record for record in top.records(start, separator) if record.filled)
@@ -82,7 +87,9 @@ class DelimitedReader:
             file.metadata.put_aside(title.line, title.cells)
         widths = widths_of(routes, header, first)
         limits.check_cells(max(widths.values()), top.line_at(start))
-        table = Table(header.cells if header else None, routes, widths, self.options.detect_totals)
+        table = Table(
+            header.cells if header else None, routes, widths, self.options.detect_totals, self.options.short_rows
+        )
         at, line = len(top.text[:start].encode()), top.line_at(start)
         if header and (at, line) == (second, 2) and table.width == len(header.cells):
             self.known[data[:second]] = (separator, table)

@@ -7,13 +7,14 @@ from itertools import groupby, islice, pairwise
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from filedge.errors import DataError
 from filedge.readers.limits import check_cells
 from filedge.readers.protocol import SniffedStructure
 from filedge.readers.sniff.header import header_of
 from filedge.readers.tabular.header import folded
-from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, may_lead
+from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, is_value, may_lead
 from filedge.readers.tabular.quoting import records
 
 SCORED_RECORDS = 300  # enough to get past a title block
@@ -108,6 +109,28 @@ def sniff_table(top: Sequence[Record], has_header: bool | None) -> SniffedStruct
     columns = _by_name(header, _filled_columns([row for row in rows if row.line > header.line], width))
     note = f"Line {header.line} is taken as the header. No number or date confirms it."
     return SniffedStructure({"": {"columns": columns}}, {}, [] if proven or has_header else [note])
+
+
+def with_last_cells(top: Sequence[Record], *, declared: bool) -> list[Record] | None:
+    """The records filled up to the header's width, if they all leave off their empty last cells."""
+    records = [record for record in top if len(record.filled) > 1]
+    header = max(records, key=lambda record: len(record.cells), default=None)
+    if header is None or any(map(is_value, header.cells)):
+        return None
+    width, rows = len(header.cells), [row for row in records if row.line > header.line]
+    short = [row for row in rows if len(row.cells) < width and not is_title_or_footer(row, width, apart=True)]
+    if not declared and not (short and _only_lack_last_cells(rows, short)):
+        return None
+    return [replace(each, cells=[*each.cells, *[""] * (width - len(each.cells))]) for each in top]
+
+
+def _only_lack_last_cells(rows: Sequence[Record], short: Sequence[Record]) -> bool:
+    """A row that has lost a cell in its middle has its values out of place. One row that lacks a value may be cut."""
+    fullest = [is_value(cell) if cell.strip() else None for cell in max(rows, key=lambda row: len(row.cells)).cells]
+    pairs = (pair for row in short for pair in zip(row.cells, fullest, strict=False))
+    is_aligned = all(is_value(cell) == kind for cell, kind in pairs if cell.strip() and kind is not None)
+    is_habit = len(short) > 1 or not any(fullest[len(short[0].cells) :])
+    return is_aligned and is_habit and all(row.cells[-1] for row in rows)
 
 
 def _usual_width(rows: Sequence[Record]) -> int:

@@ -23,17 +23,14 @@ class Scan:
         self.separator = ord(separator)
         self.flips: Ints = np.zeros(0, int)  # where quoted text starts or ends
         self.strays: Ints = self.flips  # closing quotes that have text straight after them
+        self.unopened: Ints = self.flips  # quotes in the middle of a cell that are closed at the end of a later one
         if b'"' in data:
             self._find_quotes()
 
     def _find_quotes(self) -> None:
         view, quotes = self.view, np.flatnonzero(self.view == QUOTE)
-        # Clipping makes a quote at either end of the data its own neighbour.
         beside = _table(self.separator, LF, CR, QUOTE)
-        if (
-            beside[view.take(quotes[::2] - 1, mode="clip")].all()
-            and beside[view.take(quotes[1::2] + 1, mode="clip")].all()
-        ):
+        if _are_whole(view, quotes, beside):
             self.flips = quotes
             return
         # Some quote is plain text, as in 9" tin. Take them in runs: an even run changes nothing, an odd run at the
@@ -46,7 +43,15 @@ class Scan:
         was_inside = np.concatenate([[False], inside[:-1]])
         closing = np.where(was_inside, odd, at_start & ~odd)
         self.flips = starts[inside != was_inside]
-        self.strays = starts[closing & ~beside[view.take(starts + lengths, mode="clip")]]
+        following = view.take(starts + lengths, mode="clip")
+        at_end, is_text = beside[following], odd & ~at_start & ~was_inside
+        self.strays = starts[closing & ~at_end]
+        # As in 2.50"Table, round", which has lost a separator.
+        pairs = np.flatnonzero((is_text & ~at_end & (following != ord(" ")))[:-1] & (is_text & at_end)[1:])
+        if len(pairs):
+            opening, closing, separators = starts[pairs], starts[pairs + 1], np.flatnonzero(view == self.separator)
+            is_split = separators.searchsorted(opening) < separators.searchsorted(closing)
+            self.unopened = opening[is_split & (self.lines_before(opening) == self.lines_before(closing))]
 
     @property
     def unclosed(self) -> int | None:
@@ -90,6 +95,19 @@ class Scan:
     def widths(self) -> Ints:
         """Each record's number of cells."""
         return np.diff(np.searchsorted(self.outside(np.flatnonzero(self.view == self.separator)), self.bounds)) + 1
+
+
+def has_only_whole_quotes(data: bytes) -> bool:
+    """Whether every quote encloses a cell or is doubled in one, whichever the separator is."""
+    view = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(view == QUOTE)
+    return len(quotes) % 2 == 0 and _are_whole(view, quotes, _table(*b",;|\t", LF, CR, QUOTE))
+
+
+def _are_whole(view: Ints, quotes: Ints, beside: Mask) -> bool:
+    # Clipping makes a quote at either end of the data its own neighbour.
+    before, after = view.take(quotes[::2] - 1, mode="clip"), view.take(quotes[1::2] + 1, mode="clip")
+    return bool(beside[before].all() and beside[after].all())
 
 
 @lru_cache

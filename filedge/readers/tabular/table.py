@@ -13,7 +13,7 @@ from pydantic import Field
 
 from filedge.definition.items import Item
 from filedge.definition.yaml.document import Flaw
-from filedge.errors import counted, quoted
+from filedge.errors import Fixable, counted, quoted
 from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.readers.limits import MAX_TITLE_LINES
 from filedge.readers.protocol import Format, MalformedRecord, Parsed, SourceFile, Trailer, cells_of
@@ -80,6 +80,7 @@ class Table(Struct, frozen=True, dict=True):
     routes: Sequence[Route]
     widths: Mapping[str, int]  # by item, the cells in each of its records
     detect_totals: bool
+    short_rows: bool = False
 
     @cached_property
     def width(self) -> int:
@@ -120,7 +121,11 @@ class Table(Struct, frozen=True, dict=True):
                 self.is_row(record, file, parsed)
             elif record.filled:
                 file.metadata.put_aside(record.line, record.cells)
-        if unlabelled and rows:
+        if self.short_rows and rows and not rows[-1].finished and len(rows[-1].cells) < self.width:
+            cause = "this row lacks its last cells and its line end, so it may be cut short"
+            self.is_row(rows[-1], file, parsed, cause)
+            footer.insert(0, rows[-1])
+        elif unlabelled and rows:
             self._keep_trailers(unlabelled, rows[-1], file)
             footer.insert(0, rows[-1])
         elif self.detect_totals and len(rows) > 1 and is_bare(rows[-1], rows[-2]):
@@ -279,8 +284,11 @@ def _is_totals(totals: TotalsRow, record: Record) -> bool:
 
 
 def _misfit(found: int, expected: int) -> str:
-    why = "A separator inside a cell needs quotes round the cell" if found > expected else "The row may be cut short"
-    return f"this row has {counted(found, 'cell')} where {expected} are expected. {why}"
+    cause = f"this row has {counted(found, 'cell')} where {expected} are expected"
+    if found > expected:
+        return f"{cause}. A separator inside a cell needs quotes round the cell"
+    advice = "If the partner leaves off empty last cells, set source.short_rows. If not, ask for the file again."
+    return Fixable(f"{cause}. The row may be cut short", advice)
 
 
 def widths_of(routes: Sequence[Route], header: Record | None, first: Sequence[Record]) -> dict[str, int]:
