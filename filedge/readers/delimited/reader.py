@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap, takewhile
 
 from filedge.errors import DataError
 from filedge.libraries import np
@@ -15,7 +15,7 @@ from filedge.readers.delimited.top import LINE_END, Top
 from filedge.readers.encoding import count_lines
 from filedge.readers.protocol import Items, MalformedRecord, Parsed, SourceFile
 from filedge.readers.sniff.table import separator_of
-from filedge.readers.tabular.header import Route, likeness, names_sought, refuse_rows_above, routes_of
+from filedge.readers.tabular.header import Route, find_header, names_sought, refuse_rows_above, routes_of
 from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, leading, may_lead
 from filedge.readers.tabular.quoting import Scan, record_at
 from filedge.readers.tabular.table import Table, widths_of
@@ -96,25 +96,25 @@ class DelimitedReader:
         return separator, table, at, line
 
     def _headed(self, top: Top) -> tuple[str, Record | None, list[Record], int]:
-        best: tuple[tuple[bool, int, bool], int, str] | None = None
-        for at in top.line_starts():
+        def readings(line: int, at: int) -> Iterator[tuple[Record, Record, tuple[str, int]]]:
             for separator in top.separators:
-                cells, _ = record_at(top.text, at, separator)
-                score = (*likeness(cells, self.sought), len(cells) > 1 and not self.sought)
-                if any(map(str.strip, cells)) and (best is None or score > best[0]):
-                    best = (score, at, separator)
-            if best and best[0][0]:
-                break
-        if best is None:
+                cells, end = record_at(top.text, at, separator)
+                below = Record(line + len(LINE_END.findall(top.text, at, end)), record_at(top.text, end, separator)[0])
+                yield Record(line, cells), below, (separator, at)
+
+        places = starmap(readings, enumerate(top.line_starts(), top.line_at(top.start)))
+        if (found := find_header(places, self.sought)) is None:
             raise DataError("the file is empty." if top.complete else "it starts with too many empty lines.")
-        score, at, separator = best
-        if not score[1] and self.sought:
+        likeness, header, (separator, at) = found
+        if not likeness.names and self.sought:
             separator = top.announced or separator_of(top.text[top.start :], top.separators)
-        cells, end = record_at(top.text, at, separator)
-        starts = (start for start in top.line_starts() if start < at)
-        lines = ((start, LINE_END.split(top.text[start:at], 1)[0]) for start in starts) if at else ()
+            header = Record(header.line, record_at(top.text, at, separator)[0])
+        end = record_at(top.text, at, separator)[1]
+        end = record_at(top.text, end, separator)[1] if header.upper_line else end
+        starts = takewhile(at.__gt__, top.line_starts())
+        lines = ((start, LINE_END.split(top.text[start:at], 1)[0]) for start in starts)
         titles = [Record(top.line_at(start), record_at(text, 0, separator)[0]) for start, text in lines]
-        return separator, Record(top.line_at(at), cells), [title for title in titles if title.filled], end
+        return separator, header, [title for title in titles if title.filled], end
 
     def _headless(self, top: Top) -> tuple[str, Record | None, list[Record], int]:
         routes = routes_of(self.items, None)

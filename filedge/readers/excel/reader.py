@@ -14,7 +14,7 @@ from filedge.readers import limits
 from filedge.readers.excel.workbook import Cells, Workbook
 from filedge.readers.protocol import Chunk, Excerpt, Items, MalformedRecord, Parsed, SniffedStructure, SourceFile
 from filedge.readers.sniff.table import sniff_table
-from filedge.readers.tabular.header import folded, likeness, names_sought, refuse_rows_above, routes_of
+from filedge.readers.tabular.header import Likeness, find_header, folded, names_sought, refuse_rows_above, routes_of
 from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, leading
 from filedge.readers.tabular.table import Grid, Table, TableFormat
 from filedge.rows.arrays import as_text, present, text_bytes, try_cast
@@ -183,7 +183,9 @@ class ExcelReader:
         routes = routes_of(items, header)
         if not header and any(max(route.used) >= width for route in routes):
             raise DataError(f"the sheet has only {width} columns")
-        titles = [row for row in _records(cells, range(start - bool(header))) if row.filled]
+        titles = [
+            row for row in _records(cells, range((header.upper_line or start) - 1 if header else start)) if row.filled
+        ]
         if header:
             under = list(islice((row for row in _records(cells, range(start, len(cells))) if row.filled), 4))
             lead = leading(under) if self.options.detect_totals else ()
@@ -218,11 +220,10 @@ class ExcelReader:
         return parsed
 
 
-def _header(cells: Cells, sought: dict[str, bool]) -> tuple[tuple[bool, int], Record | None]:
-    best: tuple[tuple[bool, int], Record | None] = ((False, 0), None)
-    for row in islice(_records(cells), limits.MAX_TITLE_LINES):
-        if (score := likeness(row.cells, sought)) > best[0]:
-            best = (score, row)
-        if score[0]:
-            break
-    return best
+def _header(cells: Cells, sought: dict[str, bool]) -> tuple[Likeness, Record | None]:
+    rows = islice(_records(cells), limits.MAX_TITLE_LINES)
+    places = (
+        [(row, next(_records(cells, range(len(cells))[row.line : row.line + 1]), Record(0, [])), None)] for row in rows
+    )
+    found = find_header(places, sought)
+    return found[:2] if found else (Likeness(), None)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from filedge.readers.tabular.header import joined, repeats_a_name
 from filedge.readers.tabular.non_data_lines import Record, is_value, kind_of
 
 CANDIDATE_ROWS = 100  # a title block is shorter than this
@@ -26,6 +27,33 @@ def header_of(rows: Sequence[Record], width: int) -> tuple[Record | None, bool]:
         if header is None or (proof and score > best):
             header, best = row, score
     return header, best[0] > 0
+
+
+def with_other_row(header: Record, rows: Sequence[Record], width: int) -> Record:
+    """The header joined with the row below or above it, if the two name the columns together."""
+    at, table = rows.index(header), _Table(rows, width)
+    for upper in (each for each in (at, at - 1) if 0 <= each < len(rows) - 1):
+        both = joined(rows[upper], rows[upper + 1])
+        is_a_pair = table.names_parts(upper + 1) if upper == at else _names_groups(rows[upper], header)
+        if is_a_pair and _are_adjacent(rows[upper], rows[upper + 1]) and len(set(both.filled)) == len(both.filled):
+            return both
+    return header
+
+
+def _are_adjacent(upper: Record, lower: Record) -> bool:
+    return lower.line - upper.line <= 1 + sum(cell.count("\n") for cell in upper.cells)
+
+
+def _names_groups(row: Record, header: Record) -> bool:
+    """Whether the row above a header names groups of its columns, which a title does not."""
+    if len(row.cells) > len(header.cells) or any(cell.endswith(":") for cell in row.filled):
+        return False
+    first = next(at for at, cell in enumerate(header.cells) if cell.strip())
+    is_needed = len(set(header.filled)) < len(header.filled) or any(map(str.strip, row.cells[:first]))
+    starts_late = not any(map(str.strip, row.cells[: first + 1]))
+    is_spread = bool(row.merged) or repeats_a_name(row) or (starts_late and len(row.filled) > 1)
+    is_one_title = len(set(row.filled)) == 1 and not starts_late
+    return not is_one_title and (is_needed or (is_spread and not any(map(is_value, row.filled))))
 
 
 class _Table:
@@ -56,6 +84,13 @@ class _Table:
             return None if self._is_amid_data(at) else proof
         # In a table of text alone, a header is the first full row, and its names do not come again.
         return 0 if self._is_fullest_so_far(at) and not typed and not self._recurs_below(at) else None
+
+    def names_parts(self, at: int) -> bool:
+        """Whether the row under a header has names too: a different one above each of several columns of values."""
+        cells = self.rows[at].cells
+        names = [cells[column].strip() for column in self._typed_columns_below(at) if cells[column].strip()]
+        are_words = all(re.search(r"[^\W\d_]{2}", name) and name.lower() not in ("null", "none") for name in names)
+        return len(set(names)) > 1 and are_words and not any(self.patterns[at]) and not self._recurs_below(at)
 
     def _spans_the_table(self, row: Record) -> bool:
         filled, usual = len(row.filled), self.median_filled

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from filedge.errors import DataError
 from filedge.readers.limits import check_cells
 from filedge.readers.protocol import SniffedStructure
-from filedge.readers.sniff.header import header_of
+from filedge.readers.sniff.header import header_of, with_other_row
 from filedge.readers.tabular.header import folded
 from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, is_value, may_lead
 from filedge.readers.tabular.quoting import records
@@ -106,6 +106,7 @@ def sniff_table(top: Sequence[Record], has_header: bool | None) -> SniffedStruct
         columns = _by_position(1, max(_filled_columns(rows, width), default=0) + 1)
         note = "No row looks like a header, so columns are taken by position. Give them names."
         return SniffedStructure({"": {"columns": columns}}, {"header": False}, [note])
+    header = with_other_row(header, rows, width) if proven else header
     columns = _by_name(header, _filled_columns([row for row in rows if row.line > header.line], width))
     note = f"Line {header.line} is taken as the header. No number or date confirms it."
     return SniffedStructure({"": {"columns": columns}}, {}, [] if proven or has_header else [note])

@@ -5,9 +5,11 @@ from __future__ import annotations
 import difflib
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise, zip_longest
+from operator import itemgetter
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -17,6 +19,7 @@ from filedge.readers.limits import check_cells
 from filedge.readers.protocol import Items, cells_of, read_columns
 from filedge.readers.tabular.non_data_lines import NUMBER, Record, is_value
 
+T = TypeVar("T")
 ALIKE_BY_CHANCE = 5  # so many titles such as `Account,123` may look like the rows of a narrow or empty table
 
 
@@ -74,11 +77,60 @@ def _name(cell: Cell, default: str) -> str | None:
     return cell.source
 
 
-def likeness(cells: Sequence[str], sought: Mapping[str, bool]) -> tuple[bool, int]:
-    """Whether these cells can be the header, and how many of the names they have."""
-    found = sought.keys() & {folded(cell) for cell in cells if len(cell) < 1000}
-    complete = all(name in found for name, needed in sought.items() if needed)
-    return complete and (bool(found) if sought else any(map(str.strip, cells))), len(found)
+class Likeness(NamedTuple):
+    """How well some cells do as the header. An earlier field outweighs the later ones."""
+
+    is_complete: bool = False
+    names: int = 0  # how many of those that are sought it has
+    is_one_row: bool = False
+    is_split: bool = False  # which, with no names to go by, is all that speaks for a separator
+
+
+def _likeness(header: Record, sought: Mapping[str, bool]) -> Likeness:
+    found = sought.keys() & {folded(cell) for cell in header.cells if len(cell) < 1000}
+    complete = all(name in found for name, needed in sought.items() if needed) and (bool(found) or not sought)
+    return Likeness(complete, len(found), header.upper_line is None, len(header.cells) > 1 and not sought)
+
+
+def find_header(
+    places: Iterable[Iterable[tuple[Record, Record, T]]], sought: Mapping[str, bool]
+) -> tuple[Likeness, Record, T] | None:
+    """The first row, or pair of rows, that has the names, or else the nearest to that.
+
+    `places` has for each line the ways to read it: the row, the row below it, and what the caller knows it by.
+    """
+    best = None
+    for readings in places:
+        for row, below, key in (each for each in readings if each[0].filled):
+            if best and best[0].is_complete and row.line > best[1].line:
+                return best
+            found = [(_likeness(row, sought), row, key)]
+            if found[0][0].names < len(sought) and below.filled:
+                found.append((_likeness(both := joined(row, below), sought), both, key))
+            best = max([best, *found] if best else found, key=itemgetter(0))
+            if best[0].is_complete and best[0].is_one_row and sought and best[0].names == len(sought):
+                return best
+    return best
+
+
+def joined(upper: Record, lower: Record) -> Record:
+    """A header of two rows as one, with names such as `Card Fee`."""
+    pairs = [(a.strip(), b.strip()) for a, b in zip_longest(upper.cells, lower.cells, fillvalue="")]
+    groups = [above for above, _ in pairs]
+    # Saved as text, a merged cell is its name and then empty cells, unless the exporter repeats the name.
+    spreads = not upper.merged and not repeats_a_name(upper)
+    for at in range(1, len(pairs)):
+        is_merged = any(at in span[1:] for span in upper.merged)
+        follows_a_group = spreads and pairs[at][1] and pairs[at - 1][1] not in ("", groups[at - 1])
+        if not groups[at] and (is_merged or follows_a_group):
+            groups[at] = groups[at - 1]
+    cells = [" ".join(dict.fromkeys((group, below))).strip() for group, (_, below) in zip(groups, pairs, strict=True)]
+    return Record(lower.line, cells, upper_line=upper.line)
+
+
+def repeats_a_name(row: Record) -> bool:
+    """In neighbouring cells."""
+    return any(left == right and left.strip() for left, right in pairwise(row.cells))
 
 
 def routes_of(items: Items, header: Record | None) -> list[Route]:

@@ -54,6 +54,8 @@ class Record(Struct, frozen=True, dict=True):
     cells: Sequence[str]
     text: str = ""  # as it stands in the file, where the file is text
     finished: bool = True  # false for a last line with no line end, which may be a truncated row
+    merged: Sequence[range] = ()  # in a workbook, the cells that are merged across
+    upper_line: int | None = None  # of a header of two rows, where it starts
 
     @cached_property
     def filled(self) -> Sequence[str]:

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from filedge.definition.items import Item
 from filedge.definition.yaml.document import Flaw
-from filedge.errors import Fixable, counted, quoted
+from filedge.errors import DataError, Fixable, counted, quoted
 from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.readers.limits import MAX_TITLE_LINES
 from filedge.readers.protocol import Format, MalformedRecord, Parsed, SourceFile, Trailer, cells_of
@@ -95,6 +95,10 @@ class Table(Struct, frozen=True, dict=True):
         return [folded(name) for name in self.header or () if name.strip()]
 
     @cached_property
+    def _names(self) -> Array:
+        return pa.array([name for name in self.header or () if name.strip()], pa.string())
+
+    @cached_property
     def new_columns(self) -> dict[str, None]:
         return {
             name.strip(): None for at, name in enumerate(self.header or ()) if name.strip() and at not in self._used
@@ -156,7 +160,10 @@ class Table(Struct, frozen=True, dict=True):
         if claimed := self._totals_routes(record):
             self._keep_trailers(claimed, record, file)
             return False
-        if len(filled) > 1 and [folded(cell) for cell in filled] == self.folded_header:
+        if len(filled) > 1 and sorted(names := [folded(cell) for cell in filled]) == sorted(self.folded_header):
+            if names != self.folded_header:
+                advice = "Split the file there."
+                raise DataError("the header comes again, with its columns in another order", record.line, advice=advice)
             file.metadata.set_aside.append(record.line)
             return False
         if self.detect_totals and looks_like_totals(filled) and not any(route.mark for route in routes):
@@ -219,7 +226,7 @@ class Table(Struct, frozen=True, dict=True):
         found = [blank_first[:0]]
         if self.header and len(self.folded_header) > 1:
             index = next(at for at, name in enumerate(self.header) if name.strip())
-            found.append(np.flatnonzero(mask(pc.equal(grid.cells[index], self.header[index]))))
+            found.append(np.flatnonzero(mask(pc.is_in(grid.cells[index], self._names))))
         data, offsets = text_bytes(grid.cells[0])
         if pattern and len(data):
             # Few first cells start or end with the two bytes that a label can, and only those meet the regex.
