@@ -44,6 +44,12 @@ def _regex(text: str) -> str:
     return text
 
 
+def wildcard(pattern: str) -> str:
+    """A regex for Python and RE2 alike. `*` is any text, and letter case and punctuation at the ends do not count."""
+    parts = (re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", part) for part in pattern.strip(" :").split("*"))
+    return rf"(?is:^[\s*=-]*{'.*'.join(parts)}[\s*=:-]*$)"
+
+
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 OneOrMany = BeforeValidator(_as_list)
 MayBeEmpty = BeforeValidator(lambda value: {} if value is None else value)

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from filedge.definition.deliveries import ArchiveOption, PeriodOption
 from filedge.definition.items import Column, Columns, Item
 from filedge.definition.metadata import Metadata
-from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Names, Text, Texts
+from filedge.definition.model import AnyCase, MayBeEmpty, Model, Name, Names, Text, Texts, wildcard
 from filedge.definition.yaml.document import Flaw, Key
 from filedge.errors import quoted, suggestion
 
@@ -34,6 +34,8 @@ class SourceOptions(Model):
     """Which files to load, in any letter case. `**/*.csv` goes into subfolders. Default: the format's extensions."""
     on_new_columns: Annotated[Literal["warn", "fail", "ignore"], AnyCase] = "warn"
     """What to do when a file has a column that the pipeline does not declare."""
+    not_data: Names = ()
+    """The sheets, JSON arrays and last lines that are left out, in any letter case. `*` stands for any text."""
     null_values: Texts = ()
     """Words that mean null in every column."""
     on_resend: Annotated[Literal["ask", "append", "supersede"], AnyCase] = "ask"
@@ -44,6 +46,9 @@ class SourceOptions(Model):
     """Where originals are kept, and for how long: `{dir: ..., keep: 7 years}`. `false` keeps none."""
     expect_every: Annotated[Text, AfterValidator(_interval)] | None = None
     """How often a file is due, such as `6h`, `1d` or `1 business day`. `status` flags a partner who is late."""
+
+    def is_not_data(self, part: str) -> bool:
+        return any(re.match(wildcard(each), part) for each in self.not_data)
 
     def flaws(self, item: Item) -> Iterator[Flaw]:
         """What this format cannot do for `item`. Keys are relative to the item."""

@@ -21,6 +21,7 @@ from filedge.readers.protocol import (
     Items,
     MalformedRecord,
     Parsed,
+    Remark,
     SniffedStructure,
     SourceFile,
     Trailer,
@@ -133,7 +134,8 @@ class FixedReader:
         )
         while start < len(lines) and re.fullmatch(r"[\s=+|_-]*|# .*", lines[start]):
             start += 1
-        file.metadata.set_aside += [at + 1 for at, line in enumerate(lines[:start]) if line.strip()]
+        for title in (_words(line, at) for at, line in enumerate(lines[:start], 1) if line.strip()):
+            file.metadata.add_remark(Remark(list(self.items), title.line, title.cells, is_last=False))
         usual = {}
         for name, item in self.items.items():
             own = (
@@ -168,7 +170,8 @@ class FixedReader:
             tail.append(record)
         width = max(len(item.columns) for item in self.items.values())
         _, footer = footer_of(tail, width, lambda record: False)
-        file.metadata.set_aside += [record.line for record in footer if record.filled]
+        for record in (record for record in footer if record.filled):
+            file.metadata.add_remark(Remark(list(self.items), record.line, record.cells, is_last=True))
         return len(data) - sum(len(line) + 1 for line in lines[len(lines) - len(footer) :])
 
     def parse(self, chunks: Sequence[FixedChunk]) -> Parsed:

@@ -29,6 +29,19 @@ class Trailer(Struct, frozen=True):
     sums: Mapping[str, str]
 
 
+class Remark(Struct, frozen=True):
+    """A line above or below a table."""
+
+    items: Sequence[str]  # those of the table
+    line: int
+    cells: Sequence[str]
+    is_last: bool
+
+    @property
+    def text(self) -> str:
+        return " ".join(" ".join(self.cells).split())
+
+
 class ReadMetadata(Struct):
     """What reading a file has shown, apart from its rows. Threads only add to it."""
 
@@ -42,6 +55,7 @@ class ReadMetadata(Struct):
     fully_read: bool = False
     new_columns: dict[str, None] = {}
     trailers: list[Trailer] = []
+    remarks: list[Remark] = []
     # By item, a last row of bare numbers. Only the sums of the rows above can tell whether it is their total.
     bare_last_lines: dict[str, int] = {}
     # In a format with no header, the items and columns that some record has a key for.
@@ -56,6 +70,10 @@ class ReadMetadata(Struct):
     def put_aside(self, line: int, cells: Iterable[str]) -> None:
         self.set_aside.append(line)
         self.context.append(" ".join(" ".join(cells).split()))
+
+    def add_remark(self, remark: Remark) -> None:
+        self.remarks.append(remark)
+        self.put_aside(remark.line, remark.cells)
 
     def note_keys(self, declared: Iterable[tuple[str, str]], others: Iterable[str]) -> None:
         assert self.keys_seen is not None

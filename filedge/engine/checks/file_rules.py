@@ -13,6 +13,7 @@ from filedge.engine.checks.row_counts import FileCounts
 from filedge.engine.planned_file import ResumePoint
 from filedge.errors import DataError, Fixable, counted, quoted
 from filedge.exporters.protocol import Exporter
+from filedge.readers.tabular.notices import complaint
 
 _ENDLESS = 1 << 62  # stands for the number of a file's rows, while more may come
 
@@ -27,6 +28,8 @@ def apply_rules(file: FileCounts, *, complete: bool) -> None:
     if complete and not file.row_errors and not file.planned.corrects:
         for item in definition.items:
             _check_item(file, item)
+        for error in _signs_of_a_cut(file):
+            file.fail(error)
     if complete and not file.errors:
         for error in (*_would_empty_a_table(file), *_differs_from_what_stays(file)):
             file.fail(error)
@@ -78,6 +81,16 @@ def _check_item(file: FileCounts, name: str) -> None:
                 cause = f"{each.reason}, so the totals cannot be checked"
                 file.fail(DataError(cause, each.line, column=each.column, value=each.value))
         file.fail(error)
+
+
+def _signs_of_a_cut(file: FileCounts) -> Iterator[DataError]:
+    for remark in file.metadata.remarks:
+        if remark.is_last and not file.definition.source.is_not_data(remark.text):
+            counts = [file.items[name].read for name in remark.items]
+            causes = [complaint(remark.text, rows) for rows in {sum(counts), *counts}]
+            if all(causes):
+                advice = "Ask for the file again or, if the line means no such thing, list it under source.not_data."
+                yield DataError(str(causes[0]), remark.line, value=remark.text, advice=advice)
 
 
 def _would_empty_a_table(file: FileCounts) -> Iterator[DataError]:

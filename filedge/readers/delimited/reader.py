@@ -13,7 +13,7 @@ from filedge.readers.delimited.options import Delimited
 from filedge.readers.delimited.parsing import DelimitedChunk, backwards, parse_alike, unclosed
 from filedge.readers.delimited.top import LINE_END, Top
 from filedge.readers.encoding import count_lines
-from filedge.readers.protocol import Items, MalformedRecord, Parsed, SourceFile
+from filedge.readers.protocol import Items, MalformedRecord, Parsed, Remark, SourceFile
 from filedge.readers.sniff.table import separator_of
 from filedge.readers.tabular.header import Route, find_header, names_sought, refuse_rows_above, routes_of
 from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, leading, may_lead
@@ -84,7 +84,7 @@ class DelimitedReader:
         if header and first and len(first[0].cells) == len(header.cells):
             first = first[:1]
         for title in (*top.skipped, *titles):
-            file.metadata.put_aside(title.line, title.cells)
+            file.metadata.add_remark(Remark(list(self.items), title.line, title.cells, is_last=False))
         widths = widths_of(routes, header, first)
         limits.check_cells(max(widths.values()), top.line_at(start))
         table = Table(

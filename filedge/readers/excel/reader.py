@@ -12,14 +12,24 @@ from filedge.errors import DataError, quoted, suggestion
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.readers import limits
 from filedge.readers.excel.workbook import Cells, Workbook
-from filedge.readers.protocol import Chunk, Excerpt, Items, MalformedRecord, Parsed, SniffedStructure, SourceFile
+from filedge.readers.protocol import (
+    Chunk,
+    Excerpt,
+    Items,
+    MalformedRecord,
+    Parsed,
+    Remark,
+    SniffedStructure,
+    SourceFile,
+)
 from filedge.readers.sniff.table import sniff_table
 from filedge.readers.tabular.header import Likeness, find_header, folded, names_sought, refuse_rows_above, routes_of
-from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, leading
+from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, is_value, kind_of, leading
 from filedge.readers.tabular.table import Grid, Table, TableFormat
 from filedge.rows.arrays import as_text, present, text_bytes, try_cast
 
 CELLS_A_CHUNK = 200_000
+MOST_NOTES = 50  # lines of a sheet that holds no records
 
 
 class Excel(TableFormat):
@@ -54,22 +64,27 @@ class Excel(TableFormat):
 
     def sniff(self, file: SourceFile) -> SniffedStructure:
         book = Workbook(file)
-        tops = {name: list(islice(_records(self.without_top(book.cells(name))), 1200)) for name in book.visible}
-        # A sheet with one column beside real tables is a cover or a page of notes.
-        wide = {name: top for name, top in tops.items() if sum(len(row.filled) > 1 for row in top) > 1}
-        structures = {name: sniff_table(top, self.header_given) for name, top in (wide or tops).items() if top}
+        tops = {name: list(islice(_records(self.without_top(book.cells(name))), 1200)) for name in book.names}
+        tops = {name: top for name, top in tops.items() if top and not self.is_not_data(name)}
+        shown = {name: top for name, top in tops.items() if name in book.visible} or tops
+        tables = {name: top for name, top in shown.items() if _has_records(top)} or shown
+        structures = {name: sniff_table(top, self.header_given) for name, top in tables.items()}
         if not structures:
             raise DataError("the workbook is empty")
-        source = max(structures.items(), key=lambda each: len(tops[each[0]]))[1].source
+        # A sheet with a header comes first, since one without may only continue it.
+        main = max(structures, key=lambda name: (not structures[name].source, len(tops[name])))
+        source = dict(structures[main].source)
         structures = {name: sniff for name, sniff in structures.items() if sniff.source == source}
-        items, notes = {}, [f"The sheet {quoted(name)} is left out." for name in book.names if name not in structures]
+        # Any other sheet that may hold rows stays undeclared, and so fails the sample.
+        left_out = [name for name in tops if name not in structures and not _may_continue(tops[name], tops[main])]
+        items, notes = {}, [f"The sheet {quoted(name)} is declared as not data." for name in left_out]
         for name, sniff in structures.items():
             for label, item in sniff.items.items():
                 # A lone sheet is found by its header, since its name may be the month's.
                 alone = len(structures) == 1 and (not source or len(book.names) == 1)
                 items[label if len(structures) == 1 else f"{name} {label}"] = item if alone else {"sheet": name, **item}
             notes += sniff.notes
-        return SniffedStructure(items, source, notes)
+        return SniffedStructure(items, source | ({"not_data": [*self.not_data, *left_out]} if left_out else {}), notes)
 
 
 def _text(value: Any, every_digit: bool = False) -> str:
@@ -143,7 +158,13 @@ class ExcelReader:
             sheets.setdefault(self._sheet_of(name, book), []).append(name)
         file.metadata.dialect["sheets"] = ", ".join(sheets)
         file.metadata.context += sheets
-        file.metadata.fully_read = all(name in sheets or book.sheets.get(name) == [] for name in book.names)
+        others = [name for name in book.names if name not in sheets and any(_records(book.cells(name)))]
+        for name in others:
+            if not self.options.is_not_data(name) and not _is_prose(book.cells(name)):
+                advice = "Add an item with that sheet or, if it is not data, list it under source.not_data."
+                raise DataError(f"no item reads its sheet {quoted(name)}", advice=advice)
+        file.metadata.dialect |= {"sheets_left_out": ", ".join(map(quoted, others))} if others else {}
+        file.metadata.fully_read = not others
         file.metadata.presumes_point = False  # text cells are in whatever spelling their typist used
         for sheet, names in sheets.items():
             book.refuse_unsaved_formulas(sheet)
@@ -162,7 +183,8 @@ class ExcelReader:
                 raise DataError(f"it has no sheet {quoted(wanted)}", advice=suggestion(wanted, book.names))
             return found[0]
         sought = names_sought({name: self.items[name]}) if self.options.header else {}
-        scores = {each: _header(book.cells(each), sought)[0] for each in book.visible}
+        sheets = [each for each in book.visible if not self.options.is_not_data(each)] or book.visible
+        scores = {each: _header(book.cells(each), sought)[0] for each in sheets}
         if len(fitting := [each for each, score in scores.items() if score[0]]) > 1:
             both = " and ".join(map(quoted, fitting[:2]))
             raise DataError(
@@ -193,7 +215,7 @@ class ExcelReader:
             titles, start = [*titles, *lead], lead[-1].line if lead else start
         table = Table(header.cells if header else None, routes, dict.fromkeys(items, width), self.options.detect_totals)
         for title in titles:
-            file.metadata.put_aside(title.line, title.cells)
+            file.metadata.add_remark(Remark(list(items), title.line, title.cells, is_last=False))
         file.metadata.new_columns.update(table.new_columns)
         file.metadata.context += table.folded_header
         footer, malformed = table.peel(_records(cells, range(len(cells) - 1, start - 1, -1)), file)
@@ -218,6 +240,27 @@ class ExcelReader:
                     Grid([text for text, _ in columns], files, lines, native), {chunk.file.number: chunk.file}, parsed
                 )
         return parsed
+
+
+def _has_records(top: Sequence[Record]) -> bool:
+    """A cover has only text, or labels with their values."""
+    wide = [row.filled for row in top if len(row.filled) > 1]
+    is_a_list = sum(is_value(row.filled[0]) for row in top if row.filled) * 2 > max(len(top), 4)
+    return is_a_list or (len(wide) > 1 and not all(len(row) == 2 and row[0].endswith(":") for row in wide))
+
+
+def _may_continue(top: Sequence[Record], table: Sequence[Record]) -> bool:
+    """Whether a sheet has a row with its values, text and gaps where the last rows of a table have them."""
+    patterns = {tuple(map(kind_of, row.filled)) for row in table[-20:] if any(map(is_value, row.filled))}
+    like_rows = [tuple(map(kind_of, row.filled)) in patterns for row in top]
+    return sum(like_rows) * 2 >= len(top) or sum(len(row.filled) > 2 for row in top) > MOST_NOTES
+
+
+def _is_prose(cells: Cells) -> bool:
+    """A page of notes: at most one cell a row, no number or date, and mostly several words."""
+    rows = [row.filled for row in islice(_records(cells), MOST_NOTES + 1)]
+    is_text = all(len(row) <= 1 and not any(map(is_value, row)) for row in rows)
+    return len(rows) <= MOST_NOTES and is_text and sum(len(" ".join(row).split()) > 2 for row in rows) * 2 >= len(rows)
 
 
 def _header(cells: Cells, sought: dict[str, bool]) -> tuple[Likeness, Record | None]:

@@ -7,6 +7,7 @@ from itertools import takewhile, zip_longest
 
 from msgspec import Struct
 
+from filedge.readers.tabular.notices import count_in, is_notice
 from filedge.rows.convert.date_formats import formats_for
 from filedge.rows.convert.numbers import CURRENCY
 
@@ -113,38 +114,83 @@ def leading(first: Sequence[Record]) -> Sequence[Record]:
 
 
 def is_title_or_footer(record: Record, width: int, apart: bool, *, balances: bool = True) -> bool:
-    """Whether a line at the edge of a table `width` cells wide is prose. `apart`: a gap parts it from the rows."""
+    """Whether a line at the edge of a table `width` cells wide cannot be a row. `apart`: a gap parts it from those."""
     filled, misfit = record.filled, len(record.cells) != width
     if _is_balance(filled):
         return balances and (misfit or len(filled) < width)
     if _STOCK_PHRASE.match(filled[0]):
         return (misfit or len(filled) == 1 or (len(filled) == 2 and width > 3)) and (apart or width > 1)
-    if width == 1 or not re.match(r"[\W_]*[^\W\d_]", filled[0]) or len(filled) > min(2, width - 1):
+    if width == 1 or len(filled) > min(2, width - 1) or _has_another_separator(record, width):
         return False
-    label = filled[0].endswith(":") or ": " in filled[0]
-    sentence = len(filled) == 1 and len(filled[0].split()) >= 3
+    if len(filled) == 1 and (is_notice(filled[0]) or (misfit and record.finished and count_in(filled[0]) is not None)):
+        return True
+    label = filled[0].endswith((":", "：")) or ": " in filled[0] or "：" in filled[0]
+    sentence = len(filled) == 1 and _words(filled[0]) >= 3
     if misfit:
-        return (apart and (record.finished or label or sentence)) or (record.finished and (label or sentence))
-    return apart and (label or sentence)
+        is_prose = (apart and (record.finished or label or sentence)) or (record.finished and (label or sentence))
+    else:
+        is_prose = apart and (label or sentence)
+    return is_prose and bool(re.match(r"[\W_]*[^\W\d_]", filled[0]))
+
+
+def _words(text: str) -> int:
+    """Chinese, Japanese and Thai have no spaces, and two of their characters count as a word."""
+    return len(text.split()) + len(re.findall("[\u0e00-\u0e7f\u3040-\u9fff]{2}", text))
+
+
+def _has_another_separator(record: Record, width: int) -> bool:
+    text = record.text.strip(",;|\t ") or " ".join(record.filled)
+    for separator in (r",(?!\d\d?\b)", ";", r"\t", r"\|", r"\s{2,}"):
+        cells = re.split(separator, text)
+        is_tight = not any(cell.startswith(" ") for cell in cells)
+        is_like_a_row = any(map(is_value, cells)) or (is_tight and len(cells) == width)
+        if len(cells) > len(record.filled) and len(cells) >= width - 1 and is_like_a_row and not _is_sentence(text):
+            return True
+    return ":" not in text and bool(re.search(r"\s-?\d+[.,]\d\d$", text)) and len(text.split()) >= width
+
+
+def _is_sentence(text: str) -> bool:
+    return _words(text) >= (5 if text.endswith((".", "!", "。")) else 10) and bool(re.match(r"\W*[^\W\d_]", text))
+
+
+def _is_prose(record: Record, row: Record | None, width: int) -> bool:
+    """A sentence, which its commas may have split into cells. `row` is the last row above it, if that is known."""
+    first, *others = record.cells
+    is_one_text = bool(first.strip()) and all(re.match(r" |\d{3}\b|$", cell) for cell in others)
+    if width == 1 or not is_one_text or not _is_sentence(", ".join(record.filled)):
+        return False
+    if row is None:
+        return True
+    if len(record.filled) > 1 and any(cell.startswith(" ") for cell in row.cells):
+        return False
+    return len(record.cells) != width or (any(map(is_value, row.cells)) and not any(map(is_value, record.cells)))
 
 
 def footer_of(
     backwards: Iterable[Record], width: int, is_totals: Callable[[Record], bool], *, balances: bool = True
 ) -> tuple[list[Record], list[Record]]:
     """Split the end of a table into its last rows, as far as they were looked at, and all that follows them."""
+
+    def follows(record: Record, apart: bool, row: Record | None) -> bool:
+        return (
+            is_totals(record)
+            or is_title_or_footer(record, width, apart, balances=balances)
+            or _is_prose(record, row, width)
+        )
+
     tail: list[Record] = []
     rows = looked = 0
     for record in backwards:
         tail.append(record)
         if record.filled:
             looked += 1
-            rows += bool(rows) or not (is_totals(record) or is_title_or_footer(record, width, True, balances=balances))
+            rows += bool(rows) or not follows(record, True, None)
         if rows == 2 or looked > MOST_FOOTER_LINES:
             break
     tail.reverse()
     start, apart = 0, False
     for at, record in enumerate(tail):
-        if not record.filled or is_totals(record) or is_title_or_footer(record, width, apart, balances=balances):
+        if not record.filled or follows(record, apart, tail[start - 1] if start else record):
             apart = True
         else:
             start, apart = at + 1, False

@@ -16,7 +16,7 @@ from filedge.definition.yaml.document import Flaw
 from filedge.errors import DataError, Fixable, counted, quoted
 from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.readers.limits import MAX_TITLE_LINES
-from filedge.readers.protocol import Format, MalformedRecord, Parsed, SourceFile, Trailer, cells_of
+from filedge.readers.protocol import Format, MalformedRecord, Parsed, Remark, SourceFile, Trailer, cells_of
 from filedge.readers.tabular.header import Mark, Route, TotalsRow, folded
 from filedge.readers.tabular.non_data_lines import (
     LABEL_ENDS,
@@ -124,7 +124,7 @@ class Table(Struct, frozen=True, dict=True):
             if self._is_totals(record):
                 self.is_row(record, file, parsed)
             elif record.filled:
-                file.metadata.put_aside(record.line, record.cells)
+                file.metadata.add_remark(Remark(list(self.widths), record.line, record.filled, is_last=True))
         if self.short_rows and rows and not rows[-1].finished and len(rows[-1].cells) < self.width:
             cause = "this row lacks its last cells and its line end, so it may be cut short"
             self.is_row(rows[-1], file, parsed, cause)

@@ -1,0 +1,63 @@
+"""A last line is set aside only if it cannot be a row, and does not say that the file is incomplete."""
+
+import pytest
+
+from tests.authoring.test_inference import author
+
+COLUMNS = {"shop": "string", "ref": "string", "amount": "decimal"}
+BODY = "shop,ref,amount\nAcme,R1,1.00\nBeta,R2,2.00\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Sales, transfers, and fees, if any, are shown before the split.\n",
+        "Sales, transfers, and fees are shown before the split.\n",
+        "Deposits before July 15, 2022 are shown, up to 1,000 shares, as they were, before the split.",
+        "Amounts are shown before tax.,,\n",
+        "Errors and omissions excepted\n",
+        "Sauf erreur ou omission\n",
+        "Please report any error within 30 days.\n",
+        "本报表仅供参考请以银行记录为准\n",
+        "Generated on 5 March 2031 at 10:15 by user A17\n",
+        "Printed: 2031-03-05 10:15:00\n",
+        "Page 1 of 1\n",
+        "Seite: 1\n",
+        "(2 rows)\n",
+        "2 Datensätze\n",
+        "Anzahl: 2\n",
+    ],
+)
+def test_a_remark_is_set_aside(space, line):
+    author(space, BODY + line)
+    assert space.rows() == [["Acme", "R1", "1.00"], ["Beta", "R2", "2.00"]]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("Smith and Daughters;R3;99.00", "1 cell"),
+        ("Smith and Daughters; R3; 99,00", "2 cells"),
+        ("Smith and Daughters\tR3\t99", "1 cell"),
+        ("Smith and Daughters R3 99.00", "1 cell"),
+        ("ERROR: export aborted after 2 of 5000 rows", "may be incomplete"),
+        ("ERROR: connection closed,,", "may be incomplete"),
+        ("Der Export wurde abgebrochen", "may be incomplete"),
+        ("Ошибка выгрузки данных", "may be incomplete"),
+        ("导出失败", "may be incomplete"),
+        ("ORA-01555: snapshot too old", "may be incomplete"),
+        ("Imeonyeshwa safu 2 kati ya 5000", "only some of the rows"),
+        ("Page 1 of 3", "more is to follow"),
+        ("(3 rows)", "counts 3 rows, and the file has 2"),
+        ("Records: 1", "counts 1 rows"),
+        ("Idadi ya safu: 500", "counts 500 rows"),
+    ],
+)
+def test_a_line_that_may_be_a_row_or_tells_of_a_cut_fails_the_file(space, line, message):
+    said = space.define(COLUMNS).refusal(f"{BODY}{line}\n")
+    assert "in.csv:4" in said
+    assert message in said
+
+
+def test_a_line_that_means_no_such_thing_is_declared(space):
+    assert len(space.define(COLUMNS, source={"not_data": "account *"}).load(BODY + "\nAccount no. 4711\n")) == 2
