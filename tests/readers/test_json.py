@@ -108,7 +108,7 @@ def test_a_renamed_key_does_not_become_a_column_of_nulls(space):
 
 def test_a_renamed_array_fails_the_file_and_another_array_does_not(space):
     items = {"t": {"columns": {"id": "string"}}, "lines": {"path": "lines", "columns": {"sku": "string"}}}
-    space.define(items=items, format="ndjson")
+    space.define(items=items, format="ndjson", source={"not_data": "payments"})
     said = space.refusal('{"id":"A","lines":[{"sku":"x"}]}\n{"id":"B","order":{"items":[{"SKU":"y"}]}}\n', "a.ndjson")
     assert 'a.ndjson:2: this record has no "lines", and its undeclared "order.items" has the same keys' in said
     assert space.load('{"id":"A","payments":[{"amount":1}]}\n', "a.ndjson") == [["A"]]

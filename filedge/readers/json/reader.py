@@ -141,7 +141,7 @@ class JsonReader:
         return True
 
     def _one_by_one(self, chunk: JsonChunk, parsed: Parsed) -> None:
-        router = Router(self.routes, self.record, chunk.file, parsed, sole=chunk.lines.sole)
+        router = Router(self.routes, self.record, self.options, chunk.file, parsed, sole=chunk.lines.sole)
         for line, text in enumerate(_texts(chunk.lines), chunk.lines.first):
             if not text.strip():
                 continue

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from itertools import filterfalse
 from typing import Any
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from filedge.errors import DataError, quoted
 from filedge.libraries import np
 from filedge.readers.json.values import Paths, column_of, leaves, text_of, written
 from filedge.readers.protocol import (
+    Format,
     MalformedRecord,
     Parsed,
     SourceFile,
@@ -85,14 +87,17 @@ class _Rows(Struct):
 class Router:
     """Collects the rows of one chunk into `parsed`. `sole`: the chunk is a file's only record."""
 
-    def __init__(self, routes: Sequence[Route], paths: Paths, file: SourceFile, parsed: Parsed, *, sole: bool) -> None:
+    def __init__(
+        self, routes: Sequence[Route], paths: Paths, source: Format, file: SourceFile, parsed: Parsed, *, sole: bool
+    ) -> None:
+        self.source = source
         self.routes, self.paths, self.file, self.parsed, self.sole = routes, paths, file, parsed, sole
         self.rows = {route.name: _Rows() for route in routes}
-        self.undeclared: dict[str, None] = {}
+        self.undeclared: dict[str, Any] = {}
 
     def add(self, record: dict[str, Any], line: int) -> None:
         """Give one record to the items that it is for. Raises ValueError if it is for none."""
-        values, undeclared = [_ABSENT] * self.paths.slots, dict[str, None]()
+        values, undeclared = [_ABSENT] * self.paths.slots, dict[str, Any]()
         self.paths.take(record, values, undeclared)
         if totalled := [route for route in self.routes if route.item.totals and _is_marked(route.totals_mark, values)]:
             self._add_trailer(totalled, values, line)
@@ -114,6 +119,15 @@ class Router:
                 raise ValueError(f"it has no {quoted(route.item.path)}, which is the path of {route.name}")
             else:
                 route.refuse_a_renaming(record, undeclared, line)
+        self._refuse_records_in(undeclared, line)
+
+    def _refuse_records_in(self, undeclared: dict[str, Any], line: int) -> None:
+        for path, value in leaves(undeclared):
+            if isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
+                names = [".".join(path[:end]) for end in range(1, len(path) + 1)]
+                if self.source.on_new_columns != "ignore" and not any(map(self.source.is_not_data, names)):
+                    advice = "Add an item with that path or, if they are not data, list it under source.not_data."
+                    raise DataError(f"no item reads the records in {quoted(names[-1])}", line, advice=advice)
 
     def reject(self, line: int, route: Route, cause: str, text: str) -> None:
         self.parsed.malformed.append(MalformedRecord(self.file.number, line, route.name, cause, text))
@@ -126,7 +140,7 @@ class Router:
                 batch, present = _batch_of(rows, route, self.file.number)
                 self.parsed.batches.append((route.name, batch))
                 seen += [(route.name, name) for name in present]
-        self.file.metadata.note_keys(seen, self.undeclared)
+        self.file.metadata.note_keys(seen, filterfalse(self.source.is_not_data, self.undeclared))
 
     def _add_trailer(self, routes: Sequence[Route], values: list[Any], line: int) -> None:
         metadata = self.file.metadata
@@ -147,8 +161,11 @@ class Router:
             if child is None or isinstance(child, list):
                 self.reject(at, route, f"this element of {route.item.path} is not a JSON object", written(child))
                 continue
-            own = [_ABSENT] * route.inner.slots
-            route.inner.take(child if isinstance(child, dict) else {"value": child}, own, self.undeclared, prefix)
+            own, undeclared = [_ABSENT] * route.inner.slots, dict[str, Any]()
+            route.inner.take(child if isinstance(child, dict) else {"value": child}, own, undeclared, prefix)
+            if undeclared:
+                self._refuse_records_in(undeclared, at)
+                self.undeclared.update(undeclared)
             rows.lines.append(at)
             rows.cells.append([(own if inside else parent)[slot] for inside, slot in route.columns.values()])
 

@@ -104,19 +104,19 @@ class Paths(Struct):
             self._by_key[key] = node
         return self._by_key[key]
 
-    def take(self, record: dict[str, Any], values: list[Any], others: dict[str, None], prefix: str = "") -> None:
-        """Fill in `values`, and note in `others` the paths that nobody wants."""
+    def take(self, record: dict[str, Any], values: list[Any], others: dict[str, Any], prefix: str = "") -> None:
+        """Fill in `values`, and put in `others` what nobody wants, by its path."""
         for key, value in record.items():
             node = self._by_key.get(key) or self.child(key)
             if node is None or (key != node.name and node.name in record and "." not in key):
-                others[prefix + key] = None
+                others[prefix + key] = value
                 continue
             if node.slot is not None:
                 values[node.slot] = value
             if node.children and isinstance(value, dict):
                 node.take(value, values, others if node.slot is None else {}, f"{prefix}{key}.")
             elif node.slot is None and value is not None:
-                others[prefix + key] = None
+                others[prefix + key] = value
 
 
 def leaves(record: dict[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
