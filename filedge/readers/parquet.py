@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, ClassVar
 
 from filedge.errors import DataError
@@ -13,7 +14,7 @@ from filedge.readers import limits
 from filedge.readers.protocol import Chunk, Excerpt, Format, Items, Parsed, SniffedStructure, SourceFile
 from filedge.readers.tabular.header import Route, folded, names_sought, routes_of
 from filedge.readers.tabular.non_data_lines import Record
-from filedge.rows.arrays import text_bytes, try_cast, without
+from filedge.rows.arrays import as_text, text_bytes, try_cast, without
 from filedge.rows.batch import Batch
 
 CELLS_A_CHUNK = 700_000
@@ -53,7 +54,8 @@ def _reading() -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, ValueError) as error:
-        raise DataError(f"it cannot be read as Parquet ({str(error).splitlines()[0].rstrip('.')})") from error
+        cause = f"it cannot be read as Parquet ({str(error).splitlines()[0].rstrip('.')})"
+        raise DataError(cause, advice="If it is Parquet, ask for it to be sent again.") from error
 
 
 def _fields(
@@ -74,6 +76,7 @@ def _fields(
 
 class ParquetChunk(Chunk, frozen=True):
     rows: Any
+    nanoseconds: Any  # the columns of `rows` that have INT96 times, read again in that unit
     first_row: int
     paths: Sequence[tuple[str, ...]]
     routes: Sequence[Route]
@@ -110,12 +113,18 @@ class ParquetReader:
             size = min(CELLS_A_CHUNK // max(1, len(used)), 2 * limits.CHUNK_BYTES * metadata.num_rows // max(1, stored))
             # To buffer ahead is to keep all of the file in memory.
             kept_packed = sorted(packed & fields.keys())
-            source = pq.ParquetFile(file.stream, metadata=metadata, read_dictionary=kept_packed, pre_buffer=False)
+            opened = partial(
+                pq.ParquetFile, file.stream, metadata=metadata, pre_buffer=False, page_checksum_verification=True
+            )
+            # An INT96 time wraps in nanoseconds outside 1677 to 2262, and is cut in microseconds. So both are read.
+            source = opened(read_dictionary=kept_packed, coerce_int96_timestamp_unit="us")
+            names = sorted({paths[at][0] for at in used} or {paths[0][0]})
+            leaves = [f"{leaf.path}." for leaf in about.schema if leaf.physical_type == "INT96"]
+            int96 = [name for name in names if any(leaf.startswith(f"{name}.") for leaf in leaves)]
+            again = opened().iter_batches(max(1, size), columns=int96) if int96 else None
             first = 1
-            for rows in source.iter_batches(
-                max(1, size), columns=sorted({paths[at][0] for at in used} or {paths[0][0]})
-            ):
-                yield ParquetChunk(file, rows.nbytes, rows, first, paths, routes)
+            for rows, nanoseconds in _in_step(source.iter_batches(max(1, size), columns=names), again):
+                yield ParquetChunk(file, rows.nbytes, rows, nanoseconds, first, paths, routes)
                 first += len(rows)
 
     def parse(self, chunks: Sequence[ParquetChunk]) -> Parsed:
@@ -124,7 +133,7 @@ class ParquetReader:
             size = len(chunk.rows)
             for route in chunk.routes:
                 columns = {
-                    name: pa.nulls(size, pa.string()) if at is None else _native(name, chunk.rows, chunk.paths[at])
+                    name: pa.nulls(size, pa.string()) if at is None else _column(name, chunk, chunk.paths[at])
                     for name, at in route.indices.items()
                 }
                 batch = Batch(columns, np.full(size, chunk.file.number, np.int32), np.arange(size) + chunk.first_row)
@@ -132,11 +141,52 @@ class ParquetReader:
         return parsed
 
 
-def _native(name: str, rows: Any, path: tuple[str, ...]) -> Array:
+def _in_step(batches: Iterator[Any], others: Iterator[Any] | None) -> Iterator[tuple[Any, Any]]:
+    """Each batch with the same rows of `others`. Arrow may end the two readings' batches at different rows."""
+    held = None
+    for rows in batches:
+        while others and (held is None or len(held) < len(rows)):
+            held = next(others) if held is None else pa.concat_batches([held, next(others)])
+        yield rows, None if held is None else held[: len(rows)]
+        held = None if held is None else held[len(rows) :]
+
+
+def _column(name: str, chunk: ParquetChunk, path: tuple[str, ...]) -> Array:
+    def within(rows: Any) -> Array:
+        return pc.struct_field(rows.column(path[0]), path[1:]) if path[1:] else rows.column(path[0])
+
+    values = within(chunk.rows)
+    is_int96 = chunk.nanoseconds is not None and path[0] in chunk.nanoseconds.schema.names
+    lost = list(_lost_nanoseconds(values, within(chunk.nanoseconds))) if is_int96 else []
+    if not lost:
+        return _native(name, values)
+    if not pa.types.is_timestamp(values.type):
+        raise DataError(f"{name} holds a time that is finer than a microsecond", advice="Leave the column out.")
+    # As text they are whole, and the converter refuses them row by row.
+    digits = pc.utf8_lpad(lost[0].cast(pa.string()), 3, "0")
+    whole = pc.binary_join_element_wise(values.cast(pa.string()), digits, "")
+    return pc.if_else(pc.equal(lost[0], 0), as_text(values), whole)
+
+
+def _lost_nanoseconds(coarse: Array, fine: Array) -> Iterator[Array]:
+    """What microseconds lack, for each array of times within these that lacks any."""
+    if coarse.type == fine.type:
+        return
+    if pa.types.is_timestamp(coarse.type):
+        # The product wraps just as the nanoseconds did, so the difference is right in any year.
+        lost = pc.subtract(fine.view(pa.int64()), pc.multiply(coarse.view(pa.int64()), 1000))
+        if pc.max(lost).as_py():
+            yield lost
+    elif pa.types.is_struct(coarse.type):
+        for pair in zip(coarse.flatten(), fine.flatten(), strict=True):
+            yield from _lost_nanoseconds(*pair)
+    elif pa.types.is_nested(coarse.type):  # a list or a map, whose `values` ignores a slice until that is copied
+        yield from _lost_nanoseconds(*(pa.concat_arrays([each]).values for each in (coarse, fine)))
+
+
+def _native(name: str, values: Array) -> Array:
     """One of the few types that the engine knows."""
-    values, types = rows.column(path[0]), pa.types
-    for part in path[1:]:
-        values = pc.struct_field(values, [part])
+    types = pa.types
     values = values.storage if isinstance(values, pa.ExtensionArray) and values.type != pa.uuid() else values
     if types.is_dictionary(values.type):
         if types.is_string(values.type.value_type) or types.is_binary(values.type.value_type):
