@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO, cast
@@ -9,7 +10,7 @@ from typing import Any, BinaryIO, cast
 from filedge.errors import SurroundingsError, environment_errors
 from filedge.sources.entries import Changed, DirectoryEntry
 from filedge.sources.selection import Selection
-from filedge.workspace.buckets import located
+from filedge.workspace.buckets import located, stored_bytes
 
 PART_BYTES = 32 << 20
 
@@ -48,17 +49,22 @@ class Bucket:
         """In memory, or in a temporary file."""
         import tempfile
 
-        store, key = located(entry.path)
         copy = cast(BinaryIO, io.BytesIO() if entry.is_small else tempfile.TemporaryFile())  # noqa: SIM115
+        asked = sent = 0
         with environment_errors(entry.text):
             try:
-                for start in range(0, entry.size, PART_BYTES):
-                    copy.write(store.cat_file(key, start=start, end=min(entry.size, start + PART_BYTES)))
+                while sent == asked < entry.size:
+                    asked = min(entry.size, sent + PART_BYTES)
+                    sent += copy.write(stored_bytes(entry.path, sent, asked))
             finally:
                 try:
                     if self.entry(entry.path).fingerprint != entry.fingerprint:
                         raise Changed
                 except FileNotFoundError:
                     raise Changed from None
+        if sent != asked:
+            copy.close()
+            # As a file that cannot be read, it holds up no other.
+            raise OSError(errno.EIO, f"the bucket sent {sent:,} bytes where its listing promised {asked:,}")
         copy.seek(0)
         return copy

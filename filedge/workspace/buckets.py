@@ -38,6 +38,28 @@ def located(uri: str) -> tuple[Any, str]:
     return store_of(bucket_path(f"{scheme}://{rest.partition('/')[0]}/")), rest
 
 
+def stored_bytes(uri: str, start: int, end: int) -> bytes:
+    """A range of an object as it is stored and listed. Two clients would unpack one that has a Content-Encoding."""
+    store, key = located(uri)
+    scheme = uri.partition(":")[0].lower()
+    if scheme == "az":
+        return cast(bytes, extra("azure", "fsspec.asyn", uri).sync(store.loop, _stored_blob, store, key, start, end))
+    if scheme == "gs":
+        # Only for downloads, since a listing may come packed too. fsspec keeps the instance.
+        session = {**store.session_kwargs, "auto_decompress": False}
+        store = type(store)(**{**store.storage_options, "session_kwargs": session})
+    return cast(bytes, store.cat_file(key, start=start, end=end))
+
+
+async def _stored_blob(store: Any, key: str, start: int, end: int) -> Any:
+    # adlfs has no way to pass `decompress` on.
+    limits = {name: value for name, value in store.storage_options.items() if name.endswith("timeout") and value}
+    limits["max_concurrency"] = store.max_concurrency
+    async with store.service_client.get_blob_client(*key.split("/", 1)) as blob:
+        download = await blob.download_blob(start, end - start, decompress=False, **limits)
+        return await download.readall()
+
+
 def store_of(path: Any) -> Any:
     return path.fs
 
