@@ -24,6 +24,7 @@ OPTION_TYPES: Mapping[str, tuple[str, ...]] = {
     "implied_decimals": ("decimal",),
     "decimal_mark": NUMBERS,
     "format": TIMES,
+    "two_digit_years": TIMES,
     "timezone": ("timestamp",),
     "true_values": ("boolean",),
     "false_values": ("boolean",),
@@ -82,8 +83,10 @@ class Column(Cell):
     """The decimal mark that files are expected to use."""
     format: Annotated[Text, AfterValidator(_time_format)] | None = None
     """The date spelling that files are expected to use, such as `%d/%m/%Y`. Default: ISO 8601."""
+    two_digit_years: Annotated[Literal["past", "future"], AnyCase] | None = None
+    """`past` puts no date after today, and `future` means 1969 to 2068. Default: 40 to 68 are invalid."""
     timezone: Annotated[Name, AfterValidator(_zone)] | None = None
-    """The zone of values that have no offset, such as `Europe/Berlin`."""
+    """The zone of values that have no offset, or a name with several meanings (CST), such as `America/Chicago`."""
     true_values: Texts = ()
     """More words for true."""
     false_values: Texts = ()

@@ -21,6 +21,7 @@ _RISKY = {
     "on_resend": "a file that comes again replaces delivered rows, or is added to them",
     "period": "files may take another order, and other files count as versions of each other",
     "archive": "originals may be deleted, not be kept, or not be found where they were",
+    "two_digit_years": "dates may move by a century",
     **dict.fromkeys(("limit", "where"), "other rows are dropped"),
     **dict.fromkeys(
         ("format", "decimal_mark", "timezone", "implied_decimals", "null_values", "true_values", "false_values"),

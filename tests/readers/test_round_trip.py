@@ -17,7 +17,12 @@ AMOUNT = st.integers(-(10**9), 10**9).map(lambda cents: Decimal(cents).scaleb(-2
 ROW = st.tuples(
     TEXT, st.none() | AMOUNT, st.none() | st.dates(dt.date(1970, 1, 1), dt.date(2068, 12, 31)), st.none() | TEXT
 )
-COLUMNS = {"name": "string", "amount": "decimal", "day": "date", "memo": "string"}
+COLUMNS = {
+    "name": "string",
+    "amount": "decimal",
+    "day": {"type": "date", "two_digit_years": "future"},
+    "memo": "string",
+}
 # These values allow one reading only.
 SETTLING = ("z", Decimal("1234.56"), dt.date(2031, 12, 25), "z")
 FORMATS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%B %d, %Y", "%Y%m%d", "%d-%m-%Y 00:00"]

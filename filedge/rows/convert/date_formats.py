@@ -8,6 +8,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from filedge.rows.convert.shapes import byte_span
+from filedge.rows.convert.zone_names import NAMES
 
 ISO = "ISO 8601"
 
@@ -29,7 +30,7 @@ _MONTHS = (
 
 _WORD = r"[^\W\d_]"
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
-_OFFSET = r"(?P<z>Z|UTC|GMT|(?:UTC|GMT)?(?P<sign>[-+])(?P<zh>99)(?::?(?P<zm>99))?)"
+_OFFSET = rf"(?P<z>Z|UTC|GMT|(?-i:{'|'.join(NAMES)})|(?:UTC|GMT)?(?P<sign>[-+])(?P<zh>99)(?::?(?P<zm>99))?)"
 _FRACTION = r"(?P<f>9{1,6})(?P<beyond>9{0,6})"
 _ISO = (
     r"(?P<Y>9999)-(?P<m>99)-(?P<d>99)"
@@ -37,12 +38,15 @@ _ISO = (
 )
 _DATE = re.compile(
     rf"\s*(?P<weekday>{_WEEKDAY},? )?"
-    rf"(?:(?P<compact>9{{8}})|(?P<a>9{{4}}|99?|{_WORD}{{3,}}\.?)(?:st|nd|rd|th)?(?P<s>[-/. ]|\. |)"
+    r"(?:(?P<marked>9999 ?[年년] ?99? ?[月월] ?99? ?[日일]|9999\. ?99?\. ?99?\.)|"
+    rf"(?P<compact>9{{8}})|(?P<a>9{{4}}|99?|{_WORD}{{3,}}\.?)(?:st|nd|rd|th)?(?P<s>[-/. ]|\. |)"
     rf"(?P<b>99?|{_WORD}{{3,}}\.?)(?:st|nd|rd|th)?(?P<t>[-/. ]|[.,] |)(?P<c>9{{4}}|99?))"
     rf"(?:(?P<gap>T|,? +|)(?P<time>99?:99(?::99(?:[.,]9+)?)?|(?<=[9T])999999)"
     rf"(?P<half> ?[ap]m)?(?P<zone> ?{_OFFSET})?)?\s*",
     re.IGNORECASE,
 )
+# What Java and C print has the time in the middle of the date.
+_WHOLE_FORMATS = (ISO, "%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y")
 
 
 class Layout(Struct, frozen=True):
@@ -52,6 +56,7 @@ class Layout(Struct, frozen=True):
     month: int  # 0 unless it is written as a name
     half: int  # 0 on a 24-hour clock, 1 for AM, 2 for PM
     sign: int  # of the offset; 0 where there is none
+    zone: str  # the offset as it is written, such as CEST
 
 
 @lru_cache(maxsize=1 << 10)
@@ -98,14 +103,14 @@ def layout_of(shape: str, format: str) -> Layout | None:
         return None
     half = "ap".index(words["p"][0].lower()) + 1 if "p" in words else 0
     sign = -1 if words.get("sign") == "-" else int("z" in words)
-    return Layout({name: byte_span(shape, found.span(name)) for name in words}, month, half, sign)
+    return Layout({name: byte_span(shape, found.span(name)) for name in words}, month, half, sign, words.get("z", ""))
 
 
 @lru_cache(maxsize=1 << 14)
 def formats_for(shape: str) -> tuple[str, ...]:
     """Every format that values of this shape could be in. A two-digit year stands last."""
-    if layout_of(shape, ISO):
-        return (ISO,)
+    if whole := next((format for format in _WHOLE_FORMATS if layout_of(shape, format)), None):
+        return (whole,)
     if not (found := _DATE.fullmatch(shape)):
         return ()
     before = re.sub(r"^\w+", "%a", found["weekday"] or "")
@@ -125,6 +130,8 @@ _ENDINGS = (("half", "%p"), ("zone", "%z"))
 def _date_formats(found: re.Match[str]) -> list[str]:
     if found["compact"]:
         return ["%Y%m%d", "%d%m%Y", "%m%d%Y"]
+    if found["marked"]:
+        return [re.sub("9+", "{}", found["marked"]).format("%Y", "%m", "%d")]
     first, second, last = found["a"], found["b"], found["c"]
     year = "%Y" if len(last) == 4 else "%y"
     if first[0] != "9":

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import datetime as dt
+from collections.abc import Sequence
 from functools import partial
 from zoneinfo import ZoneInfo
 
 from filedge.definition.items import Column
 from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.rows.arrays import arrow_type, present, text_bytes, try_cast
+from filedge.rows.convert import zone_names
 from filedge.rows.convert.date_formats import layout_of
 from filedge.rows.convert.shapes import Shapes
 from filedge.rows.convert.spelling import Reading, Typed
@@ -17,6 +19,7 @@ SECOND = 1_000_000
 DAY = 86_400 * SECOND
 _EPOCH = dt.datetime(1970, 1, 1)
 FIRST, LAST = ((moment - _EPOCH) // dt.timedelta(microseconds=1) for moment in (dt.datetime.min, dt.datetime.max))
+OPEN_YEARS = range(2040, 2069)  # in two digits, these are as likely a hundred years earlier
 
 
 def quick(text: Array, column: Column) -> Array | None:
@@ -49,10 +52,13 @@ def read(shapes: Shapes, format: str, column: Column) -> Reading:
     def word(name: str) -> Ints:
         return shapes.each([getattr(layout, name) if layout else 0 for layout in layouts])
 
-    year = field("y" if "%y" in format else "Y")
+    year, month, day = field("y" if "%y" in format else "Y"), field("m") + word("month"), field("d")
+    doubts: dict[str, Mask] = {}  # by cause, values that are well spelled and still cannot be taken
     if "%y" in format:
-        year += np.where(year < 69, 2000, 1900)  # as POSIX has it
-    month, day = field("m") + word("month"), field("d")
+        year = _with_century(year, month, day, column)
+        if column.two_digit_years is None:
+            cause = "could be in either century (set the column's two_digit_years to past or future)"
+            doubts[cause] = np.isin(year, OPEN_YEARS)
     # With no separators, only a believable year tells 20120112 from 20/12/0112.
     packed = any(run in format for run in ("%m%Y", "%d%Y", "%Y%m"))
     valid &= ((year >= 1900) & (year < 2200) | (year == 9999)) if packed else year >= 1
@@ -63,7 +69,6 @@ def read(shapes: Shapes, format: str, column: Column) -> Reading:
     days = firsts[months - earliest] + day - 1
     valid &= days < firsts[months - earliest + 1]
     wall = days * DAY
-    inexact = np.zeros(len(valid), bool)
     if any(layout and "H" in layout.spans for layout in layouts):
         hour, minute, second = field("H"), field("M"), field("S")
         if "%p" in format:
@@ -72,17 +77,44 @@ def read(shapes: Shapes, format: str, column: Column) -> Reading:
         valid &= (hour < 24) & (minute < 60) & (second < 60)
         wall += (hour * 3600 + minute * 60 + second).astype(int) * SECOND
         wall += field("f") * shapes.each([10 ** (6 - end + start) for start, end in spans("f")])
-        inexact = field("beyond") > 0
+        doubts["is finer than a microsecond"] = field("beyond") > 0
     sign, offset = word("sign"), np.zeros(len(valid), int)
     if sign.any():
         hours, minutes = field("zh"), field("zm")
         valid &= (hours < 24) & (minutes < 60)
         offset = (sign * (hours * 60 + minutes)).astype(int) * 60 * SECOND
-    return Reading(valid, wall, partial(_finish, wall, offset, valid & (sign != 0), valid, valid & inexact, column))
+        if column.type == "timestamp":
+            doubts |= _fill_named(
+                offset, shapes, [layout.zone if layout else "" for layout in layouts], days, valid, column
+            )
+    return Reading(valid, wall, partial(_finish, wall, offset, valid & (sign != 0), valid, doubts, column))
 
 
-def _finish(wall: Ints, offset: Ints, zoned: Mask, valid: Mask, inexact: Mask, column: Column) -> Typed:
-    invalid = {"is finer than a microsecond": inexact}
+def _with_century(year: Ints, month: Ints, day: Ints, column: Column) -> Ints:
+    if column.two_digit_years != "past":
+        return year + np.where(year < 69, 2000, 1900)  # as POSIX has it
+    today = dt.date.today()
+    year = year + today.year // 100 * 100
+    return np.where(year * 10_000 + month * 100 + day > int(f"{today:%Y%m%d}"), year - 100, year)
+
+
+def _fill_named(
+    offset: Ints, shapes: Shapes, zones: Sequence[str], days: Ints, valid: Mask, column: Column
+) -> dict[str, Mask]:
+    """Set the `offset` of the rows that name a zone. Returns, by cause, those whose name does not settle it."""
+    unsettled = {}
+    for name in sorted(set(zones).intersection(zone_names.NAMES)):
+        rows = valid & shapes.each([zone == name for zone in zones], bool)
+        distinct, index = np.unique(days[rows].astype("datetime64[D]"), return_inverse=True)
+        meant = [zone_names.offset_of(name, day, column.timezone) for day in distinct.tolist()]
+        offset[rows] = np.array([each or dt.timedelta() for each in meant], "timedelta64[us]").astype(int)[index]
+        rows[rows] = np.array([each is None for each in meant], bool)[index]
+        unsettled[f"has {name}, which has several meanings (set the column's timezone to a zone that uses it)"] = rows
+    return unsettled
+
+
+def _finish(wall: Ints, offset: Ints, zoned: Mask, valid: Mask, doubts: dict[str, Mask], column: Column) -> Typed:
+    invalid = {cause: rows & valid for cause, rows in doubts.items()}
     values = wall
     if column.type == "date":
         invalid["has a time of day, which a date would lose (use type: datetime)"] = valid & (wall % DAY != 0)
