@@ -17,7 +17,6 @@ from filedge.definition.model import is_uri
 from filedge.engine.pipeline import PathLike, naming, workspace_root
 from filedge.errors import UsageError
 from filedge.results.workspace import Authored, InferredColumn
-from filedge.rows.convert.date_formats import date_order
 from filedge.sources import listing
 from filedge.workspace.buckets import is_remote
 from filedge.workspace.files import given, resolve, shown
@@ -59,12 +58,11 @@ def starting_point(sample: PathLike | None, workspace: PathLike | None) -> tuple
 
 
 def _questions(draft: Draft) -> Iterator[str]:
-    for (_, column), question in draft.questions.items():
-        is_date = question.key == "format"
-        flags = (
-            f"--date-order {date_order(each)}" if is_date else f"--decimal-mark {each}" for each in question.answers
-        )
-        yield f"{column}: {question} Pass {' or '.join(flags)}"
+    for (_, column), first in draft.questions.items():
+        for question in filter(None, (first, first.then)):
+            flag = "date-order" if question.key == "format" else question.key.replace("_", "-")
+            flags = (f"--{flag} {question.as_stated(each)}" for each in question.answers)
+            yield f"{column}: {question} Pass {' or '.join(flags)}"
 
 
 def authored(draft: Draft, changes: Sequence[Change]) -> Authored:

@@ -21,7 +21,6 @@ from filedge.definition.planning import item_of
 from filedge.definition.yaml.document import Document, Flaw, Key
 from filedge.engine.kinds import KINDS
 from filedge.errors import FiledgeError, UsageError, quoted, suggestion
-from filedge.rows.convert.date_formats import date_order
 from filedge.workspace.buckets import is_remote
 from filedge.workspace.files import resolve, shown
 from filedge.workspace.registry import Entry, slug
@@ -130,13 +129,13 @@ class Draft(Struct, frozen=True, dict=True):
         draft = self.put(("items", place[0], "columns", place[1]), {**options, **after.options})
         return replace(draft, guesses={**self.guesses, place: replace(after, chosen=True)})
 
-    def answer_all(self, order: str | None, mark: str | None) -> Draft:
+    def answer_all(self, *stated: str | None) -> Draft:
         draft = self
         for place, question in self.questions.items():
             for answer in question.answers:
-                if answer == mark if question.key == "decimal_mark" else date_order(answer) == order:
+                if question.as_stated(answer) in stated:
                     draft = draft.answer(place, answer)
-        return draft
+        return draft if draft is self else draft.answer_all(*stated)  # an answer may lead to another question
 
     def with_entry(self, values: Mapping[str, Any]) -> Draft:
         """With another registry entry. A new pipeline's id also names its folders, where those are the usual ones."""

@@ -98,4 +98,8 @@ class History:
 
 
 def _guess(plain: dict[str, Any]) -> Guess:
-    return replace(Guess(**plain), question=plain["question"] and Question(**plain["question"]))
+    return replace(Guess(**plain), question=_question(plain["question"]))
+
+
+def _question(plain: dict[str, Any] | None) -> Question | None:
+    return replace(Question(**plain), then=_question(plain.get("then"))) if plain else None

@@ -24,6 +24,7 @@ from filedge.workspace.registry import Entry, read_registry, slug
 MOST_SIBLINGS = 2_000  # files beside the sample, whose names may show whether the day comes first
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
+TwoDigitYears = Literal["past", "future"]
 
 
 class AuthorOptions(Struct, frozen=True):
@@ -36,9 +37,11 @@ class AuthorOptions(Struct, frozen=True):
     source: Mapping[str, Any] = {}
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
+    two_digit_years: TwoDigitYears | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in (("date_order", get_args(DateOrder)), ("decimal_mark", get_args(DecimalMark))):
+        kinds = {"date_order": DateOrder, "decimal_mark": DecimalMark, "two_digit_years": TwoDigitYears}
+        for name, choices in ((name, get_args(kind)) for name, kind in kinds.items()):
             if (value := getattr(self, name)) not in (None, *choices):
                 advice = f"Pass {' or '.join(map(quoted, choices))}."
                 raise UsageError("is not one of its choices", subject=name, value=str(value), advice=advice)
@@ -75,7 +78,7 @@ def new_draft(root: Path, sample: Path, author_options: AuthorOptions) -> Draft:
     draft = draft.with_inference(found, [kinds] if isinstance(kinds, str) else list(kinds))
     if author_options.dest_table not in (None, item) and item in found.items:
         draft = draft.put(("items", item), {"dest_table": author_options.dest_table, **found.items[item]})
-    return draft.answer_all(author_options.date_order, author_options.decimal_mark)
+    return draft.answer_all(author_options.date_order, author_options.decimal_mark, author_options.two_digit_years)
 
 
 def open_draft(root: Path, id: str) -> Draft:

@@ -16,7 +16,7 @@ from filedge.results import (
 )
 
 if TYPE_CHECKING:
-    from filedge.authoring.new_draft import DateOrder, DecimalMark
+    from filedge.authoring.new_draft import DateOrder, DecimalMark, TwoDigitYears
 
 _MARKS: dict[str, DecimalMark] = {".": ".", ",": ",", "point": ".", "comma": ","}
 
@@ -43,6 +43,7 @@ _MARKS: dict[str, DecimalMark] = {".": ".", ",": ",", "point": ".", "comma": ","
     "--date-order", type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False), help="For dates such as 01/02/2031."
 )
 @click.option("--decimal-mark", type=click.Choice(list(_MARKS)), help="For numbers such as 1,234.")
+@click.option("--two-digit-years", type=click.Choice(["past", "future"]), help="The century of dates such as 14/03/55.")
 @options.as_json
 def author(
     choice: options.Choice,
@@ -54,6 +55,7 @@ def author(
     watch: str | None,
     date_order: DateOrder | None,
     decimal_mark: str | None,
+    two_digit_years: TwoDigitYears | None,
     as_json: bool,
     **source: object,
 ) -> None:
@@ -67,7 +69,7 @@ def author(
     workspace, id = choice.scope()
     mark = _MARKS[decimal_mark] if decimal_mark else None
     given = {key: value for key, value in source.items() if value is not None}
-    wanted = filedge.AuthorOptions(out, dest_table, exporters, watch, given, date_order, mark)
+    wanted = filedge.AuthorOptions(out, dest_table, exporters, watch, given, date_order, mark, two_digit_years)
     if yes:
         _report(filedge.author(sample, wanted, workspace=workspace, pipeline=id), as_json)
         return

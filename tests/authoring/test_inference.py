@@ -51,7 +51,7 @@ def types(report):
         ("v", "NA US DE", "string", "high"),
         ("v", "Y n y", "boolean", "high"),
         ("v", "F F F", "string", "high"),
-        ("v", "20310305 20310306 20310307", "integer", "high"),
+        ("v", "20310305 20310306 20310307", "date", "low"),
         ("booking_date", "20310305 20310306 20310307", "date", "high"),
         ("v", "1.2.10 1.3.11 2.1.12", "string", "high"),
         ("v", "1/2/2031 1/25/2031 1/3/2031", "date", "high"),

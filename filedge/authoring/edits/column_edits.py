@@ -26,7 +26,8 @@ def set_column(draft: Draft, column_id: ColumnKey, options: Mapping[str, Any]) -
     draft = draft.put(column_key(column_id), dict(options))
     if guess and any(before.get(key) != options.get(key) for key in ("type", "format", "decimal_mark")):
         still_open = guess.question and guess.question.key not in options and options.get("type") == before.get("type")
-        if not still_open:
+        # The question of the century is about one format. Under another, the preview shows the years that are in doubt.
+        if not still_open or (guess.question and guess.question.key == "two_digit_years"):
             return replace(draft, guesses={**draft.guesses, column_id: Guess({}, "high", "you chose it", chosen=True)})
     return draft
 

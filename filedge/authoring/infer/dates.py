@@ -5,15 +5,28 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from filedge.authoring.infer.guesses import FEW, Guess, Question, Tier
+from msgspec.structs import replace
+
+from filedge.authoring.infer.guesses import Guess, Question, Tier
+from filedge.authoring.infer.numbers import _CODE, _COUNT, MONEY
 from filedge.authoring.infer.spellings import fitting_spellings, written_cells
 from filedge.definition.items import Column
-from filedge.libraries import Array, Mask, np, pc
-from filedge.rows.convert.column import Hints, clash_in, convert, formats_in, readings_of
+from filedge.libraries import Array, Ints, Mask, np, pc
+from filedge.rows.convert.column import clash_in, formats_in, readings_of
 from filedge.rows.convert.date_formats import ISO, Layout, date_order, layout_of
+from filedge.rows.convert.dates import OPEN_YEARS
 from filedge.rows.convert.shapes import Shapes
+from filedge.rows.convert.zone_names import AMBIGUOUS
 
 _DAY = re.compile("date|datum|day|fecha|data|(^|_)(dt|on|dob)$")
+# payment_date is a date, and mandate_id is not.
+_DAY_AS_A_WORD = re.compile("(^|_)(date|datum|day|fecha|data)_|(date|datum|day|fecha|data|_dt|_on|_dob)$")
+_BIRTH = re.compile(
+    "birth|(^|_)(dob|born|bday|geb)(_|$)|geburt|gebdat|geboren|geboorte|(?<!con)(?<!re)naissance|nacimiento|nascita"
+    "|nascimento|urodzen|narozen|fodelse|f[oø]dsel|syntyma|dogum|рожд|生年月日|誕生|出生|生日|생년월일|생일"
+)
+# Names that settle the zone when a sample has both.
+_ZONES = {("PST", "PDT"): "America/Los_Angeles", ("CST", "CDT"): "America/Chicago", ("BST", "GMT"): "Europe/London"}
 
 
 def guess_date(name: str, text: Array, shapes: Shapes, native: Mask | None) -> Guess | Mask:
@@ -27,13 +40,16 @@ def guess_date(name: str, text: Array, shapes: Shapes, native: Mask | None) -> G
 
 def _candidate_formats(name: str, shapes: Shapes, count: int) -> list[str]:
     formats = formats_in(shapes, np.ones(count, bool))
-    if _DAY.search(name):
+    is_code = bool(_CODE.search(name)) or name.endswith("code")
+    is_number = is_code or bool(_COUNT.search(name) or MONEY.search(name))
+    if (_DAY_AS_A_WORD if is_number else _DAY).search(name):
         return formats
-    # Without a name to go by, 20310305 may be an id, and 1.2.10 a version.
-    anonymous = name.startswith("column_") and count >= FEW
 
+    # Without a name to go by, 05032031 may be an id, 20-11-30 a sort code, and 1.2.10 a version.
     def may_be_id(format: str) -> bool:
-        return bool(re.fullmatch("(%[Ymd]){3}", format)) and not (anonymous and format.startswith("%Y"))
+        if re.fullmatch("(%[Ymd]){3}", format):
+            return is_number or count < 2 or not format.startswith("%Y")
+        return is_code and bool(re.fullmatch(r"(%[dm]\W+){2}%y", format))
 
     def may_be_version(format: str) -> bool:
         return format.endswith(".%y") and "99.99.99" not in shapes.distinct
@@ -47,15 +63,57 @@ def _guess_among(fits: Sequence[str], name: str, text: Array, shapes: Shapes, na
     layouts = [layout for shape in shapes.distinct if (layout := layout_of(shape, best) or layout_of(shape, ISO))]
     if (kind := _time_type(layouts)) is None:
         return Guess({}, "low", "some of its times have an offset and some have none")
-    if question := _day_or_month_first(text, native, fits, kind):
-        return Guess({"type": kind}, "ambiguous", "no value shows whether the day or the month comes first", question)
     if _is_finer_than_microseconds(text, layouts):
         return Guess({}, "low", "its times are finer than the microsecond that a time type holds")
+    zones = {layout.zone for layout in layouts}
+    found = _with_century(_guess_format(fits, kind, name, text, shapes, native), name, text, shapes, best)
+    if not (unclear := zones.intersection(AMBIGUOUS)):
+        return found
+    for pair, zone in _ZONES.items():
+        if unclear <= set(pair) <= zones:
+            why = f"{found.evidence}, and {' beside '.join(pair)} points to {zone}"
+            tier: Tier = "ambiguous" if found.question else "low"
+            return replace(found, options={**found.options, "timezone": zone}, tier=tier, evidence=why)
+    way_on = "give it type: timestamp and the timezone that is meant"
+    return Guess({}, "low", f"its times have {min(unclear)}, which has several meanings. To read them, {way_on}")
+
+
+def _guess_format(fits: Sequence[str], kind: str, name: str, text: Array, shapes: Shapes, native: Mask | None) -> Guess:
+    best = fits[0]
+    if question := _day_or_month_first(text, native, fits, kind):
+        return Guess({"type": kind}, "ambiguous", "no value shows whether the day or the month comes first", question)
     if question := _year_first(text, shapes, best, kind):
         return Guess({"type": kind}, "ambiguous", "the first number hardly changes, as a year would", question)
     proves = date_order(best) if best != ISO and "%b" not in best else None
     tier: Tier = "low" if "%Y%m%d" in best and not _DAY.search(name) else "high"
     return Guess(_options(kind, best), tier, f"all values fit {best}", proves=proves)
+
+
+def _with_century(found: Guess, name: str, text: Array, shapes: Shapes, format: str) -> Guess:
+    if _BIRTH.search(name):  # whatever the sample's spelling, since a later file may have another
+        why = found.evidence + ", and a birth is in the past" * ("%y" in format)
+        return replace(found, options={**found.options, "two_digit_years": "past"}, evidence=why)
+    if "%y" not in format:
+        return found
+    years = {
+        each: _moments(shapes, format, each).astype("datetime64[Y]").astype(int) + 1970 for each in ("past", "future")
+    }
+    if not (is_open := np.isin(years["future"], OPEN_YEARS)).any():
+        return found
+    at = int(is_open.argmax())
+    answers = {each: str(own[at]) for each, own in years.items()}
+    options = {each: {**found.options, "two_digit_years": each} for each in answers}
+    question = Question("two_digit_years", text[at].as_py(), answers, options)
+    if found.question:
+        return replace(found, question=replace(found.question, then=question))
+    return replace(found, tier="ambiguous", evidence="no value shows the century", question=question)
+
+
+def _moments(shapes: Shapes, format: str, two_digit_years: str = "future") -> Ints:
+    """Each value as a NumPy time, and NaT where the format does not read it."""
+    column = Column.model_validate({"type": "datetime", "two_digit_years": two_digit_years})
+    reading = readings_of(shapes, column, [format])[format]
+    return np.where(reading.read, reading.meaning.astype("datetime64[us]"), np.datetime64("NaT", "us"))
 
 
 def _time_type(layouts: Sequence[Layout]) -> str | None:
@@ -96,9 +154,6 @@ def _year_first(text: Array, shapes: Shapes, format: str, kind: str) -> Question
     if firsts > 2 or lasts <= firsts + 1 or not readings_of(shapes, Column(type="datetime"), [other])[other].read.all():
         return None
     example = text[0].as_py()
-    days = {
-        each: convert(text[:1], Column(type="datetime"), np.zeros(1, np.int32), Hints(settled=each)).values[0].as_py()
-        for each in (other, format)
-    }
+    days = {each: _moments(shapes, each)[0].item() for each in (other, format)}
     answers = {each: f"{day.day} {day:%B %Y}" for each, day in days.items()}
     return Question("format", example, answers, {each: {"type": kind, "format": each} for each in answers})

@@ -202,7 +202,7 @@ class ColumnsPane(Pane):
     def action_answer(self) -> None:
         column_key = self.column_key
         question = self.draft.questions[column_key]
-        notes = {".": "a decimal point", ",": "a decimal comma"}
+        notes = {".": "a decimal point", ",": "a decimal comma", "past": "never after today", "future": "1969 to 2068"}
         choices = {answer: (meaning, notes.get(answer, answer)) for answer, meaning in question.answers.items()}
         self.ask(
             Pick(column_key[1], choices, text=str(question)),
