@@ -64,6 +64,8 @@ def remarks(file: LoadedFile, *, new_columns: bool = True) -> Iterator[str]:
         yield f"left out as not data: {sheets}"
     for column, spelling in file.spellings.items():
         yield f"{column} was read {_MARKS.get(spelling, f'as {spelling}')}"
+    if rows := file.dialect.get("hidden_rows"):
+        yield f"hidden rows were read too: {rows}"
     if count := file.lines_set_aside:
         lines = re.sub(r"(?<=.{40}),.*", ",…", file.set_aside_at)
         yield f"set aside as title, footer or totals: {'line' if count == 1 else 'lines'} {lines}"

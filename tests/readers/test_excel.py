@@ -66,7 +66,7 @@ def test_a_sheet_each(space):
 @pytest.mark.parametrize("content", [b"ref,day\n", workbook(S=[HEADER])[:500]], ids=["text", "cut short"])
 def test_what_is_no_workbook_says_so(space, content):
     assert "the file is empty" in space.define(COLUMNS, format="excel").refusal(b"")
-    assert "cannot be read as an .xlsx or .xls workbook" in space.define(COLUMNS, format="excel").refusal(content)
+    assert "cannot be read as a workbook" in space.define(COLUMNS, format="excel").refusal(content)
 
 
 def test_one_far_cell_is_refused_before_the_sheet_is_laid_out(space):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Collection, Iterator, Sequence
-from decimal import Decimal
 from itertools import islice
 from typing import Any, ClassVar
 
 from filedge.errors import DataError, quoted, suggestion
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.readers import limits
-from filedge.readers.excel.workbook import Cells, Workbook
+from filedge.readers.excel.number_formats import Shown, digits
+from filedge.readers.excel.workbook import Cells, Workbook, is_workbook
 from filedge.readers.protocol import (
     Chunk,
     Excerpt,
@@ -33,14 +33,14 @@ MOST_NOTES = 50  # lines of a sheet that holds no records
 
 
 class Excel(TableFormat):
-    """An .xlsx, .xlsm or .xls workbook. Each item is a table on one sheet, found by its columns' names."""
+    """An .xlsx, .xlsm, .xlsb, .xls or .ods workbook. Each item is a table on one sheet, found by its columns' names."""
 
-    extensions: ClassVar = (".xlsx", ".xlsm", ".xls")
+    extensions: ClassVar = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
     understands: ClassVar = frozenset({"source", "position", "sheet", "match", "totals", "label"})
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        return head.startswith(b"\xd0\xcf\x11\xe0") or (head.startswith(b"PK") and b"xl/" in head)
+        return is_workbook(head)
 
     def without_top(self, cells: Cells) -> Cells:
         return [[""] * len(row) for row in cells[: self.skip_lines]] + cells[self.skip_lines :]
@@ -92,11 +92,7 @@ def _text(value: Any, every_digit: bool = False) -> str:
     if kind is str:
         return str(value)
     if kind is float:
-        if abs(value) >= 2**53:
-            return repr(value)  # its last digits are lost, and the exponent keeps it out of an exact column
-        # Excel works to 15 digits, and shows 0.1 + 0.2 as 0.3.
-        text = str(int(value)) if value.is_integer() else repr(value) if every_digit else f"{value:.15g}"
-        return format(Decimal(text), "f") if "e" in text else text
+        return digits(value, every_digit)
     if kind is bool:
         return "TRUE" if value else "FALSE"
     if kind is dt.timedelta:
@@ -118,6 +114,8 @@ def _column(values: Sequence[Any], every_digit: bool) -> tuple[Array, Mask | Non
 
 def _all_at_once(cells: Sequence[Any], kind: type, every_digit: bool) -> Array | None:
     """What `_text` gives for cells of one kind, where Arrow is sure to spell them alike."""
+    if kind is Shown:
+        return pa.array(cells, pa.string())
     if kind is bool:
         return pc.ascii_upper(as_text(pa.array(cells, pa.bool_())))
     if kind in (dt.date, dt.datetime):
@@ -157,6 +155,7 @@ class ExcelReader:
         for name in self.items:
             sheets.setdefault(self._sheet_of(name, book), []).append(name)
         file.metadata.dialect["sheets"] = ", ".join(sheets)
+        file.metadata.dialect |= book.hidden_rows_note(sheets)
         file.metadata.context += sheets
         others = [name for name in book.names if name not in sheets and any(_records(book.cells(name)))]
         for name in others:
