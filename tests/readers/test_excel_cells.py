@@ -5,7 +5,7 @@ import datetime as dt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from filedge.readers.excel import reader
+from filedge.readers.excel import cells as cells_module
 
 KINDS = [
     st.floats(allow_nan=False, allow_infinity=False),
@@ -24,6 +24,6 @@ KINDS = [
 @settings(max_examples=400)
 @given(st.sampled_from(KINDS).flatmap(lambda kind: st.lists(kind | st.just(""), min_size=1, max_size=4)), st.booleans())
 def test_a_column_is_spelled_as_its_cells_are(cells, every_digit):
-    text, typed = reader._column(cells, every_digit)
-    assert text.to_pylist() == [reader._text(cell, every_digit) or None for cell in cells]
+    text, typed = cells_module.column_text(cells, every_digit)
+    assert text.to_pylist() == [cells_module.cell_text(cell, every_digit) or None for cell in cells]
     assert [typed is not None and typed[at] for at in range(len(cells))] == [type(each) is not str for each in cells]
