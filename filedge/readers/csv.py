@@ -5,12 +5,13 @@ from __future__ import annotations
 from itertools import islice
 from typing import ClassVar
 
+from filedge.errors import DataError
 from filedge.readers.delimited.dialect import STAND_IN, standard_blocks
 from filedge.readers.delimited.options import SEPARATORS, Delimited
 from filedge.readers.delimited.reader import DelimitedReader
 from filedge.readers.delimited.top import Top
 from filedge.readers.protocol import Items, SniffedStructure, SourceFile
-from filedge.readers.sniff.table import separator_of, sniff_table, with_last_cells
+from filedge.readers.sniff.table import is_running_text, separator_of, sniff_table, with_last_cells
 
 
 class Csv(Delimited):
@@ -32,6 +33,9 @@ class Csv(Delimited):
         records = list(islice(top.records(top.start, separator), 1200))
         filled_up = with_last_cells(records, declared=self.short_rows)
         sniff = sniff_table(filled_up or records, self.header_given)
+        if self.header_given is None and is_running_text(records, sniff):
+            advice = "If it is a table of one column, pass --header or --no-header."
+            raise DataError("this is running text, or a format that no reader takes, and not a table", advice=advice)
         source = {**sniff.source, **(dialect.options if dialect else {}), **({"short_rows": True} if filled_up else {})}
         is_needed = sniff.source.get("header") is False and not top.announced
         if separator == STAND_IN and dialect:

@@ -15,8 +15,15 @@ from filedge.libraries import np
 WESTERN = "cp1252"
 ENOUGH_BYTES = 12  # outside ASCII. With fewer, chardetng is wrong about several files in a hundred
 LOOKED_AT = 500  # lines that are not ASCII
-# chardetng names these as the web does, and means Microsoft's extensions of them.
-_EXTENDED = {"shift_jis": "cp932", "euc_kr": "cp949", "big5": "cp950"}
+# On the web, and so in chardetng, these names mean Microsoft's extensions of the encodings.
+WIDER = {
+    "ascii": WESTERN,
+    "iso8859-1": WESTERN,
+    "shift_jis": "cp932",
+    "gb2312": "gbk",
+    "euc_kr": "cp949",
+    "big5": "cp950",
+}
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
 # chardetng takes a pound sign for the letter Ł.
 _POUND = re.compile(rb"(?<![A-Za-z\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
@@ -132,7 +139,7 @@ def _detected(text: bytes) -> Detected:
     import chardetng_py
 
     name = codecs.lookup(chardetng_py.detect(_POUND.sub(b"", text))).name
-    name = _EXTENDED.get(name, name)
+    name = WIDER.get(name, name)
     read = text.decode(name, "replace")
     if read == text.decode(WESTERN, "replace"):
         name = WESTERN

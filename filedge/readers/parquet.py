@@ -14,6 +14,7 @@ from filedge.readers import limits
 from filedge.readers.protocol import Chunk, Excerpt, Format, Items, Parsed, SniffedStructure, SourceFile
 from filedge.readers.tabular.header import Route, folded, names_sought, routes_of
 from filedge.readers.tabular.non_data_lines import Record
+from filedge.readers.text import without_gzip
 from filedge.rows.arrays import as_text, text_bytes, try_cast, without
 from filedge.rows.batch import Batch
 
@@ -87,6 +88,7 @@ class ParquetReader:
         self.items, self.sought = items, names_sought(items)
 
     def split(self, file: SourceFile) -> Iterator[ParquetChunk]:
+        file = without_gzip(file)
         file.metadata.fully_read = True
         with _reading():
             about = pq.ParquetFile(file.stream)

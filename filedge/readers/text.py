@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import io
 import os
 import re
 import zlib
@@ -10,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import IO, Annotated
 
+from msgspec.structs import replace
 from pydantic import AfterValidator
 
 from filedge.errors import DataError, quoted
@@ -31,8 +33,11 @@ def _codec(name: str) -> str:
     return name
 
 
+Encoding = Annotated[str, AfterValidator(_codec)] | None
+
+
 class TextFormat(Format):
-    encoding: Annotated[str, AfterValidator(_codec)] | None = None
+    encoding: Encoding = None
     """The encoding of files that are not Unicode, such as `cp1251`. Default: detected for each file."""
 
     def names_of(self, name: str) -> Sequence[str]:
@@ -72,6 +77,16 @@ def peek(file: SourceFile) -> bytes:
     except DataError:
         file.stream.seek(0)
         return file.stream.read(1 << 16)
+
+
+def without_gzip(file: SourceFile) -> SourceFile:
+    """For a format that is not text: a bucket may keep any object gzipped, as its Content-Encoding."""
+    magic = file.stream.read(5)
+    file.stream.seek(0)
+    if not magic.startswith(_PACKINGS[0]):
+        return file
+    content = b"".join(_unpacking(file, magic))
+    return replace(file, size=len(content), stream=io.BytesIO(content))
 
 
 def _unpacked(file: SourceFile) -> Iterator[tuple[bytes, bool]]:

@@ -1,4 +1,5 @@
 import datetime as dt
+import gzip
 import io
 
 import openpyxl
@@ -63,8 +64,19 @@ def test_a_sheet_each(space):
     assert (space.rows(item="sales"), space.rows(item="refunds")) == ([["1"]], [["2"]])
 
 
-@pytest.mark.parametrize("content", [b"ref,day\n", workbook(S=[HEADER])[:500]], ids=["text", "cut short"])
-def test_what_is_no_workbook_says_so(space, content):
+def test_text_that_is_named_as_a_workbook_is_read_as_text(space):
+    assert space.define(COLUMNS, format="excel").load("Ref\tDay\tAmount\n007\t01/02/2031\t1.50\n", "a.xls") == [
+        ["007", "2031-02-01", "1.50"]
+    ]
+
+
+def test_a_gzipped_workbook_is_read(space):
+    content = gzip.compress(workbook(S=[HEADER, ["A", None, 1.5]]))
+    assert space.define(COLUMNS, format="excel").load(content) == [["A", None, "1.50"]]
+
+
+def test_what_is_no_workbook_says_so(space):
+    content = workbook(S=[HEADER])[:500]
     assert "the file is empty" in space.define(COLUMNS, format="excel").refusal(b"")
     assert "cannot be read as a workbook" in space.define(COLUMNS, format="excel").refusal(content)
 

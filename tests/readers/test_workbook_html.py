@@ -85,7 +85,7 @@ def test_its_encoding(declared, encoding, text):
         ("<html><body>Please log in</body></html>", "a web page with no table"),
         ("<table><td>" * 100, "nested more than 64 deep"),
         ("<table><tr>" + "<td colspan=1000>x" * 20 + "<tr><td>y</table>", "more than the limit"),
-        (b"<meta charset=utf-8><table><td>\xe9</table>", "it declares utf-8"),
+        (b"<meta charset=utf-8><table><td>\xe9</table>", "not utf-8 text"),
     ],
     ids=range(8),
 )

@@ -13,10 +13,11 @@ from msgspec import Struct
 from filedge.definition.items import Item
 from filedge.engine.graph.batches import batch_of
 from filedge.engine.kinds import KINDS
-from filedge.errors import environment_errors
+from filedge.errors import DataError, environment_errors
 from filedge.readers import limits
 from filedge.readers.encoding import UnsureEncoding, example_in
 from filedge.readers.protocol import Chunk, Excerpt, Format, MalformedRecord, ReadMetadata, SniffedStructure, SourceFile
+from filedge.readers.sniff.other_formats import not_a_table
 from filedge.readers.text import PACKED, TextFormat, peek
 from filedge.rows.batch import Batch
 from filedge.sources.listing import named
@@ -38,10 +39,16 @@ def format_of(path: Path) -> str:
     suffixes = [suffix for suffix in PurePath(path.name.lower()).suffixes if suffix not in PACKED]
     formats = {name: cast(type[Format], model) for name, model in KINDS.sources.items()}
     claimed = [name for name, model in formats.items() if suffixes and suffixes[-1] in model.extensions]
-    if len(claimed) != 1:
-        head = _using(path, peek)
-        claimed = [name for name in claimed or formats if formats[name].recognises(head)]
-    return claimed[0] if claimed else "csv"
+    head = _using(path, peek)
+    recognised = [name for name, model in formats.items() if model.recognises(head)]
+    if claimed == ["excel"] and b"\0" not in head and head and "excel" not in recognised:
+        claimed = []  # exporters name text so, to have a spreadsheet open it
+    fitting = claimed if len(claimed) == 1 else [name for name in recognised if name in claimed or not claimed]
+    name = fitting[0] if fitting else "csv"
+    if name in ("csv", "fixed_width") and (what := not_a_table(head)):
+        advice = "Ask for it as CSV, Excel, JSON or Parquet. If it is a table all the same, pass --format."
+        raise DataError(f"this is {what}, and not a table", advice=advice).at(file=path.name)
+    return name
 
 
 def _using(path: Path, action: Callable[[SourceFile], T]) -> T:

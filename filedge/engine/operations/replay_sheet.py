@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -53,7 +54,7 @@ def sheet_of(definition: Definition, rejected: Sequence[RejectedRow]) -> bytes:
 def read_sheet(definition: Definition, path: Path) -> dict[str, Row]:
     """By the dead letters' ids."""
     item = Item(columns={name: Column() for name in (ID, *_names(definition))})
-    format = "excel" if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods") else "csv"
+    format = "excel" if path.suffix.lower() in cast(type[Format], KINDS.sources["excel"]).extensions else "csv"
     source = KINDS.sources[format].model_validate({"format": format, "detect_totals": False})
     assert isinstance(source, Format)
     reader, found = source.reader({"rows": item}), dict[str, Row]()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from filedge.libraries import Array, Mask, np, pa, pc
@@ -11,6 +11,8 @@ from filedge.readers.excel.number_formats import Shown, digits
 from filedge.readers.excel.workbook import Cells
 from filedge.readers.tabular.non_data_lines import Record
 from filedge.rows.arrays import as_text, present, text_bytes, try_cast
+
+Merged = Mapping[int, Sequence[range]]
 
 
 def cell_text(value: Any, every_digit: bool = False) -> str:
@@ -55,9 +57,9 @@ def _all_at_once(cells: Sequence[Any], kind: type, every_digit: bool) -> Array |
     return text if short and data.max() <= ord("9") and not pc.any(pc.equal(text, "-0")).as_py() else None
 
 
-def records(cells: Cells, rows: range | None = None) -> Iterator[Record]:
+def records(cells: Cells, rows: range | None = None, merged: Merged | None = None) -> Iterator[Record]:
     for at in range(len(cells)) if rows is None else rows:
         if any(value != "" for value in cells[at]):
-            yield Record(at + 1, list(map(cell_text, cells[at])))
+            yield Record(at + 1, list(map(cell_text, cells[at])), merged=merged.get(at, ()) if merged else ())
         elif rows is not None:
             yield Record(at + 1, [])

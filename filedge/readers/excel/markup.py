@@ -13,29 +13,24 @@ from xml.etree.ElementTree import Element, XMLPullParser
 from xml.parsers import expat
 
 from filedge.errors import DataError
+from filedge.readers.encoding import WIDER, decoded
 from filedge.readers.protocol import SourceFile
 from filedge.readers.text import TextFormat
 
 _DECLARED = re.compile(rb"""<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-# Browsers and Excel take these names for the wider encodings of Windows.
-_WIDER = {"ascii": "cp1252", "iso8859-1": "cp1252", "shift_jis": "cp932", "gb2312": "gbk", "euc_kr": "cp949"}
 _NUMBER = re.compile(r"\s*[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
 BLOCK = 1 << 16
 
 
-def text_of(file: SourceFile, head: bytes) -> str:
-    encoding = None
-    if (declared := _DECLARED.search(head)) and not head.startswith(codecs.BOM_UTF8):
+def text_of(file: SourceFile, head: bytes, encoding: str | None) -> str:
+    """`encoding` is the pipeline's, and comes before the file's own word."""
+    if not encoding and (declared := _DECLARED.search(head)):
         with suppress(LookupError, ValueError):
             name = codecs.lookup(declared[1].decode()).name
-            # .NET declares UTF-16 in files that are not. If this one were, the declaration would not have been found.
-            encoding = _WIDER.get(name, name) if "<a".encode(name) == b"<a" else None
+            "".encode(name)  # raises for a codec that is not for text
+            encoding = WIDER.get(name, name)
     file.stream.seek(0)
-    try:
-        return b"".join(block for block, _ in TextFormat(format="text", encoding=encoding).blocks(file)).decode()
-    except (DataError, UnicodeDecodeError) as error:
-        cause = f"it declares {encoding}, but is not in that encoding" if encoding else "its encoding is not known"
-        raise DataError(cause, advice="Ask for the file as .xlsx, or with its true charset declared.") from error
+    return decoded(b"".join(block for block, _ in TextFormat(format="text", encoding=encoding).blocks(file)), 1)
 
 
 def in_blocks(text: str) -> Iterator[str]:

@@ -9,7 +9,10 @@ from typing import ClassVar
 from filedge.errors import DataError, quoted, suggestion
 from filedge.libraries import np
 from filedge.readers import limits
-from filedge.readers.excel.cells import cell_text, column_text, records
+from filedge.readers.delimited.options import Delimited
+from filedge.readers.delimited.parsing import DelimitedChunk
+from filedge.readers.delimited.reader import DelimitedReader
+from filedge.readers.excel.cells import Merged, cell_text, column_text, records
 from filedge.readers.excel.sniff import is_prose, sniff_sheets
 from filedge.readers.excel.workbook import Cells, Workbook, is_workbook
 from filedge.readers.protocol import (
@@ -26,6 +29,7 @@ from filedge.readers.sniff.table import sniff_table
 from filedge.readers.tabular.header import Likeness, find_header, folded, names_sought, refuse_rows_above, routes_of
 from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, leading
 from filedge.readers.tabular.table import Grid, Table, TableFormat
+from filedge.readers.text import Encoding, without_gzip
 
 CELLS_A_CHUNK = 200_000
 
@@ -35,6 +39,9 @@ class Excel(TableFormat):
 
     extensions: ClassVar = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
     understands: ClassVar = frozenset({"source", "position", "sheet", "match", "totals", "label"})
+
+    encoding: Encoding = None
+    """The encoding of text or HTML that is named as a workbook, if it is not Unicode. Default: detected."""
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
@@ -47,23 +54,24 @@ class Excel(TableFormat):
         return ExcelReader(self, items)
 
     def excerpt(self, file: SourceFile, sheet: str | None) -> Excerpt:
-        book = Workbook(file)
+        book = Workbook(file, self.encoding)
         cells = book.cells(sheet if sheet in book.names else max(book.visible, key=lambda each: len(book.cells(each))))
         rows = records(cells, range(min(len(cells), limits.EXCERPT_LINES)))
         return Excerpt([(row.line, " │ ".join(row.cells)) for row in rows], book.names)
 
+    def _top(self, book: Workbook, sheet: str) -> list[Record]:
+        return list(islice(records(self.without_top(book.cells(sheet)), merged=book.merged(sheet)), 1200))
+
     def sniff_sheet(self, file: SourceFile, sheet: str) -> SniffedStructure:
-        found = sniff_table(
-            list(islice(records(self.without_top(Workbook(file).cells(sheet))), 1200)), self.header_given
-        )
-        return SniffedStructure(
-            {name: {"sheet": sheet, **item} for name, item in found.items.items()}, found.source, found.notes
-        )
+        book = Workbook(file, self.encoding)
+        found = sniff_table(self._top(book, sheet), self.header_given)
+        others = [name for name in book.names if name != sheet and any(records(book.cells(name)))]
+        items = {name: {"sheet": sheet, **item} for name, item in found.items.items()}
+        return SniffedStructure(items, {**found.source, **({"not_data": others} if others else {})}, found.notes)
 
     def sniff(self, file: SourceFile) -> SniffedStructure:
-        book = Workbook(file)
-        tops = {name: list(islice(records(self.without_top(book.cells(name))), 1200)) for name in book.names}
-        return sniff_sheets(tops, book.visible, self)
+        book = Workbook(file, self.encoding)
+        return sniff_sheets({name: self._top(book, name) for name in book.names}, book.visible, self)
 
 
 class SheetChunk(Chunk, frozen=True):
@@ -77,16 +85,25 @@ class SheetChunk(Chunk, frozen=True):
 class ExcelReader:
     def __init__(self, options: Excel, items: Items) -> None:
         self.options, self.items = options, items
+        self.text = DelimitedReader(Delimited.model_construct(**dict(options)), items)
 
-    def split(self, file: SourceFile) -> Iterator[SheetChunk]:
-        book = Workbook(file)
+    def split(self, file: SourceFile) -> Iterator[SheetChunk | DelimitedChunk]:
+        file = without_gzip(file)
+        head = file.stream.read(1 << 16)
+        file.stream.seek(0)
+        is_text = not is_workbook(head) and not head.startswith(b"PK") and not any(i.sheet for i in self.items.values())
+        return self.text.split(file) if is_text else self._split_workbook(file)
+
+    def _split_workbook(self, file: SourceFile) -> Iterator[SheetChunk]:
+        book = Workbook(file, self.options.encoding)
         sheets: dict[str, list[str]] = {}
         for name in self.items:
             sheets.setdefault(self._sheet_of(name, book), []).append(name)
         file.metadata.dialect["sheets"] = ", ".join(sheets)
         file.metadata.dialect |= book.hidden_rows_note(sheets)
         file.metadata.context += sheets
-        others = [name for name in book.names if name not in sheets and any(records(book.cells(name)))]
+        others = [name for name in book.names if name not in sheets]
+        others = [name for name in others if self.options.is_not_data(name) or any(records(book.cells(name)))]
         for name in others:
             if not self.options.is_not_data(name) and not is_prose(book.cells(name)):
                 advice = "Add an item with that sheet or, if it is not data, list it under source.not_data."
@@ -99,7 +116,10 @@ class ExcelReader:
             for line, row in enumerate(book.cells(sheet)[: self.options.skip_lines], 1):
                 file.metadata.put_aside(line, map(cell_text, row))
             yield from self._split_sheet(
-                file, self.options.without_top(book.cells(sheet)), {name: self.items[name] for name in names}
+                file,
+                self.options.without_top(book.cells(sheet)),
+                book.merged(sheet),
+                {name: self.items[name] for name in names},
             )
 
     def _sheet_of(self, name: str, book: Workbook) -> str:
@@ -112,7 +132,7 @@ class ExcelReader:
             return found[0]
         sought = names_sought({name: self.items[name]}) if self.options.header else {}
         sheets = [each for each in book.visible if not self.options.is_not_data(each)] or book.visible
-        scores = {each: _header(book.cells(each), sought)[0] for each in sheets}
+        scores = {each: _header(book.cells(each), book.merged(each), sought)[0] for each in sheets}
         if len(fitting := [each for each, score in scores.items() if score[0]]) > 1:
             both = " and ".join(map(quoted, fitting[:2]))
             raise DataError(
@@ -121,12 +141,12 @@ class ExcelReader:
             )
         return max(scores, key=scores.__getitem__)
 
-    def _split_sheet(self, file: SourceFile, cells: Cells, items: Items) -> Iterator[SheetChunk]:
+    def _split_sheet(self, file: SourceFile, cells: Cells, merged: Merged, items: Items) -> Iterator[SheetChunk]:
         if (first := next(records(cells), None)) is None:
             raise DataError("the sheet is empty")
         width, header = len(first.cells), None
         if self.options.header:
-            header = _header(cells, names_sought(items))[1] or first
+            header = _header(cells, merged, names_sought(items))[1] or first
             start = header.line
         else:
             start = next((row.line - 1 for row in records(cells) if not is_title_or_footer(row, width, apart=True)), 0)
@@ -154,9 +174,9 @@ class ExcelReader:
             size = len(part) * width * limits.CHUNK_BYTES // CELLS_A_CHUNK
             yield SheetChunk(file, size, part, at + 1, table, floats, malformed if at == start else ())
 
-    def parse(self, chunks: Sequence[SheetChunk]) -> Parsed:
-        parsed = Parsed()
-        for chunk in chunks:
+    def parse(self, chunks: Sequence[SheetChunk | DelimitedChunk]) -> Parsed:
+        parsed = self.text.parse([chunk for chunk in chunks if isinstance(chunk, DelimitedChunk)])
+        for chunk in (chunk for chunk in chunks if isinstance(chunk, SheetChunk)):
             parsed.malformed += chunk.malformed
             if size := len(chunk.cells):
                 columns = [
@@ -170,8 +190,8 @@ class ExcelReader:
         return parsed
 
 
-def _header(cells: Cells, sought: dict[str, bool]) -> tuple[Likeness, Record | None]:
-    rows = islice(records(cells), limits.MAX_TITLE_LINES)
+def _header(cells: Cells, merged: Merged, sought: dict[str, bool]) -> tuple[Likeness, Record | None]:
+    rows = islice(records(cells, merged=merged), limits.MAX_TITLE_LINES)
     places = (
         [(row, next(records(cells, range(len(cells))[row.line : row.line + 1]), Record(0, [])), None)] for row in rows
     )

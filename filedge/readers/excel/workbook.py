@@ -53,12 +53,12 @@ def _starts(content: bytes, markup: re.Pattern[bytes]) -> bool:
 
 
 class Workbook:
-    def __init__(self, file: SourceFile) -> None:
+    def __init__(self, file: SourceFile, encoding: str | None = None) -> None:
         self.sheets: dict[str, Cells] = {}  # those that have been asked for
         self._kind: Xls | Xlsb | Xlsx | None = None  # where calamine reads the values
         self._room = limits.MAX_WORKBOOK_CELLS
         with _reading():
-            sheets = self._open(file)
+            sheets = self._open(file, encoding)
             self._stored = {sheet.name: sheet for sheet in sheets}
             if len(self._stored) < len(sheets):
                 raise ValueError("two sheets have one name")
@@ -67,7 +67,7 @@ class Workbook:
         if not self.names:
             raise DataError("the workbook has no sheet")
 
-    def _open(self, file: SourceFile) -> list[Sheet]:
+    def _open(self, file: SourceFile, encoding: str | None) -> list[Sheet]:
         import python_calamine as calamine
 
         if not (content := file.stream.read()):
@@ -79,9 +79,9 @@ class Workbook:
                 return read_ods(archive)
             self._kind = Xlsb(archive) if "xl/workbook.bin" in archive.namelist() else Xlsx(archive)
         elif _starts(content, _SPREADSHEETML):
-            return read_spreadsheetml(text_of(file, content[:_HEAD]))
+            return read_spreadsheetml(text_of(file, content[:_HEAD], encoding))
         elif _starts(content, _HTML):
-            return read_html(text_of(file, content[:_HEAD]))
+            return read_html(text_of(file, content[:_HEAD], encoding))
         self._book = calamine.load_workbook(io.BytesIO(content))
         self._kind = self._kind or Xls(content, self._book.sheet_names)
         return [

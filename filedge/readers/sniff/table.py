@@ -112,6 +112,15 @@ def sniff_table(top: Sequence[Record], has_header: bool | None) -> SniffedStruct
     return SniffedStructure({"": {"columns": columns}}, {}, [] if proven or has_header else [note])
 
 
+def is_running_text(top: Sequence[Record], found: SniffedStructure) -> bool:
+    """Whether a sample has come out as one column, which neither a name nor its values speak for."""
+    labels = [label for item in found.items.values() for label in item["columns"]]
+    lines = [record.filled[0] for record in top if record.filled]
+    if len(labels) > 1 or sum(map(is_value, lines)) * 2 >= len(lines):
+        return False
+    return found.source.get("header") is False or not re.fullmatch(r"\w[\w()/%#.-]*(?: [\w()/%#.-]+){0,3}", labels[0])
+
+
 def with_last_cells(top: Sequence[Record], *, declared: bool) -> list[Record] | None:
     """The records filled up to the header's width, if they all leave off their empty last cells."""
     records = [record for record in top if len(record.filled) > 1]
