@@ -23,6 +23,7 @@ OPTION_TYPES: Mapping[str, tuple[str, ...]] = {
     "precision": ("decimal",),
     "implied_decimals": ("decimal",),
     "decimal_mark": NUMBERS,
+    "positive": NUMBERS,
     "format": TIMES,
     "two_digit_years": TIMES,
     "timezone": ("timestamp",),
@@ -81,6 +82,8 @@ class Column(Cell):
     """The file writes no decimal mark: the last `scale` digits are the fraction."""
     decimal_mark: Literal[".", ","] | None = None
     """The decimal mark that files are expected to use."""
+    positive: Annotated[Literal["credits", "debits"], AnyCase] | None = None
+    """Which of `CR` and `DR` is positive. Default: credits, but a file with `CR` beside unmarked amounts only fails."""
     format: Annotated[Text, AfterValidator(_time_format)] | None = None
     """The date spelling that files are expected to use, such as `%d/%m/%Y`. Default: ISO 8601."""
     two_digit_years: Annotated[Literal["past", "future"], AnyCase] | None = None

@@ -21,6 +21,8 @@ _RISKY = {
     "on_resend": "a file that comes again replaces delivered rows, or is added to them",
     "period": "files may take another order, and other files count as versions of each other",
     "archive": "originals may be deleted, not be kept, or not be found where they were",
+    "positive": "amounts may change their sign",
+    "not_data": "other parts of a file are left out",
     "two_digit_years": "dates may move by a century",
     **dict.fromkeys(("limit", "where"), "other rows are dropped"),
     **dict.fromkeys(

@@ -31,7 +31,7 @@ def test_halves_in_two_spellings_are_not_both_accepted(space):
 
 
 def test_a_late_typo_does_not_change_the_mark_of_earlier_values(space):
-    space.define({"n": {"type": "decimal", "scale": 3}}, RECOVERING)
+    space.define({"n": {"type": "decimal", "scale": 3, "decimal_mark": "."}}, RECOVERING)
     assert space.load("n\n" + "1.234\n" * 40 + '"1,5"\n' * 40) == [["1.234"]] * 40
 
 

@@ -43,7 +43,7 @@ def read(texts, **options):
         ("$.23", {"type": "decimal"}, "0.23"),
         ("0,125", {"type": "decimal", "scale": 3}, "0.125"),
         ("12%", {"type": "decimal"}, "is not a decimal"),
-        ("10.00 CR", {"type": "decimal"}, "is not a decimal"),
+        ("10.00 XR", {"type": "decimal"}, "is not a decimal"),
         ("1e999", {"type": "float"}, "is too large for a float"),
         ("inf", {"type": "float"}, "is not a finite number"),
         ("-1,5e-3", {"type": "float"}, "-0.0015"),

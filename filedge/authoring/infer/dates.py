@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from filedge.authoring.infer.guesses import Guess, Question, Tier
-from filedge.authoring.infer.numbers import _CODE, _COUNT, MONEY
+from filedge.authoring.infer.numbers import CODE, COUNT, MONEY
 from filedge.authoring.infer.spellings import fitting_spellings, written_cells
 from filedge.definition.items import Column
 from filedge.libraries import Array, Ints, Mask, np, pc
@@ -40,8 +40,8 @@ def guess_date(name: str, text: Array, shapes: Shapes, native: Mask | None) -> G
 
 def _candidate_formats(name: str, shapes: Shapes, count: int) -> list[str]:
     formats = formats_in(shapes, np.ones(count, bool))
-    is_code = bool(_CODE.search(name)) or name.endswith("code")
-    is_number = is_code or bool(_COUNT.search(name) or MONEY.search(name))
+    is_code = bool(CODE.search(name)) or name.endswith("code")
+    is_number = is_code or bool(COUNT.search(name) or MONEY.search(name))
     if (_DAY_AS_A_WORD if is_number else _DAY).search(name):
         return formats
 

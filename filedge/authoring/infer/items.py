@@ -155,7 +155,7 @@ def _settle_by_siblings(
             raise UsageError("authoring reads a two-digit year only as the last field", column=key[1], advice=advice)
         found = found if stated.date_order else _with_date_order(found, orders)
         found = found if stated.decimal_mark else _with_decimal_mark(found, marks, presumes_point)
-        settled[key] = replace(found, options=_declaring_mark(found, files_marks, presumes_point))
+        settled[key] = replace(found, options=_declaring_mark(found, files_marks))
     return settled
 
 
@@ -187,20 +187,19 @@ def _with_decimal_mark(found: Guess, marks: Mapping[str, _Proof], presumes_point
         [(mark, proof)] = marks.items()
         why = f"{proof.column} shows that the decimal mark is a {'point' if mark == '.' else 'comma'}"
         return found.answered(mark, why, "low")
-    if presumes_point and not marks:
+    if presumes_point and not marks and "." not in found.question.example:
         why = f"{found.question.example} is read with a decimal point, as nothing says otherwise"
-        return found.answered(".", why, "low")
+        found = found.answered(".", why, "low")
+        # What is only presumed is not recorded, so that a later 3.000 is still a question.
+        return replace(found, options={key: value for key, value in found.options.items() if key != "decimal_mark"})
     return found
 
 
-def _declaring_mark(found: Guess, marks: Sequence[str], presumes_point: bool) -> dict[str, Any]:
+def _declaring_mark(found: Guess, marks: Sequence[str]) -> dict[str, Any]:
     """A column's options, with the file's decimal mark where pipeline.yaml should state it."""
     options = dict(found.options)
     if options.get("type") in NUMBERS and len(marks) == 1 and not found.question:
         options.setdefault("decimal_mark", marks[0])
-    if presumes_point and options.get("decimal_mark") == ".":
-        # Left unsaid, a later file with semicolons and 1,234 raises a question instead of being misread.
-        del options["decimal_mark"]
     return options
 
 

@@ -36,11 +36,15 @@ MONEY = _words(
     "amount|amt|price|cost|fee|total|subtotal|balance|net|gross|tax|vat|debit|credit|paid|payment|charge|refund|salary"
     "|revenue|discount|commission|premium|value|sum|eur|usd|gbp|chf|betrag|saldo|preis|montant|prix|importe|valor|bedrag"
 )
-_COUNT = _words("id|count|qty|quantity|no|nr|num|number|units|cents|year|days")
-_CODE = _words(
+COUNT = _words("id|count|qty|quantity|no|nr|num|number|units|cents|year|days")
+CODE = _words(
     r"zip|zipcode|postcode|postal|plz|phone|tel|mobile|fax|iban|bic|account|acct|card|code|sku|ean|upc|gtin|isbn|ssn|mcc"
     r"|routing|konto\w*|ref|\w*referen[cz]e?"
 )
+
+
+_OUTLINE = _words("version|section|chapter|clause|wbs|hs|tariff|icd|gl")
+_MEASURE = _words("rate|pct|percent|share|ratio|weight|score|limit|interest|age")
 
 
 def guess_number(name: str, text: Array, shapes: Shapes, native: Mask | None) -> Guess | Mask:
@@ -78,9 +82,11 @@ class _Numbers:
         self.decimals = max(form.decimals for form in self.forms)
         self.decimals_vary = any(form.decimals != self.decimals for form in self.forms)
         self.currencies = sorted({form.currency for form in self.forms if form.currency})
-        self.named_as_code, self.named_as_count = bool(_CODE.search(name)), bool(_COUNT.search(name))
+        self.named_as_code, self.named_as_count = bool(CODE.search(name)), bool(COUNT.search(name))
         named_as_money = bool(MONEY.search(name)) and not self.named_as_count and not name.endswith("code")
-        self.is_money = bool(self.currencies) or named_as_money
+        self.sides = {form.side for form in self.forms}
+        self.is_marked_as_money = bool(self.currencies) or self.sides != {""}
+        self.is_money = self.is_marked_as_money or named_as_money
 
 
 def _mixed_currencies(column: _Numbers) -> Guess | None:
@@ -90,10 +96,34 @@ def _mixed_currencies(column: _Numbers) -> Guess | None:
 
 
 def _leading_zeros(column: _Numbers) -> Guess | None:
-    if column.currencies or not (zeros := mask(pc.match_substring_regex(column.text, r"^0\d"))).any():
+    if column.is_marked_as_money or not (example := _first(column.text, r"^0\d")):
         return None
-    example = quoted(column.text[int(zeros.argmax())].as_py())
-    return Guess({}, "high", f"{example} has a leading zero, which a number would lose")
+    return Guess({}, "high", f"{quoted(example)} has a leading zero, which a number would lose")
+
+
+def _fractions_that_are_codes(column: _Numbers) -> Guess | None:
+    if bare := _first(column.text, r"^\d+[eE]\d+$"):
+        return Guess({}, "low", f"{quoted(bare)} is more likely a code than a number with an exponent")
+    if column.is_money or column.all_native:
+        return None
+    if column.decimals_vary and (padded := _first_padded_twin(column.text)):
+        return Guess({}, "low", f"it has both {quoted(padded[0])} and {quoted(padded[1])}, which are one number")
+    if _OUTLINE.search(column.name) or (column.named_as_code and not _MEASURE.search(column.name)):
+        return Guess({}, "low", "its values are like numbers, but it looks like a code, in which 4.1 is not 4.10")
+    return _leading_zeros(column)
+
+
+def _first(text: Array, pattern: str) -> str | None:
+    found = mask(pc.match_substring_regex(text, pattern))
+    return text[int(found.argmax())].as_py() if found.any() else None
+
+
+def _first_padded_twin(text: Array) -> tuple[str, str] | None:
+    """Such as 4.1 beside 4.10."""
+    padded = text.filter(pc.ends_with(text, "0")).unique()
+    shorter = pc.replace_substring_regex(padded, r"^(\d+\.\d*[1-9])0+$", r"\1")
+    twins = mask(pc.is_in(shorter, text)) & mask(pc.not_equal(shorter, padded))
+    return (shorter[at := int(twins.argmax())].as_py(), padded[at].as_py()) if twins.any() else None
 
 
 def _long_ids(column: _Numbers) -> Guess | None:
@@ -157,6 +187,8 @@ def _decimals(column: _Numbers) -> Guess:
     options: dict[str, Any] = {"type": "decimal", "scale": scale}
     if max(column.whole_digits + SPARE_DIGITS, LEAST_WHOLE_DIGITS) + scale > DEFAULT_PRECISION:
         options["precision"] = MAX_PRECISION
+    if column.sides == {"CR", ""} and _first(column.text, r"^[^-(cC]*[1-9][^-)cC]*$"):
+        return Guess({**options, "positive": "debits"}, "low", "only credits are marked, so they are the negative ones")
     if column.decimals == 0:
         return Guess(options, "low", "its values are whole, but it looks like money, which may have cents tomorrow")
     return Guess(options, "high", f"all values are numbers with up to {counted(column.decimals, 'decimal place')}")
@@ -164,7 +196,7 @@ def _decimals(column: _Numbers) -> Guess:
 
 # The first rule that has a guess decides. What none of them claims is a decimal.
 _WHOLE_NUMBER_RULES = (_mixed_currencies, _leading_zeros, _long_ids, _codes, _day_numbers, _integers)
-_FRACTION_RULES = (_mixed_currencies, _counts_written_as_floats, _rounded_ids, _floats)
+_FRACTION_RULES = (_mixed_currencies, _counts_written_as_floats, _rounded_ids, _fractions_that_are_codes, _floats)
 
 
 def _number_under(mark: str, name: str, text: Array, shapes: Shapes, native_shapes: Mask) -> Guess:

@@ -124,6 +124,9 @@ class _Pass:
 
     def _close(self, number: int) -> None:
         self.counts.files[number].spellings = self.spellings.switches(number)
+        if self.opened.complete and not self.counts.files[number].planned.corrects:
+            for error in self.spellings.doubts(number):
+                self.counts.files[number].fail(error)
         apply_rules(self.counts.files[number], complete=self.opened.complete)
 
     def _take(self, batch: ProcessedBatch[Result]) -> None:

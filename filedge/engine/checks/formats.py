@@ -9,22 +9,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from filedge.cancellation import CancelToken
 from filedge.definition.items import NUMBERS, Column
 from filedge.definition.pipeline import Definition
+from filedge.engine.checks.decimal_marks import ColumnKey, DecimalMarks
 from filedge.engine.graph.batches import OpenFiles
-from filedge.engine.graph.join import BatchState, Conversion
+from filedge.engine.graph.join import BatchState, Conversion, SortPhase
 from filedge.engine.graph.stream import BatchStream, RunContext
 from filedge.errors import DataError, quoted
 from filedge.libraries import Array
 from filedge.readers.protocol import SourceFile
-from filedge.rows.arrays import is_text
+from filedge.rows.arrays import is_text, text_bytes
 from filedge.rows.convert.column import Hints, clash_in
+from filedge.rows.convert.numbers import MARKS, UNMARKED
 from filedge.rows.convert.spelling import Evidence
-
-ColumnKey = tuple[str, str]  # item and column
 
 
 class Disputed(Exception):
@@ -42,13 +42,14 @@ class Spellings(Struct):
     files: Sequence[SourceFile] = ()
     settled: dict[ColumnKey, str] = {}
     chosen: dict[tuple[int, ColumnKey], str] = {}
-    currencies: dict[tuple[int, ColumnKey], set[str]] = {}
+    signs: dict[int, dict[ColumnKey, set[str]]] = {}  # by file
+    marks: DecimalMarks = field(default_factory=DecimalMarks)
     contenders: dict[ColumnKey, dict[str, None]] = {}
     disputed: dict[ColumnKey, Array] = {}  # with cells to take an example from
     failures: list[DataError] = []  # what a survey could not settle
 
     def start(self, files: Sequence[SourceFile]) -> None:
-        self.files, self.currencies = files, {}
+        self.files, self.signs, self.marks = files, {}, DecimalMarks()
         self.chosen = {(0, key): spelling for key, spelling in self.settled.items()}
 
     def hints(self, item: str, name: str) -> Hints:
@@ -69,11 +70,11 @@ class Spellings(Struct):
         disputed = {}
         for conversion in sorted(state.conversions.values(), key=lambda each: each.name):
             key, found = (state.item, conversion.name), conversion.converted
-            for file, signs in found.currencies.items():
-                seen = self.currencies.setdefault((file, key), set())
+            for file, signs in found.signs.items():
+                seen = self.signs.setdefault(file, {}).setdefault(key, set())
                 seen |= signs
-                if len(seen) > 1:
-                    yield file, _mixed_currencies(conversion.name, seen)
+                if len(currencies := seen - {"CR", "DR", UNMARKED}) > 1:
+                    yield file, _mixed_currencies(conversion.name, currencies)
             for file, options in self._options(conversion, key):
                 agrees = len(options) == 1 and self.chosen.setdefault((file, key), options[0]) == options[0]
                 if not agrees and options and len(self.files) == 1 and conversion.name in state.base:
@@ -84,6 +85,49 @@ class Spellings(Struct):
         if disputed:
             self.disputed = disputed
             raise Disputed
+        if len(state.batch) and state.phase is not SortPhase.AFTER:
+            self._note_marks(state)
+
+    def _note_marks(self, state: BatchState) -> None:
+        declared = self.definition.items[state.item].columns
+        numbers = [
+            each
+            for each in state.conversions.values()
+            if each.name in declared and each.column.type in NUMBERS and is_text(each.cells)
+        ]
+        # A column that has switched to the other mark puts the declared one in doubt.
+        has_switch = any(each.converted.evidence or (state.item, each.name) in self.settled for each in numbers)
+        for mark in MARKS:
+            if len(self.files) == 1 and (0, mark) in self.marks.proven:
+                continue
+            own = [each for each in numbers if (each.column.decimal_mark or ".") == mark]
+            unsure = [
+                each.name
+                for each in own
+                if has_switch or (not each.column.decimal_mark and (text_bytes(each.cells)[0] == ord(".")).any())
+            ]
+            if unsure or self.marks.open:
+                self.marks.note(state, {each.name: each.cells for each in numbers}, unsure, mark)
+
+    def doubts(self, file: int) -> Iterator[DataError]:
+        """What the whole of a file leaves open about numbers that each read well."""
+        switched = set(self.switches(file).values()) if file in self.marks.open else set()
+        for key, value in self.marks.open.get(file, {}).items():
+            column = self.definition.items[key[0]].columns[key[1]]
+            mark = column.decimal_mark or "."
+            is_presumed = not column.decimal_mark and "." in value.cells[0].as_py()
+            is_as_expected = self.chosen.get((file, key), mark) == mark
+            is_settled = (file, mark) in self.marks.proven or not is_as_expected
+            if not is_settled and (is_presumed or switched & set(MARKS) - {mark}):
+                yield _unsettled(key, column, MARKS, value.cells, value.line)
+        for (item, name), signs in self.signs.get(file, {}).items():
+            if (
+                signs >= {"CR", UNMARKED}
+                and "DR" not in signs
+                and not self.definition.items[item].columns[name].positive
+            ):
+                advice = "Set the column's positive to debits if the others are debits, and else to credits."
+                yield DataError("some of its amounts have CR, and the others no mark", column=name, advice=advice)
 
     def _options(self, conversion: Conversion, key: ColumnKey) -> Iterator[tuple[int, tuple[str, ...]]]:
         hints, found = self.hints(*key), conversion.converted
@@ -133,7 +177,9 @@ def _mixed_currencies(name: str, signs: set[str]) -> DataError:
     )
 
 
-def _unsettled(key: ColumnKey, column: Column, options: Sequence[str], cells: Array) -> UnsettledSpelling:
+def _unsettled(
+    key: ColumnKey, column: Column, options: Sequence[str], cells: Array, line: int | None = None
+) -> UnsettledSpelling:
     if not options or not is_text(cells):
         cause = "some values have a decimal point and some a decimal comma"
         error = UnsettledSpelling(cause, column=key[1], advice="Set its decimal_mark.")
@@ -141,6 +187,8 @@ def _unsettled(key: ColumnKey, column: Column, options: Sequence[str], cells: Ar
         value, meanings = clash_in(cells, column, options)
         choices = " or ".join(quoted(option) for option in options[:2])
         advice = f"Set the column's {'decimal_mark' if column.type in NUMBERS else 'format'} to {choices}."
-        error = UnsettledSpelling(f"can be {' or '.join(meanings)}", column=key[1], value=value, advice=advice)
+        if column.type == "decimal" and column.scale < 3:
+            advice += " Three decimal places also need a scale of 3."
+        error = UnsettledSpelling(f"can be {' or '.join(meanings)}", line, column=key[1], value=value, advice=advice)
     error.key = key
     return error

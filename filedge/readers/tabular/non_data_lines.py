@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from filedge.readers.tabular.notices import count_in, is_notice
 from filedge.rows.convert.date_formats import formats_for
-from filedge.rows.convert.numbers import CURRENCY
+from filedge.rows.convert.numbers import CURRENCY, SIDE
 
 MOST_FOOTER_LINES = 200
 
@@ -40,7 +40,10 @@ _CURRENCY, _PACKED_DATE = re.compile(CURRENCY), re.compile(r"(?:19|20)\d\d[01]\d
 _UNIT = re.compile(
     rf"[(\[]?(?:in )?(?:{CURRENCY}|%|kg|pcs|Stk\.?|(?i:[dtjmya]{{2,4}}(?:[./-][dtjmya]{{2,4}}){{2}}))[)\]]?"
 )
-NUMBER = re.compile(r"[\s(+−-]*(?:[^\w\s]|[A-Z]{3} )?[\s(+−-]*[0-9][0-9.,'’\s]*(?:[^\w\s]|[A-Z]{3})?[\s)-]*")
+NUMBER = re.compile(
+    rf"[\s(+−-]*(?:[^\w\s]|[A-Z]{{3}} |{CURRENCY})?[\s(+−-]*[0-9][0-9.,'’\s]*"
+    rf"(?:[^\w\s]|[A-Z]{{3}}|{CURRENCY})?[\s)-]*(?:{SIDE})?"
+)
 _STOCK_PHRASE = re.compile(
     r"\s*(?:# |#$|//\s|[*=_-]{3,}|\x1a|end[- ]of[- ](?:the )?(?:file|report|data|statement|export|list)|(?:eof|end)\W*$"
     r"|(?:report |file )?(?:generated|exported|printed|created|produced|downloaded|erstellt)"

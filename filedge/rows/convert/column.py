@@ -15,6 +15,7 @@ from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.rows.arrays import arrow_type, as_text, is_text, mask, present, text_bytes, try_cast, without
 from filedge.rows.convert import dates, numbers
 from filedge.rows.convert.date_formats import ISO, formats_for
+from filedge.rows.convert.numbers import Form
 from filedge.rows.convert.shapes import Shapes
 from filedge.rows.convert.spelling import Evidence, Reading, Typed, weigh
 
@@ -42,7 +43,7 @@ class Converted(Struct, frozen=True):
     # By file. It is empty where the declared spelling read everything, or where spelling plays no part.
     evidence: Mapping[int, Evidence] = {}
     as_declared: bool = False  # the declared spelling read everything, and another might have read it otherwise
-    currencies: Mapping[int, set[str]] = {}
+    signs: Mapping[int, set[str]] = {}  # by file, the currency signs of its numbers, and their CR and DR
 
 
 def convert(cells: Array, column: Column, files: Ints, hints: Hints, native: Mask | None = None) -> Converted:
@@ -67,7 +68,8 @@ def convert(cells: Array, column: Column, files: Ints, hints: Hints, native: Mas
         typed = Converted(typed.values)
     rest = convert(without(cells, native), column, files, hints)
     invalid = _merged([typed.invalid, rest.invalid])
-    return Converted(pc.coalesce(typed.values, rest.values), invalid, rest.evidence, rest.as_declared, rest.currencies)
+    signs = {file: typed.signs.get(file, set()) | rest.signs.get(file, set()) for file in {*typed.signs, *rest.signs}}
+    return Converted(pc.coalesce(typed.values, rest.values), invalid, rest.evidence, rest.as_declared, signs)
 
 
 def _checked(cells: Array, column: Column) -> Array | None:
@@ -175,15 +177,15 @@ def _spelled(text: Array, column: Column, files: Ints, hints: Hints) -> Converte
     chosen = {file: next(iter(found.options(hints.declared(column, file))), usual) for file, found in evidence.items()}
 
     values, invalid = None, []
-    currencies: dict[int, set[str]] = {}
+    signs: dict[int, set[str]] = {}
     for spelling, rows in _rows_by_spelling(chosen, usual, filled, files).items():
         typed: Typed = readings[spelling].finish()
         values = typed.values if values is None else pc.if_else(rows, typed.values, values)
         invalid.append({cause: where & rows for cause, where in typed.invalid.items()})
         invalid.append({_not_a(column, spelling): rows & ~readings[spelling].read})
         if is_number:
-            currencies |= _currencies(shapes, spelling, column, rows, files)
-    return Converted(values, _merged(invalid), evidence, not evidence and bool(filled.any()), currencies)
+            signs |= _signs(shapes, numbers.forms_of(shapes, spelling, column), typed.values, rows, files)
+    return Converted(values, _merged(invalid), evidence, not evidence and bool(filled.any()), signs)
 
 
 def _by_arrow_cast(text: Array, column: Column, expected: Set[str | None]) -> Converted | None:
@@ -219,11 +221,14 @@ def _not_a(column: Column, spelling: str) -> str:
     return f"is not {what}" + (" with a decimal comma" if spelling == "," and column.type != "integer" else "")
 
 
-def _currencies(shapes: Shapes, mark: str, column: Column, rows: Mask, files: Ints) -> dict[int, set[str]]:
-    signs = [form.currency if form else "" for form in numbers.forms_of(shapes, mark, column)]
+def _signs(shapes: Shapes, forms: Sequence[Form | None], values: Array, rows: Mask, files: Ints) -> dict[int, set[str]]:
+    own = [(form.currency, form.side) if form else () for form in forms]
+    having = {sign: shapes.each([sign in each for each in own], bool) for sign in set().union(*own) if sign}
+    if "CR" in having:
+        having[numbers.UNMARKED] = mask(pc.greater(values, 0)) & ~(having["CR"] | having.get("DR", False))
     found: dict[int, set[str]] = {}
-    for sign in filter(None, set(signs)):
-        for file in np.unique(files[rows & shapes.each([each == sign for each in signs], bool)]).tolist():
+    for sign, where in having.items():
+        for file in np.unique(files[rows & where]).tolist():
             found.setdefault(file, set()).add(sign)
     return found
 

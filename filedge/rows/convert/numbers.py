@@ -22,8 +22,22 @@ _CODES = (
     "MAD MXN MYR NGN NOK NZD PEN PHP PKR PLN QAR RON RSD RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR"
 )
 CURRENCY = rf"[A-Z]{{0,2}}\$|[¢-¥֏฿₠-⃀￥円元]|{_CODES.replace(' ', '|')}|[Kk]r\.?|zł|Kč|Ft|S?Fr\.|Rs\.?|Rp|lei"
-_DECORATION = re.compile(rf"\s+|{CURRENCY}|[-−–+()]")
+CURRENCY += (
+    r"|\\|원|руб\.?|грн\.?|TL|RMB"  # Shift-JIS and Korean code pages have their currency sign where the backslash is
+)
+SIDE = r"(?i:cr|dr)\.?"
+_MINUSES = "−–▲△"
+_DECORATIONS = rf"{SIDE}|{CURRENCY}|[-{_MINUSES}+()]"
+_DECORATION = re.compile(rf"\s+|{_DECORATIONS}")
 _SIGNS = {"": False, "+n": False, "n+": False, "-n": True, "n-": True, "(n)": True}
+# In RE2's syntax: a number that both marks read, and those that only one does.
+EITHER_MARK = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
+PROVES = {
+    mark: rf"\d[{mark}](?:\d\d?|\d{{4,}})\D*$|(?:^[^\pL\d]*0?|\d{{4}}|\d[^\d{mark}]\d{{3}})[{mark}]\d+[^\d{mark}]*$"
+    rf"|\d[{other}]\d{{3}}[{other}]\d"
+    for mark, other in (MARKS, MARKS[::-1])
+}
+UNMARKED = "+"  # stands for a positive amount with neither CR nor DR
 _KEEP, _DROP = 1, 0
 
 
@@ -31,6 +45,7 @@ class Form(Struct, frozen=True):
     """How the values of one shape are read."""
 
     negative: bool
+    side: str  # CR, DR or nothing
     currency: str
     whole: int  # digits before the mark
     decimals: int
@@ -46,16 +61,17 @@ def form_of(shape: str, mark: str, exponents: bool = False) -> Form | None:
     grouped = rf"9{{1,3}}(?P<a>[{groups}])999(?:(?P=a)999)*|9{{1,2}}(?P<b>[{groups}])(?:99(?P=b))+999"
     number = rf"(?P<whole>(?P<grouped>{grouped})|9*)(?:(?P<mark>{re.escape(mark)})(?P<fraction>9*))?"
     exponent = r"(?P<exponent>[eE][-+]?9{1,3})?" if exponents else "(?P<exponent>)"
-    around = rf"(?:\s|{CURRENCY}|[-−–+()]){{0,200}}+"
+    around = rf"(?:\s|{_DECORATIONS}){{0,200}}+"
     found = re.fullmatch(rf"(?P<before>{around}){number}{exponent}(?P<after>{around})", shape)
     if not found or not (found["whole"] or found["fraction"]):
         return None
     parts = [*_DECORATION.findall(found["before"]), "n", *_DECORATION.findall(found["after"])]
-    parts = ["-" if part in "−–" else part for part in parts if part.strip()]
+    parts = ["-" if part in _MINUSES else part for part in parts if part.strip()]
     signs = "".join(part for part in parts if part in "-+()n")
-    currencies = [part for part in parts if part not in "-+()n"]
+    sides = [part[:2].upper() for part in parts if re.fullmatch(SIDE, part)]
+    currencies = [part for part in parts if part not in "-+()n" and not re.fullmatch(SIDE, part)]
     negative = _SIGNS.get("" if signs == "n" else signs)
-    if negative is None or len(currencies) > 1:
+    if negative is None or len(currencies) > 1 or len(sides) > (signs == "n"):
         return None
     template = bytearray(_KEEP if byte == ord("9") else _DROP for byte in shape.encode())
     start, end = byte_span(shape, found.span("exponent"))
@@ -64,7 +80,9 @@ def form_of(shape: str, mark: str, exponents: bool = False) -> Form | None:
         template[byte_span(shape, found.span("mark"))[0]] = ord(".")
     grouped_at = byte_span(shape, found.span("whole"))[0] if found["grouped"] else None
     whole, decimals = found["whole"].count("9"), len(found["fraction"] or "")
-    return Form(negative, "".join(currencies), whole, decimals, bool(found["mark"]), grouped_at, bytes(template))
+    return Form(
+        negative, "".join(sides), "".join(currencies), whole, decimals, bool(found["mark"]), grouped_at, bytes(template)
+    )
 
 
 def forms_of(shapes: Shapes, mark: str, column: Column) -> list[Form | None]:
@@ -110,7 +128,10 @@ def read(shapes: Shapes, mark: str, column: Column) -> Reading:
 
 def _finish(shapes: Shapes, forms: list[Form | None], understood: Mask, column: Column) -> Typed:
     digits = _rewrite(shapes, forms)
-    signs = pa.array(["-0" if form and form.negative else "0" for form in forms], pa.string()).take(shapes.index)
+    minus = "CR" if column.positive == "debits" else "DR"
+    signs = pa.array(
+        ["-0" if form and (form.negative or form.side == minus) else "0" for form in forms], pa.string()
+    ).take(shapes.index)
     if column.type == "float":
         values = without(pc.binary_join_element_wise(signs, digits, ""), ~understood).cast(pa.float64())
         endless = mask(pc.is_inf(values))
