@@ -60,6 +60,10 @@ class Fixable(str):
         return self
 
 
+def advice_in(cause: str) -> str:
+    return cause.advice if isinstance(cause, Fixable) else ""
+
+
 class FiledgeError(Exception):
     """Anything that Filedge can explain to its user. It reads `place: "value" cause. advice`."""
 

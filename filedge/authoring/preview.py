@@ -190,8 +190,8 @@ def _as_read(item: Item, with_types: bool, *, optional: bool = False) -> Item:
     """With only the options that a reader looks at."""
 
     def as_read(column: Column) -> Column:
-        if with_types:
-            return column.model_copy(update={"required": False})
+        if with_types or item.has_summary_rows:
+            return column.model_copy(update={"required": False, "optional": optional or column.optional})
         kept = {key: getattr(column, key) for key in (*ADDRESS, "origin", "regex")}
         kept["type"] = "json" if column.type == "json" else "string"
         return Column.model_construct(**kept, optional=optional or column.optional)

@@ -153,6 +153,14 @@ def _scope(definition: Definition) -> Iterator[str]:
             yield f"- Each file needs a totals row for {code(name)}" + (
                 f", with {' and '.join(figures)}." if figures else "."
             )
+        if item.subtotals:
+            yield f"- Each subtotal of {code(name)} must be the sum of its rows, and is not delivered."
+        if balances := item.balances:
+            marks = " and ".join(map(code, (*balances.labels, *balances.columns)))
+            agreeing = ", which must agree with its rows" if balances.plus or balances.minus else ""
+            yield f"- Each file needs the balances {marks}{agreeing}. They are not delivered."
+    if parts := definition.source.not_data:
+        yield f"- These are not data, and are left out: {', '.join(map(code, parts))}."
     new = {"warn": "is left out and reported", "fail": "fails the file", "ignore": "is left out"}
     yield f"- A column that the pipeline does not declare {new[definition.source.on_new_columns]}."
     yield "- `filedge validate` judges one file by itself. It does not look at earlier files' keys or at a destination."

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from filedge.definition.model import AnyCase, Model, Name, Regex, Text, Texts
-from filedge.definition.yaml.document import Flaw
+from filedge.definition.model import AnyCase, Model, Name, Names, Regex, Text, Texts
+from filedge.definition.yaml.document import Flaw, Key
 from filedge.errors import quoted, suggestion
 
 MAX_COLUMNS = 1_900  # SQLite holds 2,000 a table, and steps and provenance add theirs
@@ -153,6 +153,28 @@ class Totals(Model):
     """The columns whose sums it holds: a list if each stands in its own column, else a mapping to their cells."""
 
 
+class Subtotals(Model):
+    """Rows that are no data, and that must each be the sum of the rows next to them."""
+
+    without: Name | None = None
+    """The column that they lack: it is empty, or has text in place of its type. Rows labelled `Total` count too."""
+    sums: Annotated[Names, Field(min_length=1)]
+    """The columns whose sums they hold."""
+
+
+class Balances(Model):
+    """Rows that are no data, and that must differ from each other by the rows between them."""
+
+    labels: Names = ()
+    """A cell that marks each of them, such as `Opening balance`. `*` stands for any text. A file must have them all."""
+    columns: Names = ()
+    """Or the columns that only they fill."""
+    plus: Names = ()
+    """The columns that add to the balance. With neither this nor `minus`, a file has each balance once."""
+    minus: Names = ()
+    """The columns that take from it."""
+
+
 def _column(value: Any) -> Any:
     if value is None:
         return {}
@@ -176,6 +198,12 @@ class Item(Model):
     """The cell that marks its records, in a file with several record types."""
     totals: Totals | None = None
     """Control totals that the file must meet before anything commits."""
+    subtotals: Subtotals | None = None
+    """Totals among the rows."""
+    balances: Balances | None = None
+    """Opening, closing and daily balances."""
+    headings: Name | None = None
+    """The column in which groups of rows have their headings. A row with only text there is set aside."""
     columns: Annotated[dict[Name, DeclaredColumn], Field(min_length=1, max_length=MAX_COLUMNS)]
     """Its columns, by their names at the destination."""
 
@@ -192,17 +220,43 @@ class Item(Model):
             yield Flaw(("columns",), "at least one column must come from the file's records.")
         if self.dest_table and self.dest_table.lower().startswith(("_filedge", "sqlite_")):
             yield Flaw(("dest_table",), "table names that start with _filedge or sqlite_ are reserved.")
-        if self.totals:
-            yield from self._totals_flaws(self.totals)
+        yield from self._summary_flaws()
 
-    def _totals_flaws(self, totals: Totals) -> Iterator[Flaw]:
-        if (totals.label is None) == (totals.match is None):
+    @property
+    def summable(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.type in ("integer", "decimal")]
+
+    @property
+    def has_summary_rows(self) -> bool:
+        return bool(self.subtotals or self.balances or self.headings)
+
+    @property
+    def controlled(self) -> set[str]:
+        """The columns whose sums its totals, subtotals or balances are held against."""
+        moving = (*self.balances.plus, *self.balances.minus) if self.balances else ()
+        return {*getattr(self.totals, "sums", ()), *getattr(self.subtotals, "sums", ()), *moving}
+
+    def _summary_flaws(self) -> Iterator[Flaw]:
+        for name in self.totals.sums if self.totals else ():
+            yield from self._unless_summable(name, ("totals", "sums", name))
+        if self.totals and (self.totals.label is None) == (self.totals.match is None):
             yield Flaw(("totals",), "totals needs either `label` or `match`, to find its row.")
-        exact = [name for name, column in self.columns.items() if column.type in ("integer", "decimal")]
-        for name in totals.sums:
-            if name not in exact:
-                cause = f"{quoted(name)} is not an integer or decimal column"
-                yield Flaw(("totals", "sums", name), cause, at_name=True, advice=suggestion(name, exact))
+        if self.balances and bool(self.balances.labels) == bool(self.balances.columns):
+            yield Flaw(("balances",), "balances needs either `labels` or `columns`, to find its rows.")
+        for key in (("subtotals", "sums"), ("balances", "plus"), ("balances", "minus")):
+            for name in getattr(getattr(self, key[0]), key[1], ()):
+                yield from self._unless_summable(name, key)
+        named: list[tuple[Key, str | None]] = [(("headings",), self.headings)]
+        named += [(("subtotals", "without"), self.subtotals.without)] if self.subtotals else []
+        named += [(("balances", "columns"), name) for name in self.balances.columns] if self.balances else []
+        for place, column in named:
+            if column and (column not in self.columns or self.columns[column].origin != "record"):
+                yield Flaw(place, f"the file has no column {quoted(column)}", advice=suggestion(column, self.columns))
+
+    def _unless_summable(self, name: str, key: Key) -> Iterator[Flaw]:
+        if name not in self.summable:
+            cause = f"{quoted(name)} is not an integer or decimal column"
+            yield Flaw(key, cause, at_name=True, advice=suggestion(name, self.summable))
 
 
 def name_clash(name: str, taken: Mapping[str, str]) -> Flaw | None:

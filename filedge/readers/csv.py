@@ -10,7 +10,7 @@ from filedge.readers.delimited.dialect import STAND_IN, standard_blocks
 from filedge.readers.delimited.options import SEPARATORS, Delimited
 from filedge.readers.delimited.reader import DelimitedReader
 from filedge.readers.delimited.top import Top
-from filedge.readers.protocol import Items, SniffedStructure, SourceFile
+from filedge.readers.protocol import TABLE_OPTIONS, Items, SniffedStructure, SourceFile
 from filedge.readers.sniff.table import is_running_text, separator_of, sniff_table, with_last_cells
 
 
@@ -19,7 +19,7 @@ class Csv(Delimited):
 
     extensions: ClassVar = (".csv", ".tsv", ".txt")
     reads_types: ClassVar = False
-    understands: ClassVar = frozenset({"source", "position", "match", "totals", "label"})
+    understands: ClassVar = frozenset({"source", "position", "match", *TABLE_OPTIONS})
     libraries: ClassVar = ("pyarrow.csv",)
 
     def reader(self, items: Items) -> DelimitedReader:

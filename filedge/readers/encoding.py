@@ -28,7 +28,7 @@ _BEYOND_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
 # chardetng takes a pound sign for the letter Ł.
 _POUND = re.compile(rb"(?<![A-Za-z\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
 # What other alphabets look like in Windows-1252, which is also what chardetng says when it cannot tell.
-_NOT_WESTERN = re.compile(r"[À-ÿ]{3}|[^\W\d][¡¥³¹¿±¶][^\W\d]")
+_NOT_WESTERN = re.compile(r"[À-ÿ]{3}|[^\W\d][¡¥³¹¿±¶“”‘†‡ˆ‰‹›ƒ•][^\W\d]")
 _HUNGARIAN = re.compile("õ(?!e)")  # its ő, for which chardetng has no eye
 
 

@@ -17,6 +17,7 @@ from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.readers import limits
 from filedge.readers.encoding import count_lines, decoded
 from filedge.readers.protocol import (
+    TABLE_OPTIONS,
     Chunk,
     Items,
     MalformedRecord,
@@ -40,7 +41,7 @@ class FixedWidth(TextFormat):
     """Lines whose cells stand at fixed places. Every column gives its `start` and `width`."""
 
     extensions: ClassVar = (".txt", ".dat", ".fwf", ".prn")
-    understands: ClassVar = frozenset({"source", "start", "width", "match", "totals", "label"})
+    understands: ClassVar = frozenset({"source", "start", "width", "match", *TABLE_OPTIONS})
 
     skip_lines: Annotated[int, Field(ge=0, le=limits.MAX_TITLE_LINES)] = 0
     """Lines to set aside at the top. A header line with the columns' names, and all above it, is found without this."""

@@ -18,6 +18,7 @@ from filedge.readers.limits import MAX_CELLS
 from filedge.rows.batch import Batch
 
 Items = Mapping[str, Item]
+TABLE_OPTIONS = ("label", "totals", "subtotals", "balances", "headings")  # for the rows of a table that are no data
 
 
 class Trailer(Struct, frozen=True):
@@ -42,6 +43,15 @@ class Remark(Struct, frozen=True):
         return " ".join(" ".join(self.cells).split())
 
 
+class SummaryRow(Struct, frozen=True):
+    """A subtotal or a balance that its item declares."""
+
+    item: str
+    line: int
+    mark: str | None  # of a balance, the label or the column by which it is known
+    figures: Mapping[str, str]  # by column
+
+
 class ReadMetadata(Struct):
     """What reading a file has shown, apart from its rows. Threads only add to it."""
 
@@ -56,8 +66,7 @@ class ReadMetadata(Struct):
     new_columns: dict[str, None] = {}
     trailers: list[Trailer] = []
     remarks: list[Remark] = []
-    # By item, a last row of bare numbers. Only the sums of the rows above can tell whether it is their total.
-    bare_last_lines: dict[str, int] = {}
+    summary_rows: list[SummaryRow] = []
     # In a format with no header, the items and columns that some record has a key for.
     keys_seen: set[tuple[str, str]] | None = None
 
@@ -106,6 +115,7 @@ class MalformedRecord(Struct, frozen=True):
     text: str
     # If it looks like a totals row: its cells by column, and its label under "".
     totals: Mapping[str, str] = {}
+    advice: str = ""
 
 
 class Parsed(Struct):
@@ -187,7 +197,7 @@ class Format(SourceOptions):
         return Excerpt()
 
     def flaws(self, item: Item) -> Iterator[Flaw]:
-        used: list[Key] = [(key,) for key in ("sheet", "path", "match", "totals") if getattr(item, key)]
+        used: list[Key] = [(key,) for key in ("sheet", "path", "match", *TABLE_OPTIONS[1:]) if getattr(item, key)]
         if item.totals and item.totals.label is not None:
             used.append(("totals", "label"))
         for key, cell in cells_of(item):

@@ -14,6 +14,7 @@ from filedge.results.workspace import Change
 from filedge.workspace.registry import Entry
 
 # Options whose change makes other rows or other values come out, with nothing to show for it.
+_CONTROLS = {"totals": "control totals", "subtotals": "subtotals", "balances": "balances"}
 _RISKY = {
     "by": "other rows count as duplicates, and the keys of earlier files are forgotten",
     "recover_on_failure": "files with bad rows are treated otherwise",
@@ -22,6 +23,7 @@ _RISKY = {
     "period": "files may take another order, and other files count as versions of each other",
     "archive": "originals may be deleted, not be kept, or not be found where they were",
     "positive": "amounts may change their sign",
+    "headings": "other rows are set aside",
     "not_data": "other parts of a file are left out",
     "two_digit_years": "dates may move by a century",
     **dict.fromkeys(("limit", "where"), "other rows are dropped"),
@@ -72,12 +74,13 @@ def changes(old: Definition, new: Definition, root: Path) -> Iterator[Change]:
             )
             continue
         before, after = old.items[name], new.items[name]
-        yield from _options(f"item {name}", _plain(before), _plain(after), ("columns", "dest_table", "totals"))
-        if before.totals != after.totals:
-            yield Change(
-                f"item {name}: its control totals {'change' if after.totals else 'are removed'}",
-                "a check is lost" if before.totals else None,
-            )
+        yield from _options(f"item {name}", _plain(before), _plain(after), ("columns", "dest_table", *_CONTROLS))
+        for key, what in _CONTROLS.items():
+            if (was := getattr(before, key)) != (now := getattr(after, key)):
+                yield Change(
+                    f"item {name}: its {what} {'change' if now else 'are removed'}",
+                    "a check is lost" if was else None if key == "totals" else "some rows are no longer loaded",
+                )
         yield from _columns(name, before.columns, after.columns)
     for id in {**old.steps, **new.steps}:
         yield from _step(id, old, new)

@@ -20,6 +20,7 @@ class Removal(Struct, frozen=True):
     rejected: bool = True  # they failed. Otherwise they were dropped on purpose
     column: str | None = None
     values: Array | None = None  # the offending value of each
+    advice: str = ""  # the option that would accept them, if there is one
 
     def among(self, kept: Mask) -> Removal:
         own = kept[self.rows]

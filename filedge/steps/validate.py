@@ -10,6 +10,7 @@ from pydantic import Field
 from filedge.definition.items import Columns
 from filedge.definition.model import MayBeEmpty, Name
 from filedge.definition.yaml.document import Flaw
+from filedge.errors import advice_in
 from filedge.libraries import Mask, np, pc
 from filedge.rows import sql
 from filedge.rows.arrays import as_text, mask, present
@@ -38,7 +39,8 @@ class Validate(Step):
             written[name] = typed.values
             for cause, where in typed.invalid.items():
                 places = np.flatnonzero(where)
-                removed.append(Removal(places, cause, column=name, values=as_text(rows.cells(name).take(places))))
+                values = as_text(rows.cells(name).take(places))
+                removed.append(Removal(places, str(cause), column=name, values=values, advice=advice_in(cause)))
                 faulty[name] = faulty.get(name, False) | where
             if column.required and typed.values.null_count:
                 missing = ~(present(typed.values) | faulty.get(name, False))

@@ -47,4 +47,4 @@ def test_totals_are_of_the_rows_read_not_of_those_delivered(space):
 
 def test_a_bare_totals_row_is_caught_at_the_end_of_a_long_file(space):
     with chunks_of(64):
-        assert "in.csv:32: this looks like a totals row" in space.define(COLUMNS).refusal(BODY + ",,3.00\n")
+        assert "in.csv:32: this row lacks the ref" in space.define(COLUMNS).refusal(BODY + ",,3.00\n")

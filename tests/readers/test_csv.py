@@ -72,7 +72,8 @@ def test_rows_know_their_lines_and_the_audit_counts_what_was_set_aside(space):
         (CLEAN + "Subtotal,3.75,\nC3,1,y\nD4,1,y\n", "in.csv:4: this looks like a totals row"),
         (CLEAN + "Acme Total,3.75,\nC3,1,y\nD4,1,y\n", "in.csv:4: this looks like a totals row"),
         (OTHER_TABLE + CLEAN, "in.csv:2: another table stands above the one on line 6"),
-        (CLEAN + ",3.75,\n", "in.csv:4: this looks like a totals row: its amount is the sum"),
+        (CLEAN + ",3.75,\n", "in.csv:4: this row lacks the ref that the others have, and looks like a totals row"),
+        (CLEAN + ",9.99,\n", "in.csv:4: this row lacks the ref that the others have, and looks like a balance"),
         ("A0,9.00,w\n" + CLEAN, "in.csv:1: this looks like a row, but stands above the header"),
         ("ref,amuont,memo\n", 'the header lacks "amount" (it has "amuont")'),
         (gzip.compress(CLEAN.encode())[:-9], "it cannot be unpacked"),
@@ -86,7 +87,7 @@ def test_what_cannot_be_trusted_is_refused_with_its_cause(space, content, messag
     assert message in space.define(COLUMNS).refusal(content)
 
 
-@pytest.mark.parametrize("row", ["Total Energies,3.75,", "TOTAL,40.00,diesel", "Note pads,,", ",9.99,", "#1001,,"])
+@pytest.mark.parametrize("row", ["Total Energies,3.75,", "TOTAL,40.00,diesel", "Note pads,,", ",9.99,y", "#1001,,"])
 def test_rows_that_only_resemble_a_footer_are_data(space, row):
     assert len(space.define(COLUMNS).load(f"{CLEAN}{row}\n")) == 3
 

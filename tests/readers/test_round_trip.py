@@ -60,7 +60,8 @@ def test_csv(rows, at, separator, ending, quoting, number, format, title, encodi
         csv.writer(buffer, delimiter=separator, lineterminator="\r\n", quoting=quoting).writerow(row)
         text += buffer.getvalue()[:-2] + ending
     with fresh_space() as space, chunks_of(chunk):
-        assert space.define(COLUMNS).load(text.encode(encoding)) == [list(map(text_of, row)) for row in rows]
+        space.define(COLUMNS, source={"detect_totals": False})  # random rows may look like totals
+        assert space.load(text.encode(encoding)) == [list(map(text_of, row)) for row in rows]
         assert space.lines() == lines[1:]
 
 

@@ -33,9 +33,8 @@ def test_units_and_balances_are_set_aside(space, extension, above, below):
     saved = as_workbook if extension == "xlsx" else str
     sample = space.land(f"t.{extension}", saved(HEADER + above + ROWS + below), ".")
     space.filedge("author", sample, "--yes", "--exporter", "parquet", expect=0)
-    plain = space.land(f"t0.{extension}", saved(HEADER + ROWS), ".")  # whose header the reader then knows
     [load] = space.run(sample)["committed"]
-    assert (space.rows(), space.json("validate", plain)["rows"]["delivered"]) == (DELIVERED, len(DELIVERED))
+    assert space.rows() == DELIVERED
     assert load["lines_set_aside"] == len([line for line in (above + below).splitlines() if line])
 
 

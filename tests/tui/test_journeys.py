@@ -354,7 +354,7 @@ async def test_an_empty_workspace_explains_itself_and_leads_to_a_pipeline(space,
 
 
 async def test_a_sample_that_cannot_be_read_can_be_given_its_encoding(space):
-    sample = space.land("t.csv", "名前,n\n山田、,1\n".encode("cp932"), ".")
+    sample = space.land("t.csv", "k,n\n山田,1\n".encode("cp932"), ".")
     async with authoring(space, sample) as pilot:
         assert "source.encoding" in screen_text(pilot)
         await press(pilot, "e", "end", "up", "up", "enter")

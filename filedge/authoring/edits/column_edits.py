@@ -57,7 +57,9 @@ def _follow(draft: Draft, column_id: ColumnKey, new: str | None) -> Draft:
     """Rename or remove a column wherever it is named, except inside SQL, whose errors then show."""
     item, old = column_id
     keys: list[tuple[str, ...]] = [("items", item, "columns"), ("items", item, "totals", "sums")]
-    keys += [("authoring", "unique", item)]
+    keys += [("items", item, "subtotals", key) for key in ("without", "sums")]
+    keys += [("items", item, "balances", key) for key in ("columns", "plus", "minus")]
+    keys += [("items", item, "headings"), ("authoring", "unique", item)]
     # A key that lost a part would drop other rows than were meant, so `by` keeps a removed column, as an error.
     keys += [("steps", id, key) for id in draft.steps_of(item) for key in ("columns", "by") if new or key != "by"]
     own = [id for id in draft.section("exporters") if new and draft.item_of("exporters", id) == item]

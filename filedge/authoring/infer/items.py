@@ -14,6 +14,7 @@ from filedge.authoring.infer.column import guess
 from filedge.authoring.infer.guesses import Guess
 from filedge.authoring.infer.names import safe_name
 from filedge.authoring.infer.sample import Sample, encoding_of, read_sample, structure_of
+from filedge.authoring.infer.summary_rows import propose_summary_rows
 from filedge.authoring.infer.totals import propose_totals
 from filedge.definition.items import MAX_COLUMNS, NUMBERS, Item
 from filedge.definition.model import build
@@ -76,10 +77,19 @@ def infer(
     source = {**source, **structure.source}
     items = _safely_named(structure, own_name)
     sample = read_sample(path, source_model(source), item_models(items))
-    guesses = _settle_by_siblings(_guess_columns(items, sample), sample.metadata.presumes_point, stated or Stated())
+    stated = stated or Stated()
+    proposals = {
+        name: propose_summary_rows(name, item, sample, source_model(source), stated.decimal_mark)
+        for name, item in items.items()
+    }
+    sample = replace(sample, batches={n: _without(rows, proposals[n].lines) for n, rows in sample.batches.items()})
+    guesses = _settle_by_siblings(_guess_columns(items, sample), sample.metadata.presumes_point, stated)
     for (name, column), found in guesses.items():
         items[name]["columns"][column] |= {"type": "string", **found.options}
-    notes += [*structure.notes, *propose_totals(items, sample), *_unread_notes(sample)]
+    for name, proposal in proposals.items():
+        items[name] |= proposal.options
+    notes += [*structure.notes, *(note for each in proposals.values() for note in each.notes)]
+    notes += [*propose_totals(items, sample), *_unread_notes(sample)]
     # An item that turned out to be a trailer is gone by now.
     guesses = {key: found for key, found in guesses.items() if key[0] in items}
     unique = {name: key for name in items if (key := _unique_column(items[name], sample.batches[name]))}
@@ -103,7 +113,7 @@ def _safely_named(structure: SniffedStructure, own_name: str) -> dict[str, dict[
 def _guess_columns(items: Mapping[str, Any], sample: Sample) -> dict[ColumnKey, Guess]:
     guesses: dict[ColumnKey, Guess] = {}
     for name, item in items.items():
-        batch = _without_bare_row(sample, name)
+        batch = sample.batches[name]
         for column, options in item["columns"].items():
             owners = (key for key in guesses if _source(items, key) == options.get("source", column))
             if options.get("from") == "parent" and (owner := next(owners, None)):
@@ -130,9 +140,8 @@ def _source(items: Mapping[str, Any], key: ColumnKey) -> str:
     return str(items[item]["columns"][column].get("source", column))
 
 
-def _without_bare_row(sample: Sample, item: str) -> Batch:
-    batch, line = sample.batches[item], sample.metadata.bare_last_lines.get(item)
-    return batch.take(np.flatnonzero(batch.lines != line)) if line and len(batch) > 2 else batch
+def _without(batch: Batch, lines: Sequence[int]) -> Batch:
+    return batch.take(np.flatnonzero(~np.isin(batch.lines, lines))) if lines else batch
 
 
 class _Proof(Struct, frozen=True):

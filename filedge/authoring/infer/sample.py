@@ -18,6 +18,7 @@ from filedge.readers import limits
 from filedge.readers.encoding import UnsureEncoding, example_in
 from filedge.readers.protocol import Chunk, Excerpt, Format, MalformedRecord, ReadMetadata, SniffedStructure, SourceFile
 from filedge.readers.sniff.other_formats import not_a_table
+from filedge.readers.summary_rows import reader_of
 from filedge.readers.text import PACKED, TextFormat, peek
 from filedge.rows.batch import Batch
 from filedge.sources.listing import named
@@ -85,7 +86,7 @@ def excerpt_of(path: Path, source: Format, sheet: str | None) -> Excerpt:
 def read_sample(path: Path, source: Format, items: Mapping[str, Item]) -> Sample:
     def read(file: SourceFile) -> Sample:
         """All of a short sample. Of a longer one, the first chunk, the last, and some from between."""
-        reader, most = source.reader(items), source.sampled_chunks
+        reader, most = reader_of(source, items), source.sampled_chunks
         stride = max(min(file.size, MOST_BYTES) // (most - 1), limits.CHUNK_BYTES)
         chunks: list[Chunk] = []
         spread: list[Chunk] = []

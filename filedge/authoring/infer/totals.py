@@ -8,9 +8,9 @@ from typing import Any
 
 from filedge.authoring.infer.sample import Sample
 from filedge.definition.items import Column, Item, address_of
-from filedge.engine.checks.control_totals import says, summable
-from filedge.libraries import np
+from filedge.engine.checks.control_totals import says
 from filedge.readers.protocol import MalformedRecord
+from filedge.readers.tabular.notices import count_in
 from filedge.rows.arrays import as_text, sums_by_file
 from filedge.rows.batch import Batch
 from filedge.rows.convert.column import Hints, convert
@@ -29,15 +29,13 @@ def propose_totals(items: dict[str, dict[str, Any]], sample: Sample) -> list[str
 
 def _propose_for(name: str, items: dict[str, dict[str, Any]], sample: Sample) -> list[str]:
     item, batch = items[name], sample.batches[name]
-    labelled = [record for record in sample.malformed if record.totals and record.item == name]
+    labelled = [each for each in sample.malformed if each.totals and each.item == name and "subtotals" not in item]
     if len(labelled) > 1:
         return [f"{len(labelled)} rows look like totals, the first on line {labelled[0].line}. A run refuses them."]
     if labelled:
         return _from_labelled_row(item, labelled[0], batch, sample.complete)
     if not sample.complete:
-        return []  # with no label, only the sums of all rows can show that a row is their total
-    if (line := sample.metadata.bare_last_lines.get(name)) and len(batch) > 2:
-        return _from_bare_row(item, line, batch)
+        return []  # only the sums of all rows can show that a record is their trailer
     return _from_trailer(name, items, sample) if "match" in item else []
 
 
@@ -52,25 +50,16 @@ def _from_labelled_row(item: dict[str, Any], record: MalformedRecord, batch: Bat
     model, cells = Item.model_validate(item), record.totals
     full_label = cells[""].strip("*=- ")
     label = _fixed_part(full_label)
-    stated = [column for column in summable(model) if cells.get(column, "").strip() not in ("", full_label)]
+    stated = [column for column in model.summable if cells.get(column, "").strip() not in ("", full_label)]
     # A column may show an average or a balance there. If no sum fits, the run is left to say so.
     sums = [column for column in stated if complete and _is_sum(cells[column], batch, column, model)]
     others = [column for column in cells if column and column not in sums]
     counts = [column for column in others if _is_count(cells[column].removeprefix(label), batch)]
     sums = sums or [column for column in stated if column not in counts]
+    if not sums and not counts:
+        counts = [column for column in others if count_in(cells[column]) is not None]
     item["totals"] = {"label": label, **_figures(item, counts, sums)}
     return [f"Line {record.line} is a totals row. Every file must have one that matches its rows."]
-
-
-def _from_bare_row(item: dict[str, Any], line: int, batch: Batch) -> list[str]:
-    """A last row of figures with no label, if one of them is the sum of the rows above."""
-    model, above = Item.model_validate(item), batch.take(np.flatnonzero(batch.lines != line))
-    last = {column: as_text(batch.columns[column][-1:])[0].as_py() for column in summable(model)}
-    sums = [column for column, text in last.items() if text and _is_sum(text, above, column, model)]
-    if not sums:
-        return []
-    item["totals"] = {"label": "", "sums": sums}
-    return [f"Line {line} holds the sums of the rows above it. Every file must end with such a row."]
 
 
 def _from_trailer(name: str, items: dict[str, dict[str, Any]], sample: Sample) -> list[str]:
@@ -83,7 +72,7 @@ def _from_trailer(name: str, items: dict[str, dict[str, Any]], sample: Sample) -
     cells = {each: as_text(values)[0].as_py() or "" for each, values in batches[last].columns.items()}
     found = {
         column: address_of(each, trailer["columns"][each])
-        for column in summable(model)
+        for column in model.summable
         for each, text in cells.items()
         if _is_sum(text, batches[name], column, model)
     }

@@ -2,28 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain, islice
+from operator import attrgetter
 
 from filedge.definition.items import Column, Item
+from filedge.engine.checks.ledger import Figure, Position, rows_summed, unbalanced
 from filedge.errors import DataError, quoted
 from filedge.libraries import np, pa
 from filedge.readers.protocol import ReadMetadata
-from filedge.rows.arrays import from_units, sums_by_file
+from filedge.readers.summary_rows import balances_among
+from filedge.readers.tabular.non_data_lines import kind_of
+from filedge.rows.arrays import from_units
 from filedge.rows.convert.column import Hints, convert
 from filedge.rows.convert.numbers import MARKS
 
+_LINE = attrgetter("line")
 
-def summable(item: Item) -> list[str]:
-    return [name for name, column in item.columns.items() if column.type in ("integer", "decimal")]
+
+def readings(texts: Sequence[str], column: Column) -> list[set[int]]:
+    """What each figure may be, in units of the column's last place. It cannot show its decimal mark by itself."""
+    spelling = column.model_dump(include={"implied_decimals", "positive"})
+    wide = Column(type="decimal", precision=38, scale=_scale(column), **spelling)
+    cells, files = pa.array([text or None for text in texts], pa.string()), np.zeros(len(texts), np.int32)
+    read = [convert(cells, wide, files, Hints(settled=mark)).values.to_pylist() for mark in MARKS]
+    return [
+        {int(format(each, "f").replace(".", "")) for each in own if each is not None} for own in zip(*read, strict=True)
+    ]
+
+
+def _scale(column: Column) -> int:
+    return column.scale if column.type == "decimal" else 0
 
 
 def says(text: str, units: int, column: Column) -> bool:
-    """Whether `text` is that sum. One figure cannot show its decimal mark, so either will do."""
-    scale = column.scale if column.type == "decimal" else 0
-    wide = Column(type="decimal", precision=38, scale=scale, implied_decimals=column.implied_decimals)
-    files = np.zeros(1, np.int32)
-    read = (convert(pa.array([text or None], pa.string()), wide, files, Hints(settled=mark)).values for mark in MARKS)
-    return any(not values.null_count and sums_by_file(values, files)[0] == units for values in read)
+    return units in readings([text], column)[0]
 
 
 def check_totals(name: str, item: Item, metadata: ReadMetadata, rows: int, sums: Mapping[str, int]) -> None:
@@ -52,13 +65,57 @@ def check_totals(name: str, item: Item, metadata: ReadMetadata, rows: int, sums:
         raise DataError(f"the totals row does not match: {'; '.join(wrong)}", trailer.line, advice=advice)
 
 
-def check_bare_row(name: str, line: int, rows: int, sums: Mapping[str, int], last: Mapping[str, int]) -> None:
-    """`last` has the figures of a last row with no label, which `sums` include."""
-    for column, units in last.items():
-        if rows > 2 and units and sums[column] == 2 * units:
+def check_subtotals(
+    name: str, item: Item, metadata: ReadMetadata, before: Mapping[int, Position], end: Position
+) -> None:
+    """`before` has the position of each summary row that stands above some row of data."""
+    rows = sorted((row for row in metadata.summary_rows if row.item == name and row.mark is None), key=_LINE)
+    for column in item.subtotals.sums if item.subtotals and rows else ():
+        texts = [row.figures[column].strip() for row in rows]
+        read = readings([text or "0" for text in texts], item.columns[column])
+        figures = [Figure(before.get(row.line, end), own) for row, own in zip(rows, read, strict=True)]
+        for at in (at for at, size in enumerate(rows_summed(figures, end, column)) if size is None):
+            units = figures[at].at.sum_of({column: 1}) - (figures[at - 1].at.sum_of({column: 1}) if at else 0)
             raise DataError(
-                f"this looks like a totals row: its {column} is the sum of those above",
-                line,
-                advice=f'Declare it under items.{name}.totals with label: "", or if it is data, set '
-                "source.detect_totals to false.",
+                f"the subtotal does not match: it gives {column} as {quoted(texts[at])}, "
+                f"and the rows above it add up to {from_units(units, item.columns[column])}",
+                rows[at].line,
+                advice=f"Ask for the file again or, if this is a row of data, change items.{name}.subtotals.",
             )
+
+
+def check_balances(
+    name: str, item: Item, metadata: ReadMetadata, before: Mapping[int, Position], end: Position
+) -> None:
+    if not (balances := item.balances):
+        return
+    rows = [row for row in metadata.summary_rows if row.item == name and row.mark is not None]
+    rows = sorted([*rows, *balances_among(metadata.remarks, name, balances)], key=_LINE)
+    moving = {**dict.fromkeys(balances.plus, 1), **dict.fromkeys(balances.minus, -1)}
+    for mark in (*balances.labels, *balances.columns):
+        lines = [row.line for row in rows if row.mark == mark]
+        if not lines or (moving and len(rows) < 2 and len(balances.labels or balances.columns) < 2):
+            cause = f"it lacks a balance {quoted(mark)}, which items.{name}.balances declares"
+            raise DataError(cause, advice="The file may be cut short.")
+        if len(lines) > 1 and not moving:
+            raise DataError(f"this is a second {quoted(mark)}; the first is on line {lines[0]}", lines[1])
+    if not moving:
+        return
+    finest = max((item.columns[each] for each in moving), key=_scale)
+    weights = {each: sign * 10 ** (_scale(finest) - _scale(item.columns[each])) for each, sign in moving.items()}
+    texts = [[text for text in row.figures.values() if kind_of(text) == "number"] for row in rows]
+    read = iter(readings(list(chain.from_iterable(texts)), finest))
+    titles = {remark.line: Position() for remark in metadata.remarks if not remark.is_last}
+    figures = [
+        Figure(before.get(row.line) or titles.get(row.line, end), set().union(*islice(read, len(own))))
+        for row, own in zip(rows, texts, strict=True)
+    ]
+    if wrong := unbalanced(figures, end, weights):
+        at, moved = wrong
+        first, second = (quoted(texts[each][-1].strip() if texts[each] else "") for each in (at - 1, at))
+        raise DataError(
+            f"the balances do not match: line {rows[at - 1].line} has {first} and this one {second}, "
+            f"but the rows add up to {from_units(moved, finest)}",
+            rows[at].line,
+            advice="Ask for the file again.",
+        )

@@ -7,12 +7,15 @@ from itertools import chain
 from typing import cast
 
 from filedge.audit.records import ALL_LINES
-from filedge.engine.checks.control_totals import check_bare_row, check_totals
+from filedge.engine.checks.control_totals import check_balances, check_subtotals, check_totals
+from filedge.engine.checks.gaps import check_gaps
+from filedge.engine.checks.ledger import Position
 from filedge.engine.checks.rejections import Rejection
 from filedge.engine.checks.row_counts import FileCounts
 from filedge.engine.planned_file import ResumePoint
-from filedge.errors import DataError, Fixable, counted, quoted
+from filedge.errors import DataError, counted, quoted
 from filedge.exporters.protocol import Exporter
+from filedge.readers.tabular.non_data_lines import is_value
 from filedge.readers.tabular.notices import complaint
 
 _ENDLESS = 1 << 62  # stands for the number of a file's rows, while more may come
@@ -47,12 +50,20 @@ def _too_many_rejected(file: FileCounts, id: str, complete: bool) -> list[DataEr
         return [*errors, DataError(cause, advice="Fix the file, or raise that.")]
     if options.has_script:
         return errors
-    fixes = dict.fromkeys(each.reason.advice for each in first if isinstance(each.reason, Fixable))
-    has_others = not all(isinstance(each.reason, Fixable) for each in first)
-    advice = " ".join([*fixes, *[f"Fix the file, or set recover_on_failure on {id}."] * has_others])
+    advice = " ".join(dict.fromkeys(_advice(file, each) for each in first))
     if count > len({each.line for each in first}):
         return [*errors, DataError("There are more; `filedge validate` lists them all", advice=advice)]
     return [*errors[:-1], errors[-1].advising(advice)]
+
+
+def _advice(file: FileCounts, rejection: Rejection) -> str:
+    if rejection.advice:
+        return rejection.advice
+    advice = f"Fix the file, or set recover_on_failure on {rejection.step}."
+    is_a_label = rejection.value is not None and not is_value(rejection.value)
+    if is_a_label and file.items[rejection.item].gaps.has(rejection.line):
+        return f"{advice} If it is a total or a balance, declare it under items.{rejection.item}."
+    return advice
 
 
 def _without_repeats(rejections: list[Rejection]) -> list[Rejection]:
@@ -72,22 +83,27 @@ def _check_item(file: FileCounts, name: str) -> None:
                 advice="If a key was renamed, correct the column's source. If not, set optional: true.",
             )
         check_totals(name, item, metadata, counts.read, counts.read_sums)
-        if counts.bare_row:
-            check_bare_row(name, metadata.bare_last_lines[name], counts.read, counts.read_sums, counts.bare_row)
+        end = Position(counts.read - counts.malformed, counts.read_sums)
+        check_subtotals(name, item, metadata, counts.before, end)
+        check_balances(name, item, metadata, counts.before, end)
+        check_gaps(name, item, counts.gaps, counts.before, end)
     except DataError as error:
         # A value that cannot be read is missing from the sum, and may be all that is wrong.
         for each in chain.from_iterable(file.first_rejections.values()):
-            if item.totals and each.column in item.totals.sums:
+            if each.column in item.controlled:
                 cause = f"{each.reason}, so the totals cannot be checked"
                 file.fail(DataError(cause, each.line, column=each.column, value=each.value))
         file.fail(error)
 
 
 def _signs_of_a_cut(file: FileCounts) -> Iterator[DataError]:
-    for remark in file.metadata.remarks:
-        if remark.is_last and not file.definition.source.is_not_data(remark.text):
+    last_lines = [remark for remark in file.metadata.remarks if remark.is_last]
+    for remark in last_lines:
+        if not file.definition.source.is_not_data(remark.text):
             counts = [file.items[name].read for name in remark.items]
-            causes = [complaint(remark.text, rows) for rows in {sum(counts), *counts}]
+            causes = [
+                complaint(remark.text, rows, (each.text for each in last_lines)) for rows in {sum(counts), *counts}
+            ]
             if all(causes):
                 advice = "Ask for the file again or, if the line means no such thing, list it under source.not_data."
                 yield DataError(str(causes[0]), remark.line, value=remark.text, advice=advice)

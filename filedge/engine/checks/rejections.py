@@ -26,6 +26,7 @@ class Rejection(Struct, frozen=True):
     column: str | None
     value: str | None
     reason: str
+    advice: str
 
     @property
     def text(self) -> str:
@@ -46,7 +47,7 @@ def _rejections(result: Result, step: str, removal: Removal, which: Ints) -> Ite
     batch, rows = result.state.batch, removal.rows[which]
     values = [None] * len(rows) if removal.values is None else removal.values.take(which).to_pylist()
     for file, line, value in zip(batch.files[rows].tolist(), batch.lines[rows].tolist(), values, strict=True):
-        yield Rejection(file, line, result.state.item, step, removal.column, value, removal.reason)
+        yield Rejection(file, line, result.state.item, step, removal.column, value, removal.reason, removal.advice)
 
 
 def rejections(result: Result, most: int | None = None) -> list[Rejection]:
@@ -54,7 +55,8 @@ def rejections(result: Result, most: int | None = None) -> list[Rejection]:
     state = result.state
     typing_step = state.definition.typing_step(state.item)
     found = [
-        Rejection(each.file, each.line, each.item, typing_step, None, None, each.cause) for each in state.malformed
+        Rejection(each.file, each.line, each.item, typing_step, None, None, each.cause, each.advice)
+        for each in state.malformed
     ]
     for step, removal in result.removals:
         if removal.rejected:

@@ -19,6 +19,7 @@ from filedge.libraries import Array, np, pa, pc
 from filedge.readers import limits
 from filedge.readers.corrections import CorrectionReader
 from filedge.readers.protocol import Chunk, Format, Parsed, Reader, SourceFile, read_columns
+from filedge.readers.summary_rows import reader_of
 from filedge.rows.arrays import is_text, mask, without
 from filedge.rows.batch import Batch, concatenate
 
@@ -159,7 +160,7 @@ class OpenFiles(Struct, frozen=True):
 @contextmanager
 def open_files(definition: Definition, planned: Sequence[PlannedFile]) -> Iterator[OpenFiles]:
     items = definition.items
-    reader = CorrectionReader(items) if planned[0].corrects else cast(Format, definition.source).reader(items)
+    reader = CorrectionReader(items) if planned[0].corrects else reader_of(cast(Format, definition.source), items)
     with environment_errors(planned[0].name), ExitStack() as stack:
         streams = [stack.enter_context(each.file.opened()) for each in planned]
         yield OpenFiles(reader, [SourceFile(at, each.name, each.size, streams[at]) for at, each in enumerate(planned)])

@@ -30,7 +30,7 @@ _LONG_SEPARATOR = re.compile(r"[|~^#@*$%&+=!:;,<>¦§]{2,8}|[¦§，；]")
 
 
 class Dialect(Struct, frozen=True, dict=True):
-    """Any dialect allows spaces and tabs round a quoted cell."""
+    """Any dialect allows spaces and tabs round a quoted cell, and the ="007" that keeps a spreadsheet from a number."""
 
     separator: str
     quote: str = "double"
@@ -54,7 +54,7 @@ class Dialect(Struct, frozen=True, dict=True):
         plain, forms = rb"[^%b\r\n]" % end, []
         if quote:
             inside = rb"[^%b\\]++|%b%b|\\.?" if self.backslash_escapes else rb"[^%b]++|%b%b"
-            opened = rb"%b%b(?P<inside>(?:%b)*+)" % (pad, quote, inside % (quote, quote, quote))
+            opened = rb"%b=?%b(?P<inside>(?:%b)*+)" % (pad, quote, inside % (quote, quote, quote))
             forms.append(rb"%b(?:%b%b(?!%b)|(?P<open>\Z))" % (opened, quote, pad, plain))
         if self.backslash_escapes:
             forms.append(rb'(?!")(?:[^%b\r\n\\]*+\\.)++%b*+' % (end, plain))
@@ -153,8 +153,8 @@ def _may_have_a_dialect(top: bytes) -> bool:
 
 def _long_separator(top: bytes, declared: str | None) -> str | None:
     """One that most of the first lines have equally often, and that is the only separator on the first of them."""
-    if declared and len(declared.encode()) > 1 and declared.encode() in top:
-        return declared
+    if declared and declared.encode() in top:
+        return declared if len(declared.encode()) > 1 else None
     lines = top[:4096].decode(errors="ignore").splitlines()[:30]
     # A title may come first, but a header has no two commas in a row.
     for line in (line for line in lines[:10] if not any(map(line.__contains__, (",,", ";;", "\t")))):
@@ -169,7 +169,7 @@ def _long_separator(top: bytes, declared: str | None) -> str | None:
 
 def _quoted_cell(dialect: Dialect) -> re.Pattern[bytes]:
     end, quote = re.escape(dialect.separator.encode()), QUOTES[dialect.quote] or b'"'
-    return re.compile(rb"(?:^|%b)[ \t]*%b(?:[^%b\\]|%b%b|\\.?)*+%b[ \t]*(?=%b|\r|$)" % (end, *[quote] * 5, end), re.M)
+    return re.compile(rb"(?:^|%b)[ \t]*=?%b(?:[^%b\\]|%b%b|\\.?)*+%b[ \t]*(?=%b|\r|$)" % (end, *[quote] * 5, end), re.M)
 
 
 def _has_quotes_as_text(scan: Scan, whole: bool) -> bool:

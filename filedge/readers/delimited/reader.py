@@ -72,7 +72,7 @@ class DelimitedReader:
         top = Top(data, last, self.options, dialect)
         separator, header, titles, start = self._headed(top) if self.options.header else self._headless(top)
         routes = routes_of(self.items, header)
-        following = (record for record in top.records(start, separator) if record.filled)
+        following = (record for record in top.records(start, separator) if record.filled and not record.is_a_rule)
         first = list(islice(following, 1000 if any(route.mark for route in routes) else 25))
         if header:
             lead = leading(first) if self.options.detect_totals else ()

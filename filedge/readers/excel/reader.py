@@ -16,6 +16,7 @@ from filedge.readers.excel.cells import Merged, cell_text, column_text, records
 from filedge.readers.excel.sniff import is_prose, sniff_sheets
 from filedge.readers.excel.workbook import Cells, Workbook, is_workbook
 from filedge.readers.protocol import (
+    TABLE_OPTIONS,
     Chunk,
     Excerpt,
     Items,
@@ -38,7 +39,7 @@ class Excel(TableFormat):
     """An .xlsx, .xlsm, .xlsb, .xls or .ods workbook. Each item is a table on one sheet, found by its columns' names."""
 
     extensions: ClassVar = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-    understands: ClassVar = frozenset({"source", "position", "sheet", "match", "totals", "label"})
+    understands: ClassVar = frozenset({"source", "position", "sheet", "match", *TABLE_OPTIONS})
 
     encoding: Encoding = None
     """The encoding of text or HTML that is named as a workbook, if it is not Unicode. Default: detected."""

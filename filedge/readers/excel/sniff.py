@@ -46,10 +46,13 @@ def sniff_sheets(
 
 
 def _has_records(top: Sequence[Record]) -> bool:
-    """A cover has only text, or labels with their values."""
-    wide = [row.filled for row in top if len(row.filled) > 1]
-    is_a_list = sum(is_value(row.filled[0]) for row in top if row.filled) * 2 > max(len(top), 4)
-    return is_a_list or (len(wide) > 1 and not all(len(row) == 2 and row[0].endswith(":") for row in wide))
+    """A cover has a few lines of text, or of labels with all kinds of things beside them."""
+    rows = [row.filled for row in top]
+    widest = [row for row in rows if len(row) == max(map(len, rows))]
+    if len(widest[0]) > 2 or len(widest) > MOST_NOTES:
+        return True
+    has_values = len(widest) > 1 and any(all(map(is_value, cells)) for cells in zip(*widest[1:], strict=True))
+    return has_values and not any(map(is_value, widest[0])) and not widest[1][0].endswith(":")
 
 
 def _may_continue(top: Sequence[Record], table: Sequence[Record]) -> bool:

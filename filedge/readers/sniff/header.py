@@ -69,7 +69,7 @@ class _Table:
         row, pattern = self.rows[at], self.patterns[at]
         if not self._spans_the_table(row):
             return None
-        values = [cell for cell, valued in zip(row.cells, pattern, strict=False) if valued]
+        values = list(filter(is_value, row.cells))
         values_are_names = bool(values) and (self._has_dates_over_numbers(at, values) or _is_series(values))
         stray_values = 0 if values_are_names else len(values)
         if stray_values * 3 > len(row.filled) or (stray_values and self._has_neighbour_like(at)):
@@ -120,11 +120,9 @@ class _Table:
 
     def _is_amid_data(self, at: int) -> bool:
         """Whether a row above looks like the row below. With two columns, a title's `Account: 123` does too."""
-        if self._is_fullest_so_far(at):
-            return False
         if at + 1 == len(self.rows):  # the last row heads nothing
-            return True
-        return self.patterns[at + 1] in self.patterns[:at] and self.width >= 3
+            return not self._is_fullest_so_far(at)
+        return self.patterns[at + 1] in self.patterns[:at] and any(self.patterns[at + 1]) and self.width >= 3
 
     def _recurs_below(self, at: int) -> bool:
         """Whether one of a row's cells comes again in its column."""

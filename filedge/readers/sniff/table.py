@@ -25,8 +25,8 @@ class _SeparatorScore(Struct, frozen=True, order=True):
     """How well a separator splits a sample. An earlier field outweighs all later ones."""
 
     quotes_close: bool = False
-    longest_run: int = 0
     splits_more_than_numbers: bool = False  # commas that all stand between digits may be decimal marks
+    longest_run: int = 0
     width: int = 0
 
 
@@ -49,7 +49,7 @@ def _score(text: str, separator: str) -> _SeparatorScore:
         run = len(split)  # record types differ in width, and still make one table
     stray_quotes = sum(cell.startswith('"') or cell.endswith('"') for cells in table for cell in cells)
     only_numbers = separator == "," and all(map(_splits_only_digits, table))
-    return _SeparatorScore(stray_quotes < len(table), run, not only_numbers, width)
+    return _SeparatorScore(stray_quotes < len(table), not only_numbers, run, width)
 
 
 def _is_incidental(split: Sequence[int], rows: int) -> bool:
@@ -91,7 +91,7 @@ def _by_position(first: int, last: int) -> dict[str, Any]:
 
 def sniff_table(top: Sequence[Record], has_header: bool | None) -> SniffedStructure:
     """`top` is the first records. `has_header` is the user's word, if they gave one."""
-    rows = [record for record in top if record.filled]
+    rows = [record for record in top if record.filled and not record.is_a_rule]
     if not rows:
         raise DataError("the file is empty")
     width = _usual_width(rows)
@@ -118,7 +118,9 @@ def is_running_text(top: Sequence[Record], found: SniffedStructure) -> bool:
     lines = [record.filled[0] for record in top if record.filled]
     if len(labels) > 1 or sum(map(is_value, lines)) * 2 >= len(lines):
         return False
-    return found.source.get("header") is False or not re.fullmatch(r"\w[\w()/%#.-]*(?: [\w()/%#.-]+){0,3}", labels[0])
+    return found.source.get("header") is False or not re.fullmatch(
+        r"\w[\w()/%#.-]*(?: [\w()/%#.-]+){0,3}(?<![a-z]{5}\.)", labels[0]
+    )
 
 
 def with_last_cells(top: Sequence[Record], *, declared: bool) -> list[Record] | None:

@@ -15,7 +15,8 @@ MOST_FOOTER_LINES = 200
 
 _TOTAL_WORDS = (
     "totals?|totale[ns]?|totaa?l|totaux|totalt|sum|summe|summa|suma|somme|soma|subtotaal|gesamt(?:summe|betrag)?"
-    "|zwischensumme|endsumme|insgesamt|razem|celkem|итого|всего|合計|合计|总计"
+    "|zwischensumme|endsumme|insgesamt|razem|ogółem|celkem|spolu|összesen|yhteensä|toplam|ukupno|skupaj|kokku|jumlah"
+    "|итого|всего|разом|усього|всього|общо|σύνολο|合計|合计|总计|總計|小計|小计|합계|총계|소계|รวม|סה.כ|المجموع"
 )
 _PREFIXES = "grand|sub|sous|net|overall|report|batch|file|page"
 LABEL_WORDS = f"{_TOTAL_WORDS}|{_PREFIXES}".split("|")
@@ -34,8 +35,8 @@ _BALANCE_WORDS = (
 )
 # It may say when, or in what currency. `Final balance for invoice 12` is a row.
 _WHEN = r"(?: (?:as of|at|on|am|zum|per|au|al)(?: \w+)? \d[\w ,./-]*)"
-_BALANCE = re.compile(rf"(?i)(?:{_BALANCE_WORDS})(?: forward| down)?{_WHEN}?[\W\d]*(?:{CURRENCY})?\W*$")
-_CURRENCY, _PACKED_DATE = re.compile(CURRENCY), re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
+BALANCE_LABEL = re.compile(rf"(?i)(?:{_BALANCE_WORDS})(?: forward| down)?{_WHEN}?[\W\d]*(?:{CURRENCY})?\W*$")
+_CURRENCY, PACKED_DATE = re.compile(CURRENCY), re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
 # Such as (EUR), [kg], in €, % or DD.MM.YYYY.
 _UNIT = re.compile(
     rf"[(\[]?(?:in )?(?:{CURRENCY}|%|kg|pcs|Stk\.?|(?i:[dtjmya]{{2,4}}(?:[./-][dtjmya]{{2,4}}){{2}}))[)\]]?"
@@ -44,6 +45,7 @@ NUMBER = re.compile(
     rf"[\s(+−-]*(?:[^\w\s]|[A-Z]{{3}} |{CURRENCY})?[\s(+−-]*[0-9][0-9.,'’\s]*"
     rf"(?:[^\w\s]|[A-Z]{{3}}|{CURRENCY})?[\s)-]*(?:{SIDE})?"
 )
+_RULE = re.compile(r"[-=+|: ]{8,}")
 _STOCK_PHRASE = re.compile(
     r"\s*(?:# |#$|//\s|[*=_-]{3,}|\x1a|end[- ]of[- ](?:the )?(?:file|report|data|statement|export|list)|(?:eof|end)\W*$"
     r"|(?:report |file )?(?:generated|exported|printed|created|produced|downloaded|erstellt)"
@@ -64,6 +66,11 @@ class Record(Struct, frozen=True, dict=True):
     @cached_property
     def filled(self) -> Sequence[str]:
         return [text for cell in self.cells if (text := cell.strip())]
+
+    @property
+    def is_a_rule(self) -> bool:
+        """A line of dashes, as printed lists have."""
+        return bool(_RULE.fullmatch("".join(self.filled))) and len(max(self.filled, key=len)) > 3
 
 
 def kind_of(cell: str) -> str:
@@ -91,10 +98,10 @@ def looks_like_totals(filled: Sequence[str]) -> bool:
 
 def _is_balance(filled: Sequence[str]) -> bool:
     """Its label, and nothing but figures and currencies beside it. With a date it is an entry like any other."""
-    if len(filled[0]) > 80 or not _BALANCE.match(filled[0]):
+    if len(filled[0]) > 80 or not BALANCE_LABEL.match(filled[0]):
         return False
     figures = (_CURRENCY.fullmatch(cell) or kind_of(cell) == "number" for cell in filled[1:])
-    return all(figures) and not any(map(_PACKED_DATE.fullmatch, filled))
+    return all(figures) and not any(map(PACKED_DATE.fullmatch, filled))
 
 
 def may_lead(record: Record) -> bool:
@@ -110,7 +117,7 @@ def leading(first: Sequence[Record]) -> Sequence[Record]:
     def stands_out(record: Record) -> bool:
         pairs = list(zip_longest(map(str.strip, record.cells), row, fillvalue=""))
         if _is_balance(record.filled):  # it has a gap, or its label stands in place of a date or a number
-            return any(not own or (_BALANCE.match(own) and is_value(cell)) for own, cell in pairs)
+            return any(not own or (BALANCE_LABEL.match(own) and is_value(cell)) for own, cell in pairs)
         return any(_UNIT.fullmatch(own) and is_value(cell) for own, cell in pairs)
 
     return list(takewhile(stands_out, first[:count]))
@@ -169,17 +176,21 @@ def _is_prose(record: Record, row: Record | None, width: int) -> bool:
     return len(record.cells) != width or (any(map(is_value, row.cells)) and not any(map(is_value, record.cells)))
 
 
+def _has_words_for_values(record: Record, row: Record | None) -> bool:
+    """As a line for signatures has: it has no number or date, and text where the row above has one."""
+    pairs = zip(record.cells, row.cells, strict=False) if row else ()
+    is_out_of_place = row is None or any(own.strip() and is_value(cell) for own, cell in pairs)
+    return len(record.filled) * 2 <= len(record.cells) and not any(map(is_value, record.filled)) and is_out_of_place
+
+
 def footer_of(
     backwards: Iterable[Record], width: int, is_totals: Callable[[Record], bool], *, balances: bool = True
 ) -> tuple[list[Record], list[Record]]:
     """Split the end of a table into its last rows, as far as they were looked at, and all that follows them."""
 
     def follows(record: Record, apart: bool, row: Record | None) -> bool:
-        return (
-            is_totals(record)
-            or is_title_or_footer(record, width, apart, balances=balances)
-            or _is_prose(record, row, width)
-        )
+        is_remark = is_title_or_footer(record, width, apart, balances=balances) or _is_prose(record, row, width)
+        return is_remark or is_totals(record) or (apart and _has_words_for_values(record, row))
 
     tail: list[Record] = []
     rows = looked = 0
@@ -198,11 +209,3 @@ def footer_of(
         else:
             start, apart = at + 1, False
     return [record for record in tail[:start] if record.filled], tail[start:]
-
-
-def is_bare(last: Record, before: Record) -> bool:
-    """Whether a last row has only figures, and gaps where the row before it has its text."""
-    cells = zip(last.cells, before.cells, strict=False)
-    gaps = (not a.strip() and b.strip() and (at == 0 or not NUMBER.fullmatch(b)) for at, (a, b) in enumerate(cells))
-    # A first cell with a whole number is an id, and 3 is the sum of 1 and 2.
-    return not last.cells[0].strip().isdigit() and any(gaps) and all(NUMBER.fullmatch(cell) for cell in last.filled)

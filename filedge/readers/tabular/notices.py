@@ -4,9 +4,15 @@ Words can only fail a file here. A line in a language that they lack is still he
 """
 
 import re
+from collections.abc import Iterable
 
 from filedge.rows.convert.date_formats import month_number
+from filedge.rows.convert.numbers import CURRENCY
 
+BALANCE = (
+    r"balance|sald|solde?\b|bestand|kontostand|egyenleg|zůstatek|zostatok|bakiye|остаток|залишок|υπόλοιπο|יתרה|الرصيد"
+    "|残高|余额|餘額|잔액|ยอดคงเหลือ"
+)
 MOST_WORDS = 20  # a longer line is a disclaimer
 _ERROR = (
     "error|exception|fatal|fehler|erreur|errore|erro|fout|błąd|chyba|hiba|virhe|fel|feil|fejl|hata|eroare|greška"
@@ -18,10 +24,11 @@ _CUT = (
     r"|connection (?:lost|reset)"
     r"|abgebrochen|abbruch|unvollständig|gekürzt|fehlgeschlagen|nur die ersten|tronqu|échec|échoué|troncat|truncad"
     r"|afgebroken|onvolledig|mislukt|przerwan|niekomplet|přeruš|neúpln|megszak|keskey|avbr[uyo]|afbrudt|kesildi|întrerup"
-    r"|прерван|обрезан|неполн|перерван|διακ[οό]π"
+    r"|прерван|обрезан|неполн|перерван|διακ[οό]π|tidak lengkap|terjadi kesalahan"
 )
 _NOTICE = re.compile(
-    rf"(?i)^\W*(?:{_ERROR})\b|(?:{_ERROR})\b(?: \w+)? ?[:!]|\ban? (?:\w+ )?error (?:has )?occurred|\b(?:{_CUT})"
+    rf"(?i)^\W*(?:{_ERROR})\b|(?:{_ERROR})\b(?: \w+)? ?[:!]|\b(?:{_ERROR}) \d{{3}}"
+    rf"|\ban? (?:\w+ )?error (?:has )?occurred|\b(?:{_CUT})"
     r"|^.{0,30}(?:错误|錯誤|失败|失敗|中断|中斷|中止|截断|不完整|エラー|오류|중단|실패|ข้อผิดพลาด).{0,30}$"
     r"|\bORA-\d{5}|SQLSTATE|^Traceback|^<(?:!doctype|html)|^\W?(?:\.\.\.|…)\W?$"
 )
@@ -30,6 +37,8 @@ _COUNTS = re.compile(
     r"|enregistrements|filas|registros|linhas|righe|regels|aantal|wierszy|liczba|počet|rader|antal|riviä|строк\w*"
     r"|записей|количество)\b|[件条笔筆行건]"
 )
+_MONEY = re.compile(rf"\d[.,]\d\d(?![\d.,])|(?:{CURRENCY}) ?-?\d|\d ?(?:{CURRENCY})(?![a-z])")
+_SUMS = re.compile(f"(?i){BALANCE}|total|sum|betrag|итого|合計|合计|합계")
 _PAGE = re.compile(r"\W*[^\W\d]+\.? ([1-9]\d?)(?: [^\W\d]{1,3} | ?/ ?)([1-9]\d{0,2})\W*")
 _NAMED_DAY = re.compile(r"(?:\d\d?\w{0,2}\.? )?(?:de )?([^\W\d_]{3,})\.?(?: \d\d?\b)?")
 # It is no part of a date, a time, an amount or a code.
@@ -52,17 +61,21 @@ def count_in(text: str) -> int | None:
     """The number of a short line such as `Rows: 12` or `12 Zeilen`."""
     if len(text) > 60 or len(text.split()) > 6 or len(numbers := _numbers(text)) != 1:
         return None
+    if _MONEY.search(text) or (_SUMS.search(text) and not _COUNTS.search(text)):
+        return None
     is_at_an_end = re.match(r"\W*\d[\d.,]*\s*[^\W\d]\D*$|\D*[^\W\d]\D*[\d.,]+\W*$", text)
     return numbers[0] if is_at_an_end or _COUNTS.search(text) else None
 
 
-def complaint(text: str, rows: int) -> str | None:
-    """What a last line says is wrong with a file of so many rows."""
+def complaint(text: str, rows: int, others: Iterable[str]) -> str | None:
+    """What a last line says is wrong with a file of so many rows. `others` has all of its last lines."""
     if is_notice(text):
         return "says that the file may be incomplete"
-    # Under an unknown label, a smaller number is no sign of lost rows.
-    if (count := count_in(text)) is not None and (count > rows or (count < rows and _COUNTS.search(text))):
-        return f"counts {count:,} rows, and the file has {rows:,}"
+    # Under an unknown label, a smaller number is no sign of lost rows. Nor is a count of the debits alone.
+    if (count := count_in(text)) is not None and count != rows:
+        counts = [each for each in map(count_in, others) if each is not None]
+        if count > rows or (_COUNTS.search(text) and rows not in (*counts, sum(counts))):
+            return f"counts {count:,} rows, and the file has {rows:,}"
     if (page := _PAGE.fullmatch(text)) and int(page[1]) < int(page[2]):
         return "says that more is to follow"
     if len(text.split()) <= MOST_WORDS and len(numbers := _numbers(text)) > 1 and rows in numbers:

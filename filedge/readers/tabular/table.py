@@ -13,7 +13,7 @@ from pydantic import Field
 
 from filedge.definition.items import Item
 from filedge.definition.yaml.document import Flaw
-from filedge.errors import DataError, Fixable, counted, quoted
+from filedge.errors import DataError, Fixable, advice_in, counted, quoted
 from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.readers.limits import MAX_TITLE_LINES
 from filedge.readers.protocol import Format, MalformedRecord, Parsed, Remark, SourceFile, Trailer, cells_of
@@ -24,7 +24,6 @@ from filedge.readers.tabular.non_data_lines import (
     TOTALS_LABEL,
     Record,
     footer_of,
-    is_bare,
     looks_like_totals,
 )
 from filedge.rows.arrays import mask, present, text_bytes
@@ -132,8 +131,6 @@ class Table(Struct, frozen=True, dict=True):
         elif unlabelled and rows:
             self._keep_trailers(unlabelled, rows[-1], file)
             footer.insert(0, rows[-1])
-        elif self.detect_totals and len(rows) > 1 and is_bare(rows[-1], rows[-2]):
-            file.metadata.bare_last_lines.update({route.item: rows[-1].line for route in self.routes})
         return footer, parsed.malformed
 
     def _keep_trailers(self, routes: Sequence[Route], record: Record, file: SourceFile) -> None:
@@ -157,6 +154,9 @@ class Table(Struct, frozen=True, dict=True):
         totals = {}
         if not filled:
             return False
+        if len(cells) != self.widths[item] and record.is_a_rule:
+            file.metadata.set_aside.append(record.line)
+            return False
         if claimed := self._totals_routes(record):
             self._keep_trailers(claimed, record, file)
             return False
@@ -169,10 +169,10 @@ class Table(Struct, frozen=True, dict=True):
         if self.detect_totals and looks_like_totals(filled) and not any(route.mark for route in routes):
             indices = (routes or self.routes)[0].indices.items()
             totals = {"": filled[0]} | {name: cells[at] for name, at in indices if at is not None and at < len(cells)}
-            cause = (
-                f"this looks like a totals row ({quoted(filled[0])}). Declare it under items.{item}.totals, "
-                "or if it is data, set source.detect_totals to false"
+            advice = (
+                f"Declare it under items.{item}.totals or subtotals. If it is data, set source.detect_totals to false."
             )
+            cause = Fixable(f"this looks like a totals row ({quoted(filled[0])})", advice)
         elif not routes:
             cause = "no item's match fits this record"
         elif cause is None:
@@ -181,7 +181,9 @@ class Table(Struct, frozen=True, dict=True):
                 return True
             cause = _misfit(len(cells), named if len(cells) == width else width)
         parsed.malformed.append(
-            MalformedRecord(file.number, record.line, item, cause, record.text or "\t".join(cells), totals)
+            MalformedRecord(
+                file.number, record.line, item, str(cause), record.text or "\t".join(cells), totals, advice_in(cause)
+            )
         )
         return False
 

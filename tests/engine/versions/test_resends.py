@@ -397,7 +397,11 @@ DATED = {
     "packed name": ("a.csv.gz", {}, lambda day, keys: packed(f"day{day}.csv", text(keys))),
     "gap": ("a.txt", FIXED, lambda day, keys: "".join(f"2031031{day}0{k}\n" for k in keys)),
     "sheet name": ("a.xlsx", {"format": "excel"}, lambda day, keys: workbook(**{f"Day {day}": keys})),
-    "other sheet": ("a.xlsx", {"format": "excel", "item": {"sheet": "A"}}, lambda day, keys: workbook(A=keys, B=[day])),
+    "other sheet": (
+        "a.xlsx",
+        {"format": "excel", "item": {"sheet": "A"}, "source": {"not_data": "B"}},
+        lambda day, keys: workbook(A=keys, B=[day]),
+    ),
 }
 
 

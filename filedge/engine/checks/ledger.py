@@ -1,0 +1,69 @@
+"""The arithmetic by which totals and balances are known. Authoring and the run both use it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate, pairwise
+
+from msgspec import Struct
+
+from filedge.libraries import Array, np
+from filedge.rows.arrays import sums_by_file
+
+Sums = Mapping[str, int]  # by column, in units of its last place
+
+
+class Position(Struct, frozen=True):
+    """A place in a file, by the rows of data above it."""
+
+    rows: int = 0
+    sums: Sums = {}
+
+    def sum_of(self, weights: Sums) -> int:
+        return sum(self.sums.get(name, 0) * weight for name, weight in weights.items())
+
+
+class Figure(Struct, frozen=True):
+    at: Position
+    readings: Collection[int]  # what it may be. By itself a figure does not show its decimal mark
+
+
+def positions(values: Mapping[str, Array], size: int, cuts: Collection[int]) -> dict[int, Position]:
+    """Those before each of these rows. The columns have `size` rows."""
+    ends = sorted(cuts)
+    parts = np.repeat(np.arange(len(ends) + 1, dtype=np.int32), np.diff([0, *ends, size]))
+    running = {}
+    for name, column in values.items():
+        sums = sums_by_file(column, parts)
+        running[name] = list(accumulate(sums.get(part, 0) for part in range(len(ends))))
+    return {end: Position(end, {name: running[name][at] for name in values}) for at, end in enumerate(ends)}
+
+
+def rows_summed(figures: Sequence[Figure], end: Position, column: str) -> list[int | None]:
+    """For each total, how many rows add up to it: those back to an earlier total, or else on to a later one."""
+    found: list[int | None] = [None] * len(figures)
+    for sign, edge, order in ((1, Position(), range(len(figures))), (-1, end, reversed(range(len(figures))))):
+        seen = {edge.sums.get(column, 0): edge.rows}
+        for at in order:
+            here, rows = figures[at].at.sums.get(column, 0), figures[at].at.rows
+            sizes = [abs(rows - seen[start]) for each in figures[at].readings if (start := here - sign * each) in seen]
+            found[at] = max(sizes, default=None) if found[at] is None else found[at]
+            seen.setdefault(here, rows)
+    return found
+
+
+def unbalanced(figures: Sequence[Figure], end: Position, weights: Sums) -> tuple[int, int] | None:
+    """The first balance that does not follow from the one before it, and the movements between the two.
+
+    A statement may run from new to old. Two balances with no rows between them stand for all rows, if they are the
+    only ones; else the second starts another account.
+    """
+    pairs = [
+        (at, a, b) for at, (a, b) in enumerate(pairwise(figures), 1) if a.at.rows != b.at.rows or len(figures) == 2
+    ]
+    for at, first, second in pairs:
+        moved = second.at.sum_of(weights) - first.at.sum_of(weights)
+        moved = end.sum_of(weights) if first.at.rows == second.at.rows else moved
+        if not any(abs(b - a) == abs(moved) for a in first.readings for b in second.readings):
+            return at, moved
+    return None if pairs or len(figures) < 2 else (1, end.sum_of(weights))

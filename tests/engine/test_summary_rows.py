@@ -1,0 +1,121 @@
+"""Totals, subtotals and balances are known by their shape and arithmetic, under any label."""
+
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import filedge
+from tests.authoring.test_inference import author
+from tests.space import chunks_of, fresh_space
+
+COLUMNS = {"day": "date", "memo": "string", "amount": "decimal"}
+HEADER, MARCH = "day,memo,amount\n", "2031-03-14,Rent,10.50\n2031-03-15,Tea,20.25\n"
+APRIL = "2031-04-14,Rent,11.50\n2031-04-15,Jam,1.25\n"
+MOVES = {"labels": ("Mwanzo", "Mwisho"), "plus": ("amount",)}
+SUBTOTALS = {"subtotals": {"without": "day", "sums": ("amount",)}}
+FILES = {
+    "total": (f"{MARCH}{APRIL},Jumla kuu,43.50\n", {"totals": {"label": "", "sums": {"amount": None}}}),
+    "total on top": (f",Jumla kuu,43.50\n{MARCH}{APRIL}", SUBTOTALS),
+    "subtotals": (f"{MARCH},Jumla Machi,30.75\n{APRIL},Jumla Aprili,12.75\n,Jumla kuu,43.50\n", SUBTOTALS),
+    "balances": (f",Mwanzo,100.00\n{MARCH}{APRIL},Mwisho,143.50\n", {"balances": MOVES}),
+    "balances at the end": (f"{MARCH}{APRIL},Mwanzo,100.00\n,Mwisho,143.50\n", {"balances": MOVES}),
+    "both": (f",Mwanzo,1.00\n{MARCH}{APRIL},Jumla,43.50\n,Mwisho,44.50\n", {"balances": MOVES, **SUBTOTALS}),
+    "daily balances": (
+        f",Salio 13.3.,1.00\n{MARCH},Salio 15.3.,31.75\n{APRIL},Salio 15.4.,44.50\n",
+        {"balances": {"labels": ("Salio*",), "plus": ("amount",)}},
+    ),
+}
+
+
+def declared():
+    item = filedge.load().definition.items["t"]
+    return item.model_dump(exclude_defaults=True, exclude={"columns"})
+
+
+@pytest.mark.parametrize(("body", "options"), FILES.values(), ids=FILES)
+def test_authoring_declares_them_and_a_file_that_has_lost_a_row_fails(space, body, options):
+    author(space, HEADER + body)
+    assert (len(space.rows()), declared()) == (4, options)
+    cut = space.land("cut.csv", HEADER + body.replace("2031-04-15,Jam,1.25\n", ""), ".")
+    assert "not match" in space.filedge("validate", cut, expect=1).output
+
+
+@pytest.mark.parametrize("chunk", [48, 1 << 20])
+@pytest.mark.parametrize(("body", "options"), FILES.values(), ids=FILES)
+def test_undeclared_they_fail_the_file(space, body, options, chunk):
+    with chunks_of(chunk):
+        assert "lacks the day that the others have" in space.define(COLUMNS).refusal(HEADER + body)
+        assert len(space.define(COLUMNS, item=options).load(HEADER + body, "b.csv")) == 4
+
+
+def test_balances_above_and_below_the_table_are_a_control_total(space):
+    text = f"Account,4711\nMwanzo:,100.00\n\n{HEADER}{MARCH}\nMwisho:,130.75\n"
+    author(space, text)
+    assert declared() == {"balances": MOVES}
+    wrong = space.land("wrong.csv", text.replace("130.75", "131.75"), ".")
+    assert 'line 2 has "100.00" and this one "131.75"' in space.filedge("validate", wrong, expect=1).output
+    assert (
+        'lacks a balance "Mwisho"' in space.filedge("validate", space.land("c.csv", text[:-15], "."), expect=1).output
+    )
+
+
+def test_debits_and_credits_in_columns_of_their_own(space):
+    author(space, "day,memo,out,in\n,Mwanzo,,5.00\n2031-03-14,a b,1.50,\n2031-03-15,c d,,4.00\n,Mwisho,,7.50\n")
+    assert declared() == {"balances": {"labels": ("Mwanzo", "Mwisho"), "plus": ("in_",), "minus": ("out",)}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEADER}{MARCH}2031-03-16,Payout,30.75\n",
+        f"{HEADER}{MARCH},Pending,4.00\n{APRIL}",
+        "id,memo,amount\nR1,Rent,1.00\nR2,Tea,1.00\nR3,,2.00\n",
+        "day,memo,out,in\n2031-03-13,Balance transfer,,9.00\n2031-03-14,Tea,1.50,\n2031-03-15,Jam,2.00,\n",
+        "day,shop,memo,amount\n2031-03-14,Acme,Rent,1.00\n2031-03-15,Beta,Tea,2.00\n,Gamma,Pending,3.00\n",
+    ],
+)
+def test_rows_that_only_resemble_them_are_rows(space, text):
+    author(space, text)
+    assert (len(space.rows()), declared()) == (text.count("\n") - 1, {})
+
+
+@pytest.mark.parametrize(("flag", "rows"), [("--not-data=salio*", 2), ("--no-detect-totals", 3)])
+def test_a_last_row_that_nothing_explains_is_a_question(space, flag, rows):
+    text = f"{HEADER}{MARCH},Salio la mwisho,900.00\n"
+    assert "t.csv:4: this row lacks the day" in author(space, text, expect=1)
+    author(space, text, "t.csv", flag)
+    assert len(space.rows()) == rows
+
+
+def test_a_row_that_a_step_removes_is_not_in_doubt(space):
+    steps = {"validate.t": {"recover_on_failure": True, "max_rejected": 1}}
+    space.define({**COLUMNS, "day": {"type": "date", "required": True}}, steps)
+    assert len(space.load(f"{HEADER}{MARCH},Pending,4.00\n")) == 2
+
+
+def test_a_long_samples_total_is_checked_against_all_of_it(space):
+    with chunks_of(1000):
+        author(space, HEADER + MARCH * 400 + ",Jumla,12300.00\n")
+    assert len(space.rows()) == 800
+
+
+def test_each_of_many_files_is_judged_by_itself(space):
+    space.define(COLUMNS, item=FILES["subtotals"][1], source={"on_resend": "append"})
+    for name, total in {"a": "30.75", "b": "30.76", "c": "30.750"}.items():
+        space.land(f"{name}.csv", f"{HEADER}{MARCH},Jumla,{total}\n")
+    assert [each["name"] for each in space.run(expect=1)["failed"]] == ["b.csv"]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.lists(st.integers(1, 10**6), min_size=2, max_size=5), min_size=1, max_size=5), st.integers(40, 300))
+def test_any_groups_load_with_their_subtotals_and_are_in_doubt_without(groups, chunk):
+    def lines(cents):
+        yield from (f"2031-03-14,Item,{Decimal(each).scaleb(-2)}\n" for each in cents)
+        yield f",Jumla,{Decimal(sum(cents)).scaleb(-2)}\n"
+
+    text = HEADER + "".join(line for group in groups for line in lines(group))
+    with fresh_space() as space, chunks_of(chunk):
+        assert "looks like a totals row" in space.define(COLUMNS).refusal(text)
+        assert len(space.define(COLUMNS, item=SUBTOTALS).load(text, "b.csv")) == sum(map(len, groups))
