@@ -6,12 +6,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from filedge.authoring.draft import Draft
 from filedge.authoring.new_draft import AuthorOptions, new_draft, open_draft
-from filedge.authoring.preview import Previewer
 from filedge.authoring.saving import Change, save
+from filedge.authoring.trial import fit_for_its_sample
 from filedge.definition.items import Column
 from filedge.definition.model import is_uri
 from filedge.engine.pipeline import PathLike, naming, workspace_root
@@ -31,7 +29,8 @@ def author(
 ) -> Authored:
     """Turn a `sample` into a pipeline, or bring the runbook of the `pipeline` with that id up to date.
 
-    It raises, and writes nothing, if the sample leaves a question open that `options` do not answer.
+    It raises, and writes nothing, if the sample leaves a question open that `options` do not answer, or if the
+    pipeline would fail the sample.
     """
     path, root = starting_point(sample, workspace)
     if pipeline and sample:
@@ -44,8 +43,8 @@ def author(
         raise UsageError("--yes needs a sample file, or --pipeline ID to bring a runbook up to date")
     if questions := list(_questions(draft)):
         raise UsageError("\n".join(["The sample leaves this open, so nothing was written:", *questions]))
-    if path and (preview := Previewer().preview(draft)).fails:
-        draft = replace(draft, notes=(*draft.notes, preview.verdict()[0]))
+    if path:
+        draft = fit_for_its_sample(draft, dead_letters=bool(options and options.dead_letters))
     return authored(draft, save(draft))
 
 

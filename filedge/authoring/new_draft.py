@@ -38,6 +38,7 @@ class AuthorOptions(Struct, frozen=True):
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
     two_digit_years: TwoDigitYears | None = None
+    dead_letters: bool = False
 
     def __post_init__(self) -> None:
         kinds = {"date_order": DateOrder, "decimal_mark": DecimalMark, "two_digit_years": TwoDigitYears}

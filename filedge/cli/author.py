@@ -24,7 +24,11 @@ _MARKS: dict[str, DecimalMark] = {".": ".", ",": ",", "point": ".", "comma": ","
 @click.command()
 @click.argument("sample", required=False, type=click.Path())
 @options.chooses_pipeline
-@click.option("--yes", is_flag=True, help="Write with no screen. Exits 2 on a question that no option answers.")
+@click.option(
+    "--yes",
+    is_flag=True,
+    help="Write with no screen. It writes nothing if a question is open, or if the sample would fail.",
+)
 @click.option("--out", metavar="NAME", help="The pipeline's id. Default: from the table, or the sample's name.")
 @click.option("--dest-table", metavar="NAME", help="The table to deliver to.")
 @click.option(
@@ -44,6 +48,18 @@ _MARKS: dict[str, DecimalMark] = {".": ".", ",": ",", "point": ".", "comma": ","
 )
 @click.option("--decimal-mark", type=click.Choice(list(_MARKS)), help="For numbers such as 1,234.")
 @click.option("--two-digit-years", type=click.Choice(["past", "future"]), help="The century of dates such as 14/03/55.")
+@click.option(
+    "--quote", type=click.Choice(["double", "single", "none"]), help="The quotes round cells. Default: found."
+)
+@click.option("--short-rows", is_flag=True, default=None, help="Rows leave off their empty last cells.")
+@click.option(
+    "--not-data",
+    metavar="TEXT",
+    multiple=True,
+    help="A sheet, JSON array, last line or row's label that is not data. * stands for any text. Repeatable.",
+)
+@click.option("--detect-totals/--no-detect-totals", default=None, help="Switch it off if rows only look like totals.")
+@click.option("--dead-letters", is_flag=True, help="With --yes, send rows that cannot be read to the dead letters.")
 @options.as_json
 def author(
     choice: options.Choice,
@@ -56,6 +72,8 @@ def author(
     date_order: DateOrder | None,
     decimal_mark: str | None,
     two_digit_years: TwoDigitYears | None,
+    not_data: tuple[str, ...],
+    dead_letters: bool,
     as_json: bool,
     **source: object,
 ) -> None:
@@ -68,8 +86,10 @@ def author(
     """
     workspace, id = choice.scope()
     mark = _MARKS[decimal_mark] if decimal_mark else None
-    given = {key: value for key, value in source.items() if value is not None}
-    wanted = filedge.AuthorOptions(out, dest_table, exporters, watch, given, date_order, mark, two_digit_years)
+    given = {key: value for key, value in {**source, "not_data": list(not_data) or None}.items() if value is not None}
+    wanted = filedge.AuthorOptions(
+        out, dest_table, exporters, watch, given, date_order, mark, two_digit_years, dead_letters
+    )
     if yes:
         _report(filedge.author(sample, wanted, workspace=workspace, pipeline=id), as_json)
         return

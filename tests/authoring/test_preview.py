@@ -86,10 +86,3 @@ def test_a_sample_that_is_read_in_part_gets_no_tick(space):
         preview, validation = both(space, {"k": "integer"}, "k\n" + "1\n" * 999 + "x\n" + "1\n" * 9000)
     said, passes = preview.verdict()
     assert (passes, validation.valid, "`filedge validate` checks the rest" in said) == (False, False, True)
-
-
-def test_authoring_with_no_screen_says_when_a_run_would_fail_the_sample(space):
-    rows = "id,name,amount\nA1,x,2.00\nA2,y,3.00\nA3,z,4.00\n"
-    for name, last, fails in (("wrong", "Total,,10.00\n", True), ("right", "Total,,9.00\n", False)):
-        said = space.filedge("author", space.land(f"{name}.csv", rows + last, "."), "--yes", expect=0).output
-        assert ("A run would fail this sample" in said) == fails
