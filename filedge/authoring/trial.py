@@ -13,7 +13,7 @@ from filedge.errors import DataError, counted
 USUAL_SHARE = 5  # per cent, as max_rejected has by default
 _FLAGS = {
     "dead letters": "Pass --dead-letters to send such rows to the dead letters, and load the rest.",
-    "keys": "`filedge author --help` has options for most keys of source. For others, leave out --yes.",
+    "keys": "--not-data TEXT leaves out a sheet, a line or a row with that text, and --no-detect-totals keeps a row.",
 }
 
 
@@ -21,7 +21,7 @@ def fit_for_its_sample(draft: Draft, *, dead_letters: bool) -> Draft:
     """Raises unless a run would load the sample. With `dead_letters`, rows that it rejects are allowed for."""
     tried = _tried(_recovering(draft, dict.fromkeys(draft.section("items"), 100)) if dead_letters else draft)
     if tried.errors:
-        advice = _FLAGS["keys" if tried.file_errors else "dead letters"]
+        advice = _FLAGS["keys"] if tried.file_errors else " ".join(_FLAGS.values())
         error = DataError("The pipeline would fail its own sample, so nothing was written")
         raise error.followed_by([*map(str, tried.errors), advice])
     if not dead_letters:

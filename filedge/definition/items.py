@@ -158,6 +158,8 @@ class Subtotals(Model):
 
     without: Name | None = None
     """The column that they lack: it is empty, or has text in place of its type. Rows labelled `Total` count too."""
+    labels: Names = ()
+    """Or a cell that marks them, such as `Subtotal *`. `*` stands for any text."""
     sums: Annotated[Names, Field(min_length=1)]
     """The columns whose sums they hold."""
 
@@ -173,6 +175,8 @@ class Balances(Model):
     """The columns that add to the balance. With neither this nor `minus`, a file has each balance once."""
     minus: Names = ()
     """The columns that take from it."""
+    newest_first: bool = False
+    """The file runs from new to old, so each balance follows from the one below it."""
 
 
 def _column(value: Any) -> Any:
@@ -202,6 +206,8 @@ class Item(Model):
     """Totals among the rows."""
     balances: Balances | None = None
     """Opening, closing and daily balances."""
+    not_data: Names = ()
+    """Rows to leave out with no check, by a cell that each has, such as `VAT *`."""
     headings: Name | None = None
     """The column in which groups of rows have their headings. A row with only text there is set aside."""
     columns: Annotated[dict[Name, DeclaredColumn], Field(min_length=1, max_length=MAX_COLUMNS)]
@@ -228,7 +234,7 @@ class Item(Model):
 
     @property
     def has_summary_rows(self) -> bool:
-        return bool(self.subtotals or self.balances or self.headings)
+        return bool(self.subtotals or self.balances or self.headings or self.not_data)
 
     @property
     def controlled(self) -> set[str]:

@@ -18,7 +18,14 @@ from filedge.readers.limits import MAX_CELLS
 from filedge.rows.batch import Batch
 
 Items = Mapping[str, Item]
-TABLE_OPTIONS = ("label", "totals", "subtotals", "balances", "headings")  # for the rows of a table that are no data
+TABLE_OPTIONS = (
+    "label",
+    "totals",
+    "subtotals",
+    "balances",
+    "headings",
+    "not_data",
+)  # for the rows of a table that are no data
 
 
 class Trailer(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -36,7 +36,10 @@ class _WithoutSummaryRows(Struct, frozen=True):
         parsed, files = self.reader.parse(chunks), {chunk.file.number: chunk.file.metadata for chunk in chunks}
         kept = Parsed([(name, _data_rows(name, self.items[name], batch, files)) for name, batch in parsed.batches])
         for record in parsed.malformed:
-            if record.totals and (subtotals := self.items[record.item].subtotals):
+            item = self.items[record.item]
+            if any(re.match(wildcard(each), cell) for each in item.not_data for cell in record.totals.values()):
+                files[record.file].put_aside(record.line, [record.text])
+            elif record.totals and (subtotals := item.subtotals):
                 figures = {name: record.totals.get(name, "") for name in subtotals.sums}
                 _keep(SummaryRow(record.item, record.line, None, figures), files[record.file])
             else:
@@ -55,10 +58,12 @@ def _keep(row: SummaryRow, metadata: ReadMetadata) -> None:
 def _data_rows(name: str, item: Item, batch: Batch, files: Mapping[int, ReadMetadata]) -> Batch:
     left = np.ones(len(batch), bool)
     if item.headings:
-        left = ~only_in(item.headings, batch.columns, is_text=item.columns[item.headings].type == "string")
-        for row in np.flatnonzero(~left).tolist():
-            heading = batch.columns[item.headings][row].as_py()
-            files[int(batch.files[row])].put_aside(int(batch.lines[row]), [heading])
+        left &= ~only_in(item.headings, batch.columns, is_text=item.columns[item.headings].type == "string")
+    if item.not_data:
+        left &= ~matching(batch.columns.values(), "|".join(map(wildcard, item.not_data)))
+    for row in np.flatnonzero(~left).tolist():
+        cells = (column[row].as_py() or "" for column in batch.columns.values())
+        files[int(batch.files[row])].put_aside(int(batch.lines[row]), cells)
     for mark, where, columns in _marked(item, batch):
         rows = np.flatnonzero(where & left)
         left[rows] = False
@@ -73,12 +78,23 @@ def _marked(item: Item, batch: Batch) -> Iterator[tuple[str | None, Mask, Sequen
     for name in item.balances.columns if item.balances else ():
         yield name, has_value(batch.columns[name]), [name]
     for label in item.balances.labels if item.balances else ():
-        found = [mask(pc.match_substring_regex(cells, wildcard(label))) for cells in batch.columns.values()]
-        yield label, np.logical_or.reduce(found), list(batch.columns)
+        yield label, matching(batch.columns.values(), wildcard(label)), list(batch.columns)
+    if item.subtotals and item.subtotals.labels:
+        yield (
+            None,
+            matching(batch.columns.values(), "|".join(map(wildcard, item.subtotals.labels))),
+            item.subtotals.sums,
+        )
     if item.subtotals and (lacked := item.subtotals.without):
         cells, sums = batch.columns[lacked], item.subtotals.sums
         has_it = is_filled(cells) if item.columns[lacked].type == "string" else has_value(cells)
         yield None, ~has_it & np.logical_or.reduce([has_value(batch.columns[name]) for name in sums]), sums
+
+
+def matching(columns: Iterable[Array], pattern: str) -> Mask:
+    """The rows with a cell that fits."""
+    found: Mask = np.logical_or.reduce([mask(pc.match_substring_regex(cells, pattern)) for cells in columns])
+    return found
 
 
 def only_in(name: str, columns: Mapping[str, Array], *, is_text: bool) -> Mask:

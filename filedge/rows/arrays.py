@@ -137,5 +137,12 @@ def sums_by_file(values: Array, files: Ints) -> dict[int, int]:
     return dict(zip(files[starts].tolist(), totals, strict=True))
 
 
+def low_words(values: Array) -> Ints:
+    """The last 64 bits of each integer, or of each decimal's units, with 0 for null."""
+    words = values.type.byte_width // 8
+    found = np.frombuffer(values.buffers()[1], "<i8", len(values) * words, values.offset * words * 8)[::words]
+    return found * present(values) if values.null_count else found
+
+
 def from_units(units: int, column: Column) -> str:
     return format(Decimal(f"{units}e-{column.scale if column.type == 'decimal' else 0}"), "f")

@@ -71,6 +71,8 @@ def test_debits_and_credits_in_columns_of_their_own(space):
     [
         f"{HEADER}{MARCH}2031-03-16,Payout,30.75\n",
         f"{HEADER}{MARCH},Pending,4.00\n{APRIL}",
+        f"{HEADER}{MARCH}2031-03-16,Total Energies,30.75\n",
+        f"{HEADER}2031-03-13,Opening balance,100.00\n{MARCH}",
         "id,memo,amount\nR1,Rent,1.00\nR2,Tea,1.00\nR3,,2.00\n",
         "day,memo,out,in\n2031-03-13,Balance transfer,,9.00\n2031-03-14,Tea,1.50,\n2031-03-15,Jam,2.00,\n",
         "day,shop,memo,amount\n2031-03-14,Acme,Rent,1.00\n2031-03-15,Beta,Tea,2.00\n,Gamma,Pending,3.00\n",
@@ -87,6 +89,69 @@ def test_a_last_row_that_nothing_explains_is_a_question(space, flag, rows):
     assert "t.csv:4: this row lacks the day" in author(space, text, expect=1)
     author(space, text, "t.csv", flag)
     assert len(space.rows()) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (f"{HEADER}2031-03-13,Opening balance,1.00\n{MARCH}2031-03-31,Closing balance,31.75\n", 2),
+        (f"{HEADER}{MARCH}2031-03-31,Total for March,30.75\n", 2),
+        ("shop,amount\nA,10.00\nB,22.00\nGesamtergebnis,32.00\n", 2),
+        ("campaign,state,cost\nBrand,On,5.50\nGeneric,Off,7.25\nTotal,--,12.75\n", 2),
+        ("area,ware,sales\nN,Tea,1.00\nN,Jam,2.00\nN,Subtotal,3.00\nS,Tea,5.00\nS,Jam,6.00\nS,Subtotal,11.00\n", 4),
+    ],
+)
+def test_a_full_row_is_one_of_them_if_its_label_and_its_figure_both_say_so(space, text, rows):
+    author(space, text)
+    assert len(space.rows()) == rows
+    types = {name: each.type for name, each in filedge.load().definition.items["t"].columns.items()}
+    assert "is the sum of those above" in space.define(types).filedge("validate", space.root / "t.csv", expect=1).output
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        ",Total debits,10.50\n,Total credits,20.25\n",
+        ",Subtotal,30.75\n,VAT 20%,6.15\n,Total,36.90\n",
+        ",Total,30.75\n,Average,15.38\n",
+    ],
+)
+def test_other_figures_that_stand_with_a_total_are_left_out(space, footer):
+    author(space, HEADER + MARCH + footer)
+    assert len(space.rows()) == 2
+
+
+def test_a_sample_whose_balances_disagree_is_refused(space):
+    text = f"{HEADER},Opening balance,1.00\n{MARCH}2031-03-16,Fee,-1.00\n,Closing balance,99.00\n"
+    assert "the balances do not match" in author(space, text, expect=1)
+
+
+def test_a_balance_moves_in_one_direction_and_may_be_overdrawn(space):
+    columns, body = {**COLUMNS, "out": "decimal"}, ",Mwanzo,5.00,\n2031-03-14,Rent,,9.00\n,Mwisho,,4.00\n"
+    space.define(columns, item={"balances": {**MOVES, "minus": "out"}})
+    assert len(space.load(f"day,memo,amount,out\n{body}")) == 1
+    backwards = space.land("b.csv", f"{HEADER},Mwisho,31.75\n{MARCH},Mwanzo,1.00\n", ".")
+    space.define(COLUMNS, item={"balances": MOVES}).filedge("validate", backwards, expect=1)
+    space.define(COLUMNS, item={"balances": {**MOVES, "newest_first": True}}).filedge("validate", backwards, expect=0)
+
+
+SMALL = st.sampled_from(["0", "1", "2", "3", "5", "10", "-5", "-10", "20.00", "30.00"])
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["Rent", "Tea"]), *[st.just("") | each for each in (st.just("Acme"), SMALL, SMALL)]),
+        min_size=3,
+        max_size=7,
+    )
+)
+def test_authoring_takes_no_row_that_has_a_date_for_a_total_by_chance(rows):
+    text = "day,memo,shop,out,in\n" + "".join(f"2031-03-1{at},{','.join(row)}\n" for at, row in enumerate(rows))
+    with fresh_space() as space:
+        sample = space.land("t.csv", text, ".")
+        if not space.filedge("author", sample, "--yes").exit_code:
+            assert space.json("validate", sample)["rows"]["delivered"] == len(rows)
 
 
 def test_a_row_that_a_step_removes_is_not_in_doubt(space):

@@ -87,7 +87,7 @@ def test_what_cannot_be_trusted_is_refused_with_its_cause(space, content, messag
     assert message in space.define(COLUMNS).refusal(content)
 
 
-@pytest.mark.parametrize("row", ["Total Energies,3.75,", "TOTAL,40.00,diesel", "Note pads,,", ",9.99,y", "#1001,,"])
+@pytest.mark.parametrize("row", ["Total Energies,3.70,", "TOTAL,40.00,diesel", "Note pads,,", ",9.99,y", "#1001,,"])
 def test_rows_that_only_resemble_a_footer_are_data(space, row):
     assert len(space.define(COLUMNS).load(f"{CLEAN}{row}\n")) == 3
 

@@ -47,7 +47,9 @@ def test_a_remark_is_set_aside(space, line):
         ("导出失败", "may be incomplete"),
         ("ORA-01555: snapshot too old", "may be incomplete"),
         ("Imeonyeshwa safu 2 kati ya 5000", "only some of the rows"),
-        ("Page 1 of 3", "more is to follow"),
+        ("Page 1 of 3", "may be incomplete"),
+        ("第1页/共3页", "may be incomplete"),
+        ("Some data may have been omitted.", "may be incomplete"),
         ("(3 rows)", "counts 3 rows, and the file has 2"),
         ("Records: 1", "counts 1 rows"),
         ("Idadi ya safu: 500", "counts 500 rows"),
@@ -61,3 +63,7 @@ def test_a_line_that_may_be_a_row_or_tells_of_a_cut_fails_the_file(space, line, 
 
 def test_a_line_that_means_no_such_thing_is_declared(space):
     assert len(space.define(COLUMNS, source={"not_data": "account *"}).load(BODY + "\nAccount no. 4711\n")) == 2
+
+
+def test_a_title_may_tell_of_a_cut_too(space):
+    assert "only some of the rows" in space.define(COLUMNS).refusal("Showing 2 of 5000 transactions\n" + BODY)

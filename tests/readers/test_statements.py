@@ -23,7 +23,7 @@ def as_workbook(text):
     [
         ("", "Endsaldo;;10.824,40;EUR\n"),
         ("", "Kontostand am 15.03.2031;;55,00;\n"),
-        ("Anfangssaldo;;10.000,00;EUR\n", "Solde final;;55,00;€\n"),
+        ("Anfangssaldo;;10.000,00;EUR\n", "Solde final;;10.839,90;€\n"),
         (";Opening balance;10.000,00;\n", ";Closing balance;10.839,90;\n"),
         ("TT.MM.JJJJ;;EUR;\n", ""),
         ("-;-;(in EUR);-\n\nAlter Saldo;;1,00;EUR\n", ""),

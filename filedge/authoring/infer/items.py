@@ -14,7 +14,7 @@ from filedge.authoring.infer.column import guess
 from filedge.authoring.infer.guesses import Guess
 from filedge.authoring.infer.names import safe_name
 from filedge.authoring.infer.sample import Sample, encoding_of, read_sample, structure_of
-from filedge.authoring.infer.summary_rows import propose_summary_rows
+from filedge.authoring.infer.summaries.propose import propose
 from filedge.authoring.infer.totals import propose_totals
 from filedge.definition.items import MAX_COLUMNS, NUMBERS, Item
 from filedge.definition.model import build
@@ -79,15 +79,17 @@ def infer(
     sample = read_sample(path, source_model(source), item_models(items))
     stated = stated or Stated()
     proposals = {
-        name: propose_summary_rows(name, item, sample, source_model(source), stated.decimal_mark)
-        for name, item in items.items()
+        name: propose(name, item, sample, source_model(source), stated.decimal_mark) for name, item in items.items()
     }
-    sample = replace(sample, batches={n: _without(rows, proposals[n].lines) for n, rows in sample.batches.items()})
+    sample = _without(sample, {name: proposal.lines for name, proposal in proposals.items()})
     guesses = _settle_by_siblings(_guess_columns(items, sample), sample.metadata.presumes_point, stated)
     for (name, column), found in guesses.items():
         items[name]["columns"][column] |= {"type": "string", **found.options}
     for name, proposal in proposals.items():
         items[name] |= proposal.options
+    labels = {label for item in items.values() for label in item.get("not_data", ())}
+    source = {**source, "not_data": [each for each in source_model(source).not_data if each not in labels] or None}
+    source = {key: value for key, value in source.items() if value is not None}
     notes += [*structure.notes, *(note for each in proposals.values() for note in each.notes)]
     notes += [*propose_totals(items, sample), *_unread_notes(sample)]
     # An item that turned out to be a trailer is gone by now.
@@ -140,8 +142,13 @@ def _source(items: Mapping[str, Any], key: ColumnKey) -> str:
     return str(items[item]["columns"][column].get("source", column))
 
 
-def _without(batch: Batch, lines: Sequence[int]) -> Batch:
-    return batch.take(np.flatnonzero(~np.isin(batch.lines, lines))) if lines else batch
+def _without(sample: Sample, lines: Mapping[str, Sequence[int]]) -> Sample:
+    batches = {
+        name: batch.take(np.flatnonzero(~np.isin(batch.lines, lines[name]))) if lines[name] else batch
+        for name, batch in sample.batches.items()
+    }
+    gone = {(name, line) for name, own in lines.items() for line in own}
+    return replace(sample, batches=batches, malformed=[r for r in sample.malformed if (r.item, r.line) not in gone])
 
 
 class _Proof(Struct, frozen=True):

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from operator import attrgetter
 
 from filedge.definition.items import Column, Item
-from filedge.engine.checks.ledger import Figure, Position, rows_summed, unbalanced
+from filedge.engine.checks.ledger import Figure, Movements, Position, rows_summed, unbalanced, units_of
 from filedge.errors import DataError, quoted
 from filedge.libraries import np, pa
 from filedge.readers.protocol import ReadMetadata
@@ -26,9 +26,7 @@ def readings(texts: Sequence[str], column: Column) -> list[set[int]]:
     wide = Column(type="decimal", precision=38, scale=_scale(column), **spelling)
     cells, files = pa.array([text or None for text in texts], pa.string()), np.zeros(len(texts), np.int32)
     read = [convert(cells, wide, files, Hints(settled=mark)).values.to_pylist() for mark in MARKS]
-    return [
-        {int(format(each, "f").replace(".", "")) for each in own if each is not None} for own in zip(*read, strict=True)
-    ]
+    return [{units_of(each) for each in own if each is not None} for own in zip(*read, strict=True)]
 
 
 def _scale(column: Column) -> int:
@@ -75,7 +73,7 @@ def check_subtotals(
         read = readings([text or "0" for text in texts], item.columns[column])
         figures = [Figure(before.get(row.line, end), own) for row, own in zip(rows, read, strict=True)]
         for at in (at for at, size in enumerate(rows_summed(figures, end, column)) if size is None):
-            units = figures[at].at.sum_of({column: 1}) - (figures[at - 1].at.sum_of({column: 1}) if at else 0)
+            units = figures[at].at.sums.get(column, 0) - (figures[at - 1].at.sums.get(column, 0) if at else 0)
             raise DataError(
                 f"the subtotal does not match: it gives {column} as {quoted(texts[at])}, "
                 f"and the rows above it add up to {from_units(units, item.columns[column])}",
@@ -91,7 +89,7 @@ def check_balances(
         return
     rows = [row for row in metadata.summary_rows if row.item == name and row.mark is not None]
     rows = sorted([*rows, *balances_among(metadata.remarks, name, balances)], key=_LINE)
-    moving = {**dict.fromkeys(balances.plus, 1), **dict.fromkeys(balances.minus, -1)}
+    moving = (*balances.plus, *balances.minus)
     for mark in (*balances.labels, *balances.columns):
         lines = [row.line for row in rows if row.mark == mark]
         if not lines or (moving and len(rows) < 2 and len(balances.labels or balances.columns) < 2):
@@ -102,7 +100,7 @@ def check_balances(
     if not moving:
         return
     finest = max((item.columns[each] for each in moving), key=_scale)
-    weights = {each: sign * 10 ** (_scale(finest) - _scale(item.columns[each])) for each, sign in moving.items()}
+    scales = {each: 10 ** (_scale(finest) - _scale(item.columns[each])) for each in moving}
     texts = [[text for text in row.figures.values() if kind_of(text) == "number"] for row in rows]
     read = iter(readings(list(chain.from_iterable(texts)), finest))
     titles = {remark.line: Position() for remark in metadata.remarks if not remark.is_last}
@@ -110,12 +108,12 @@ def check_balances(
         Figure(before.get(row.line) or titles.get(row.line, end), set().union(*islice(read, len(own))))
         for row, own in zip(rows, texts, strict=True)
     ]
-    if wrong := unbalanced(figures, end, weights):
+    if wrong := unbalanced(figures, end, Movements(balances.plus, balances.minus, balances.newest_first, scales)):
         at, moved = wrong
         first, second = (quoted(texts[each][-1].strip() if texts[each] else "") for each in (at - 1, at))
         raise DataError(
             f"the balances do not match: line {rows[at - 1].line} has {first} and this one {second}, "
             f"but the rows add up to {from_units(moved, finest)}",
             rows[at].line,
-            advice="Ask for the file again.",
+            advice="Ask for the file again. If they are not meant to match, declare them as not data.",
         )

@@ -16,7 +16,7 @@ from filedge.engine.planned_file import ResumePoint
 from filedge.errors import DataError, counted, quoted
 from filedge.exporters.protocol import Exporter
 from filedge.readers.tabular.non_data_lines import is_value
-from filedge.readers.tabular.notices import complaint
+from filedge.readers.tabular.notices import SOME_ROWS, complaint, is_a_part
 
 _ENDLESS = 1 << 62  # stands for the number of a file's rows, while more may come
 
@@ -87,6 +87,8 @@ def _check_item(file: FileCounts, name: str) -> None:
         check_subtotals(name, item, metadata, counts.before, end)
         check_balances(name, item, metadata, counts.before, end)
         check_gaps(name, item, counts.gaps, counts.before, end)
+        if counts.named_sum:
+            raise counts.named_sum
     except DataError as error:
         # A value that cannot be read is missing from the sum, and may be all that is wrong.
         for each in chain.from_iterable(file.first_rejections.values()):
@@ -97,16 +99,16 @@ def _check_item(file: FileCounts, name: str) -> None:
 
 
 def _signs_of_a_cut(file: FileCounts) -> Iterator[DataError]:
-    last_lines = [remark for remark in file.metadata.remarks if remark.is_last]
-    for remark in last_lines:
-        if not file.definition.source.is_not_data(remark.text):
-            counts = [file.items[name].read for name in remark.items]
-            causes = [
-                complaint(remark.text, rows, (each.text for each in last_lines)) for rows in {sum(counts), *counts}
-            ]
-            if all(causes):
-                advice = "Ask for the file again or, if the line means no such thing, list it under source.not_data."
-                yield DataError(str(causes[0]), remark.line, value=remark.text, advice=advice)
+    last_lines = [remark.text for remark in file.metadata.remarks if remark.is_last]
+    for remark in file.metadata.remarks:
+        counts = [file.items[name].read for name in remark.items]
+        if remark.is_last:
+            causes = [complaint(remark.text, rows, last_lines) for rows in {sum(counts), *counts}]
+        else:
+            causes = [SOME_ROWS if is_a_part(remark.text, sum(counts)) else None]
+        if all(causes) and not file.definition.source.is_not_data(remark.text):
+            advice = "Ask for the file again or, if the line means no such thing, list it under source.not_data."
+            yield DataError(str(causes[0]), remark.line, value=remark.text, advice=advice)
 
 
 def _would_empty_a_table(file: FileCounts) -> Iterator[DataError]:

@@ -10,13 +10,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct, field
 
-from filedge.definition.items import TIMES, Item
-from filedge.engine.checks.ledger import Figure, Position, rows_summed, unbalanced
+from filedge.definition.items import TIMES, Columns, Item
+from filedge.engine.checks.ledger import Figure, Movements, Position, Sums, rows_summed, unbalanced
 from filedge.engine.graph.join import Result
 from filedge.errors import DataError
 from filedge.libraries import Array, Ints, Mask, np, pc
 from filedge.readers.protocol import read_columns
-from filedge.rows.arrays import as_text, mask, present, without
+from filedge.readers.summary_rows import matching
+from filedge.readers.tabular.labels import LOOSE_LABEL, STRICT_LABEL
+from filedge.rows.arrays import as_text, low_words, mask, present, without
 
 MOST_GAPS = 12  # of a column. So many show whether they add up
 _WORD, _CODE = r"\pL\pL|[^\x00-\x7f]", r"^[!-~]*\d[!-~]*$"
@@ -98,17 +100,12 @@ def note_gaps(result: Result, of_files: Mapping[int, Gaps]) -> Iterator[tuple[in
         for n, c in columns.items()
         if c.type == "string" or (c.type == "integer" and n not in figures)
     ]
-    dated = np.logical_or.reduce(
-        [np.zeros(len(files), bool), *(present(values[n]) for n, c in columns.items() if c.type in TIMES)]
-    )
-    kept = np.ones(len(files), bool)
-    for each in result.removals:
-        kept[each.removal.rows] = False
+    dated, kept = _dated(values, columns), _kept(result)
     for name in lacked:
         rows = np.flatnonzero(~present(values[name]) & has_figure)
         # The first such row of a file is mostly an ordinary one, and then the others need no look.
-        for looked_at in (rows[np.diff(files[rows], prepend=-1) != 0], None):
-            looked_at = rows if looked_at is None else looked_at
+        for only_firsts in (True, False):
+            looked_at = rows[np.diff(files[rows], prepend=-1) != 0] if only_firsts else rows
             ordinary = np.unique(files[looked_at[~bare(words, files, looked_at)]])
             for file in ordinary.tolist():
                 of_files[file].ordinary.add(name)
@@ -122,9 +119,55 @@ def note_gaps(result: Result, of_files: Mapping[int, Gaps]) -> Iterator[tuple[in
 
 def _advice(name: str) -> str:
     return (
-        f"Declare it under items.{name} as totals, subtotals or balances, as `filedge author` would. "
+        f"Declare it under items.{name} as totals, subtotals, balances or not_data. "
         "If it is data, set source.detect_totals to false."
     )
+
+
+def named_sums(result: Result, sums_above: Sums) -> Iterator[tuple[int, DataError]]:
+    """Full rows that are the sum of all above them, and that say so. `sums_above` is of a lone file's earlier batches.
+
+    A first subtotal is such a sum, and so is a closing balance below its opening one.
+    """
+    state, item = result.state, result.state.definition.items[result.state.item]
+    files, size = state.batch.files, len(state.batch)
+    starts = np.flatnonzero(np.diff(files, prepend=-1))
+    for name in _figures(item):
+        units = low_words(state.figures(name).values)  # they wrap alike on both sides
+        if sums_above:  # past its first batch, only a file's last row is looked at
+            is_sum = (sums_above.get(name, 0) + int(units[:-1].sum()) - int(units[-1])) % 2**64 == 0
+            rows = np.arange(size - is_sum, size)
+        else:
+            above = np.cumsum(units) - units
+            rows = np.flatnonzero(above - np.repeat(above[starts], np.diff(starts, append=size)) == units)
+        if len(rows := rows[units[rows] != 0]) and len(rows := rows[_is_named(result, item, rows)]):
+            cause = f"this looks like a total or a balance: its {name} is the sum of those above it"
+            for row in rows.tolist():
+                yield int(files[row]), DataError(cause, int(state.batch.lines[row]), advice=_advice(state.item))
+
+
+def _is_named(result: Result, item: Item, rows: Ints) -> Mask:
+    """Beside a date, a name such as `Total Energies` is a payee's."""
+    columns = read_columns(item)
+    cells = {name: result.state.figures(name).values.take(rows) for name in columns}
+    words = [cells[name] for name, column in columns.items() if column.type == "string"]
+    if not words:
+        return np.zeros(len(rows), bool)
+    is_named = np.where(_dated(cells, columns), matching(words, STRICT_LABEL), matching(words, LOOSE_LABEL))
+    return is_named & _kept(result)[rows]
+
+
+def _dated(values: Mapping[str, Array], columns: Columns) -> Mask:
+    dates = [present(values[name]) for name, column in columns.items() if column.type in TIMES]
+    found: Mask = np.logical_or.reduce([np.zeros(len(next(iter(values.values()))), bool), *dates])
+    return found
+
+
+def _kept(result: Result) -> Mask:
+    kept = np.ones(len(result.state.batch), bool)
+    for each in result.removals:
+        kept[each.removal.rows] = False
+    return kept
 
 
 def check_gaps(name: str, item: Item, gaps: Gaps, before: Mapping[int, Position], end: Position) -> None:
@@ -175,7 +218,8 @@ class _Suspects:
             if sums and is_a_pattern:
                 return sums[0], f"looks like a totals row: its {name} is the sum of those beside it"
         is_balanced = len(balances) > 1 and any(
-            not unbalanced(balances, self.end, {name: 1}) and self.end.sums.get(name) for name in _figures(self.item)
+            not unbalanced(balances, self.end, Movements([name])) and self.end.sums.get(name)
+            for name in _figures(self.item)
         )
         is_at_an_end = is_key and not inner and not any(gap.is_dated for gap in self.gaps)
         kept = [gap for gap, own in zip(self.gaps, self.own, strict=True) if gap.is_kept and own]

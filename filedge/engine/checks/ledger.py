@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import accumulate, pairwise
+from decimal import Decimal
+from itertools import accumulate, pairwise, product
 
 from msgspec import Struct
 
@@ -19,13 +20,27 @@ class Position(Struct, frozen=True):
     rows: int = 0
     sums: Sums = {}
 
-    def sum_of(self, weights: Sums) -> int:
-        return sum(self.sums.get(name, 0) * weight for name, weight in weights.items())
-
 
 class Figure(Struct, frozen=True):
     at: Position
     readings: Collection[int]  # what it may be. By itself a figure does not show its decimal mark
+
+
+class Movements(Struct, frozen=True):
+    """How the rows change a balance."""
+
+    plus: Sequence[str] = ()
+    minus: Sequence[str] = ()
+    newest_first: bool = False
+    scales: Sums = {}  # by column, the units of a balance in one of its own
+
+    def up_to(self, position: Position) -> int:
+        signs = dict.fromkeys(self.plus, 1) | dict.fromkeys(self.minus, -1)
+        return sum(position.sums.get(name, 0) * sign * self.scales.get(name, 1) for name, sign in signs.items())
+
+
+def units_of(value: Decimal) -> int:
+    return int(format(value, "f").replace(".", ""))
 
 
 def positions(values: Mapping[str, Array], size: int, cuts: Collection[int]) -> dict[int, Position]:
@@ -52,18 +67,21 @@ def rows_summed(figures: Sequence[Figure], end: Position, column: str) -> list[i
     return found
 
 
-def unbalanced(figures: Sequence[Figure], end: Position, weights: Sums) -> tuple[int, int] | None:
+def unbalanced(figures: Sequence[Figure], end: Position, movements: Movements) -> tuple[int, int] | None:
     """The first balance that does not follow from the one before it, and the movements between the two.
 
-    A statement may run from new to old. Two balances with no rows between them stand for all rows, if they are the
-    only ones; else the second starts another account.
+    Two balances with no rows between them stand for all rows, if they are the only ones. If not, the second starts
+    another account.
     """
     pairs = [
         (at, a, b) for at, (a, b) in enumerate(pairwise(figures), 1) if a.at.rows != b.at.rows or len(figures) == 2
     ]
+    # Beside columns of debits and credits, an overdrawn balance shows only by the column that it stands in.
+    signs = (1, -1) if movements.plus and movements.minus else (1,)
     for at, first, second in pairs:
-        moved = second.at.sum_of(weights) - first.at.sum_of(weights)
-        moved = end.sum_of(weights) if first.at.rows == second.at.rows else moved
-        if not any(abs(b - a) == abs(moved) for a in first.readings for b in second.readings):
+        is_around = first.at.rows != second.at.rows
+        moved = movements.up_to(second.at) - movements.up_to(first.at) if is_around else movements.up_to(end)
+        old, new = (second, first) if movements.newest_first else (first, second)
+        if not any(a * s + moved == b * t for a, b, s, t in product(old.readings, new.readings, signs, signs)):
             return at, moved
-    return None if pairs or len(figures) < 2 else (1, end.sum_of(weights))
+    return None if pairs else (1, movements.up_to(end))

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from filedge.audit.records import Load, ReadFacts
 from filedge.definition.pipeline import Definition
-from filedge.engine.checks.gaps import Gaps, note_gaps
+from filedge.engine.checks.gaps import Gaps, named_sums, note_gaps
 from filedge.engine.checks.ledger import Position, positions
 from filedge.engine.checks.rejections import Rejection, ranges, rejections, removed_rows
 from filedge.engine.graph.join import Result, SortPhase
@@ -36,6 +36,7 @@ class ItemCounts(Struct):
     read_sums: Counter[str] = field(default_factory=Counter)  # in units of each column's last place
     delivered_sums: Counter[str] = field(default_factory=Counter)
     gaps: Gaps = field(default_factory=Gaps)
+    named_sum: DataError | None = None
     before: dict[int, Position] = {}  # by line, for the summary rows and gaps that have been passed
     awaited: list[int] = []  # a heap of the lines that have not
     summary_rows_seen: int = 0
@@ -177,6 +178,8 @@ class GroupCounts:
         if self._detects_totals and not declared.match:
             for number, line in note_gaps(result, {number: each.gaps for number, each in own.items()}):
                 own[number].await_lines([line, line + 1])
+            for number, error in named_sums(result, next(iter(own.values())).read_sums):
+                own[number].named_sum = own[number].named_sum or error
         for number, each in own.items() if declared.subtotals or declared.balances else ():
             rows = self.files[number].metadata.summary_rows[each.summary_rows_seen :]
             each.summary_rows_seen += len(rows)

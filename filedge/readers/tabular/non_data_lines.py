@@ -7,35 +7,13 @@ from itertools import takewhile, zip_longest
 
 from msgspec import Struct
 
+from filedge.readers.tabular.labels import BALANCE_LABEL, TOTALS_LABEL
 from filedge.readers.tabular.notices import count_in, is_notice
 from filedge.rows.convert.date_formats import formats_for
 from filedge.rows.convert.numbers import CURRENCY, SIDE
 
 MOST_FOOTER_LINES = 200
 
-_TOTAL_WORDS = (
-    "totals?|totale[ns]?|totaa?l|totaux|totalt|sum|summe|summa|suma|somme|soma|subtotaal|gesamt(?:summe|betrag)?"
-    "|zwischensumme|endsumme|insgesamt|razem|ogółem|celkem|spolu|összesen|yhteensä|toplam|ukupno|skupaj|kokku|jumlah"
-    "|итого|всего|разом|усього|всього|общо|σύνολο|合計|合计|总计|總計|小計|小计|합계|총계|소계|รวม|סה.כ|المجموع"
-)
-_PREFIXES = "grand|sub|sous|net|overall|report|batch|file|page"
-LABEL_WORDS = f"{_TOTAL_WORDS}|{_PREFIXES}".split("|")
-_QUALIFIERS = r"amounts?|sum|due|paid|net|gross|all|general|général|geral|records|rows|items|count|debits?|credits?"
-# In the syntax that Python and RE2 share.
-TOTALS_START = rf"(?i)^[\s*=-]*(?:(?:{_PREFIXES})[\s-]?)?(?:{_TOTAL_WORDS})"
-TOTALS_LABEL = (
-    rf"{TOTALS_START}(?:\s+(?:{_QUALIFIERS}|for .*|of .*|\(.*\)))?(?:[\s*=.]*|\s*:.*)$"
-    r"|^.*\S (?:sub)?totals?:?$"  # as spreadsheets label their subtotals
-)
-LABEL_ENDS = ("al", "ls", "l:", "s:")
-_BALANCE_WORDS = (
-    r"(?:opening|closing|beginning|starting|ending|final|previous) balance|balance (?:[bc]/[fd]|brought|carried)"
-    r"|(?:anfangs|end|start|schluss|begin|eind)(?:saldo|bestand)|(?:alter|neuer) (?:saldo|kontostand)|kontostand"
-    r"|(?:ancien|nouveau) solde|solde (?:initial|final|précédent)|saldo (?:ini[cz]iale?|finale?|anterior)"
-)
-# It may say when, or in what currency. `Final balance for invoice 12` is a row.
-_WHEN = r"(?: (?:as of|at|on|am|zum|per|au|al)(?: \w+)? \d[\w ,./-]*)"
-BALANCE_LABEL = re.compile(rf"(?i)(?:{_BALANCE_WORDS})(?: forward| down)?{_WHEN}?[\W\d]*(?:{CURRENCY})?\W*$")
 _CURRENCY, PACKED_DATE = re.compile(CURRENCY), re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
 # Such as (EUR), [kg], in €, % or DD.MM.YYYY.
 _UNIT = re.compile(
@@ -173,7 +151,9 @@ def _is_prose(record: Record, row: Record | None, width: int) -> bool:
         return True
     if len(record.filled) > 1 and any(cell.startswith(" ") for cell in row.cells):
         return False
-    return len(record.cells) != width or (any(map(is_value, row.cells)) and not any(map(is_value, record.cells)))
+    return len(record.cells) != width or (
+        (len(record.filled) > 1 or any(map(is_value, row.cells))) and not any(map(is_value, record.cells))
+    )
 
 
 def _has_words_for_values(record: Record, row: Record | None) -> bool:

@@ -6,13 +6,11 @@ Words can only fail a file here. A line in a language that they lack is still he
 import re
 from collections.abc import Iterable
 
+from filedge.readers.tabular.labels import is_like_a_balance
 from filedge.rows.convert.date_formats import month_number
 from filedge.rows.convert.numbers import CURRENCY
 
-BALANCE = (
-    r"balance|sald|solde?\b|bestand|kontostand|egyenleg|zůstatek|zostatok|bakiye|остаток|залишок|υπόλοιπο|יתרה|الرصيد"
-    "|残高|余额|餘額|잔액|ยอดคงเหลือ"
-)
+SOME_ROWS = "says that the file has only some of the rows"
 MOST_WORDS = 20  # a longer line is a disclaimer
 _ERROR = (
     "error|exception|fatal|fehler|erreur|errore|erro|fout|błąd|chyba|hiba|virhe|fel|feil|fejl|hata|eroare|greška"
@@ -21,7 +19,8 @@ _ERROR = (
 _CUT = (
     r"truncat|abort|incomplet|interr[uo][pmt]|timed? ?out|cut (?:off|short)|failed|limit (?:\w+ ){0,4}(?:exceed|reach)"
     r"|only the first|more (?:rows|records|results|lines)|partial (?:export|results?|data|file)"
-    r"|connection (?:lost|reset)"
+    r"|connection (?:lost|reset)|been omitted|limited to \d|^continued|^fortsetzung"
+    r"|^\W*(?:<b>)?warning(?:</b>)?:.* line \d"
     r"|abgebrochen|abbruch|unvollständig|gekürzt|fehlgeschlagen|nur die ersten|tronqu|échec|échoué|troncat|truncad"
     r"|afgebroken|onvolledig|mislukt|przerwan|niekomplet|přeruš|neúpln|megszak|keskey|avbr[uyo]|afbrudt|kesildi|întrerup"
     r"|прерван|обрезан|неполн|перерван|διακ[οό]π|tidak lengkap|terjadi kesalahan"
@@ -38,8 +37,9 @@ _COUNTS = re.compile(
     r"|записей|количество)\b|[件条笔筆行건]"
 )
 _MONEY = re.compile(rf"\d[.,]\d\d(?![\d.,])|(?:{CURRENCY}) ?-?\d|\d ?(?:{CURRENCY})(?![a-z])")
-_SUMS = re.compile(f"(?i){BALANCE}|total|sum|betrag|итого|合計|合计|합계")
-_PAGE = re.compile(r"\W*[^\W\d]+\.? ([1-9]\d?)(?: [^\W\d]{1,3} | ?/ ?)([1-9]\d{0,2})\W*")
+_SUMS = re.compile("(?i)total|sum|betrag|итого|合計|合计|합계")
+_PAGE = re.compile(r"[^\d:]{1,10}?([1-9]\d?)(?: [^\W\d]{1,3} |[页頁]? ?[/,，] ?共?)([1-9]\d{0,2})[页頁]?\W*")
+_PART = re.compile(r"(?<![\d.,/:])(\d+) [^\W\d]{1,3} (\d[\d,.]*\d)(?![\d/:])")
 _NAMED_DAY = re.compile(r"(?:\d\d?\w{0,2}\.? )?(?:de )?([^\W\d_]{3,})\.?(?: \d\d?\b)?")
 # It is no part of a date, a time, an amount or a code.
 _WHOLE_NUMBER = re.compile(
@@ -54,14 +54,15 @@ def _numbers(text: str) -> list[int]:
 
 
 def is_notice(text: str) -> bool:
-    return len(text.split()) <= MOST_WORDS and bool(_NOTICE.search(text))
+    page = _PAGE.fullmatch(text)
+    return int(page[1]) < int(page[2]) if page else len(text.split()) <= MOST_WORDS and bool(_NOTICE.search(text))
 
 
 def count_in(text: str) -> int | None:
     """The number of a short line such as `Rows: 12` or `12 Zeilen`."""
     if len(text) > 60 or len(text.split()) > 6 or len(numbers := _numbers(text)) != 1:
         return None
-    if _MONEY.search(text) or (_SUMS.search(text) and not _COUNTS.search(text)):
+    if _MONEY.search(text) or ((_SUMS.search(text) or is_like_a_balance(text)) and not _COUNTS.search(text)):
         return None
     is_at_an_end = re.match(r"\W*\d[\d.,]*\s*[^\W\d]\D*$|\D*[^\W\d]\D*[\d.,]+\W*$", text)
     return numbers[0] if is_at_an_end or _COUNTS.search(text) else None
@@ -76,8 +77,12 @@ def complaint(text: str, rows: int, others: Iterable[str]) -> str | None:
         counts = [each for each in map(count_in, others) if each is not None]
         if count > rows or (_COUNTS.search(text) and rows not in (*counts, sum(counts))):
             return f"counts {count:,} rows, and the file has {rows:,}"
-    if (page := _PAGE.fullmatch(text)) and int(page[1]) < int(page[2]):
-        return "says that more is to follow"
     if len(text.split()) <= MOST_WORDS and len(numbers := _numbers(text)) > 1 and rows in numbers:
-        return "says that the file has only some of the rows" if max(numbers) > rows and len(numbers) < 4 else None
+        return SOME_ROWS if max(numbers) > rows and len(numbers) < 4 else None
     return None
+
+
+def is_a_part(title: str, rows: int) -> bool:
+    """Whether a title says, as in `Showing 50 of 5000 rows`, that the file's rows are not all."""
+    found = _PART.search(title) if _COUNTS.search(title) else None
+    return found is not None and int(found[1]) == rows < int(re.sub(r"\D", "", found[2]))

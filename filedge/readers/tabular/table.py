@@ -18,10 +18,8 @@ from filedge.libraries import Array, Ints, Mask, np, pa, pc
 from filedge.readers.limits import MAX_TITLE_LINES
 from filedge.readers.protocol import Format, MalformedRecord, Parsed, Remark, SourceFile, Trailer, cells_of
 from filedge.readers.tabular.header import Mark, Route, TotalsRow, folded
+from filedge.readers.tabular.labels import LABEL_ENDS, LABEL_WORDS, TOTALS_LABEL
 from filedge.readers.tabular.non_data_lines import (
-    LABEL_ENDS,
-    LABEL_WORDS,
-    TOTALS_LABEL,
     Record,
     footer_of,
     looks_like_totals,

@@ -1,0 +1,81 @@
+"""All that is proposed for the rows of an item that are not data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from filedge.authoring.infer.sample import Sample
+from filedge.authoring.infer.summaries import subtotals
+from filedge.authoring.infer.summaries.balances import balances_in
+from filedge.authoring.infer.summaries.table import Proposal, Suspects, Table, pattern_of, where
+from filedge.definition.model import wildcard
+from filedge.errors import quoted
+from filedge.libraries import np
+from filedge.readers.protocol import Format
+from filedge.readers.summary_rows import matching, only_in
+
+
+def propose(name: str, item: Mapping[str, Any], sample: Sample, source: Format, mark: str | None) -> Proposal:
+    """`mark` is the decimal mark that the user has stated."""
+    if "match" in item or "subtotals" not in source.understands or not len(sample.batches[name]):
+        return Proposal()
+    table, by_shape = Table(name, sample, source, mark), getattr(source, "detect_totals", True)
+    # Those that name no sheet are for rows, if any has such a cell.
+    sheets = sample.metadata.dialect.get("sheets_left_out", "").casefold()
+    stated = [each for each in source.not_data if quoted(each).casefold() not in sheets]
+    stated = [each for each in stated if matching(table.words, wildcard(each)).any()]
+    found = table.take(_left_out(table, stated))
+    found += table.take(_headings(table) if by_shape else Proposal())
+    takes_last_row = "start" not in source.understands
+    for _ in range(2 if table.numbers else 0):  # balances that have a date lack other cells than totals do
+        attempts = (_explained(each, item, takes_last_row) for each in table.suspects(by_shape=by_shape))
+        new = next(
+            (each for each in attempts if each and each.options and not each.options.keys() & found.options), None
+        )
+        if new is None:
+            break
+        found += table.take(new)
+    return found
+
+
+def _left_out(table: Table, labels: Sequence[str]) -> Proposal:
+    if not labels:
+        return Proposal()
+    lines = table.batch.lines[matching(table.words, "|".join(map(wildcard, labels)))].tolist()
+    return Proposal(
+        {"not_data": list(labels)}, lines, [f"The rows on {where(lines)} are left out, and are not checked."]
+    )
+
+
+def _headings(table: Table) -> Proposal:
+    """Rows with only a label: in a column that has no other text, or from the first row on among rows with dates."""
+    for name in list(table.kinds)[:3] if len(table.kinds) > 2 and table.numbers else ():
+        is_text = table.kinds[name] == "text"
+        rows = only_in(name, table.batch.columns, is_text=is_text)
+        is_out_of_place = not is_text or not (table.has[name] & ~rows & ~table.refused).any()
+        if rows.any() and not rows[-1] and (is_out_of_place or (rows[0] and table.dates)):
+            lines = table.batch.lines[rows].tolist()
+            note = f"Headings of groups are on {where(lines)}. They are set aside, and their text is not delivered."
+            return Proposal({"headings": name}, lines, [note])
+    return Proposal()
+
+
+def _explained(suspects: Suspects, item: Mapping[str, Any], takes_last_row: bool) -> Proposal | None:
+    """None unless each of the rows is a total or a balance, or is one of the figures that end a table."""
+    table = suspects.table
+    totals, sums = subtotals.totals_among(suspects)
+    rest = np.setdiff1d(np.array(suspects.rows, int), totals).tolist()
+    is_last = not rest or rest[-1] < max(totals, default=0)
+    found = subtotals.declared(suspects, totals, sums, item, as_last_row=takes_last_row and is_last)
+    unnamed, footers = [row for row in rest if not table.refused[row]], [row for row in rest if table.refused[row]]
+    balances = balances_in(suspects, unnamed)
+    if balances is None:
+        balances, footers = Proposal(), rest
+    # Tax, averages and the totals of parts stand with a total. One total that is wrong is left for the run to refuse.
+    has_company = bool(totals) or sum(table.refused[row] for row in suspects.rows) > 1
+    labels = list(dict.fromkeys(pattern_of(table.label(row)) for row in footers[:20]))
+    if footers and has_company and all(labels) and all(suspects.places[row] == suspects.end for row in footers):
+        is_unchecked_total = any(table.refused[row] for row in footers) and len(footers) == 1 and len(totals) > 1
+        return None if is_unchecked_total else found + balances + _left_out(table, labels)
+    return found + balances if len(footers) <= 1 and table.refused[footers].all() else None
