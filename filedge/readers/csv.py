@@ -42,4 +42,5 @@ class Csv(Delimited):
             source["separator"] = dialect.separator
         elif is_needed or (separator != "," and separator not in top.text):
             source["separator"] = separator
-        return SniffedStructure(sniff.items, source, sniff.notes)
+        notes = ["Rows leave off their empty last cells, so short_rows is set."] if filled_up else []
+        return SniffedStructure(sniff.items, source, [*sniff.notes, *notes])

@@ -14,7 +14,8 @@ from filedge.libraries import np
 
 WESTERN = "cp1252"
 ENOUGH_BYTES = 12  # outside ASCII. With fewer, chardetng is wrong about several files in a hundred
-LOOKED_AT = 500  # lines that are not ASCII
+CERTAIN_BYTES = 20
+LOOKED_AT = 100  # lines that are not ASCII
 # On the web, and so in chardetng, these names mean Microsoft's extensions of the encodings.
 WIDER = {
     "ascii": WESTERN,
@@ -29,7 +30,11 @@ _BEYOND_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
 _POUND = re.compile(rb"(?<![A-Za-z\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
 # What other alphabets look like in Windows-1252, which is also what chardetng says when it cannot tell.
 _NOT_WESTERN = re.compile(r"[À-ÿ]{3}|[^\W\d][¡¥³¹¿±¶“”‘†‡ˆ‰‹›ƒ•][^\W\d]")
-_HUNGARIAN = re.compile("õ(?!e)")  # its ő, for which chardetng has no eye
+# What chardetng has no eye for, however much there is: Hungarian ő, the code pages of DOS and Mac, and narrow kana.
+_MISREAD = re.compile(r"õ(?!e)|[^\W\d][¡¿]|€[^\W\dA-Za-z]")
+_MISNAMED = "iso8859-5"
+# Encodings that decode any bytes, and that chardetng knows. So it can say that a file is not in them.
+_TOLD_APART = re.compile(r"cp125[0-7]|cp866|koi8-[ru]")
 
 
 class Detected(Struct, frozen=True):
@@ -41,6 +46,12 @@ class Detected(Struct, frozen=True):
     @property
     def is_sure(self) -> bool:
         return self.is_plausible and (self.encoding == WESTERN or self.evidence >= ENOUGH_BYTES)
+
+    def contradicts(self, declared: str, text: bytes) -> bool:
+        """Windows-1252 is also what chardetng says when it cannot tell."""
+        is_certain = self.is_plausible and self.evidence >= CERTAIN_BYTES and self.encoding != WESTERN
+        differs = text.decode(declared, "replace") != text.decode(self.encoding, "replace")
+        return is_certain and differs and bool(_TOLD_APART.fullmatch(declared))
 
 
 class UnsureEncoding(DataError):
@@ -88,10 +99,15 @@ class Decoder:
         if (stray := _first_stray(block, last)) is None:
             return "utf-8"  # text in another encoding is hardly ever valid UTF-8
         line, lines = self.line + count_lines(block, stray), _lines_beyond_ascii(block, last)
-        found = _detected(b"\n".join(lines))
+        found = _detected(text := b"\n".join(lines))
         if _is_partly_utf8(lines, encoding := self.declared or found.encoding):
             advice = "Correct it, or ask for the file again."
             raise DataError("this line has a byte that is not UTF-8, in a file that is", line, advice=advice)
+        if self.declared and found.contradicts(self.declared, text):
+            cause = (
+                f"it seems to be in {found.encoding}, as which it has {quoted(found.example)}, and not in {encoding}"
+            )
+            raise DataError(cause, line, advice="Correct source.encoding, or ask for the file as UTF-8.")
         if self.declared or found.is_sure:
             return encoding
         unsure = UnsureEncoding(
@@ -144,8 +160,8 @@ def _detected(text: bytes) -> Detected:
     if read == text.decode(WESTERN, "replace"):
         name = WESTERN
     evidence = len(text) - len(text.decode("ascii", "ignore"))
-    is_odd = _HUNGARIAN.search(read) or (evidence < ENOUGH_BYTES and _NOT_WESTERN.search(read))
-    return Detected(name, example_in(read), evidence, not (name == WESTERN and is_odd))
+    is_odd = name == WESTERN and evidence < ENOUGH_BYTES and _NOT_WESTERN.search(read)
+    return Detected(name, example_in(read), evidence, not (is_odd or _MISREAD.search(read) or name == _MISNAMED))
 
 
 def example_in(text: str) -> str:
@@ -155,9 +171,7 @@ def example_in(text: str) -> str:
 
 
 def not_encoded(encoding: str, line: int) -> DataError:
-    return DataError(
-        f"this is not {encoding} text", line, advice="Set source.encoding to the file's encoding, such as cp1252."
-    )
+    return DataError(f"this is not {encoding} text", line, advice="Set source.encoding to the file's encoding.")
 
 
 def decoded(data: bytes, first_line: int) -> str:

@@ -60,6 +60,10 @@ def remarks(file: LoadedFile, *, new_columns: bool = True) -> Iterator[str]:
         yield f"no record has {', '.join(map(quoted, names[:20]))}"
     if not (encoding := file.dialect.get("encoding", "utf-8")).startswith("utf"):
         yield f"it is not UTF-8, and was read as {encoding}"
+    if quoting := [
+        f"{key}: {file.dialect[key].lower()}" for key in ("quote", "backslash_escapes") if key in file.dialect
+    ]:
+        yield f"it was read with {' and '.join(quoting)}"
     if sheets := file.dialect.get("sheets_left_out"):
         yield f"left out as not data: {sheets}"
     for column, spelling in file.spellings.items():

@@ -23,7 +23,10 @@ DIALECTS = [
     ("id~|~memo~|~amount\nA~|~a|b,c~|~1.50\nB~|~x~|~2.50\n", "a|b,c", {"separator": "~|~"}),
     ('id||memo||amount\nA||"a||b"||1.50\nB||x||2.50\n', "a||b", {"separator": "||"}),
     ("id¦memo¦amount\nA¦a¦1.50\nB¦x¦2.50\n", "a", {"separator": "¦"}),
+    ("Fees\n\nid~|~memo~|~amount\nA~|~a~|~1.50\nB~|~x~|~2.50\nEnd of report\n", "a", {"separator": "~|~"}),
+    ('id,memo,amount\nA,="007",1.50\nB,x,2.50\n', "007", {}),
     # These are standard.
+    ("id,memo,amount\n--,----,------\nA,a,1.50\nB,x,2.50\n(2 rows affected)\n", "a", {}),
     ('id,memo,amount\nA,"C:\\dir\\",1.50\nB,x,2.50\n', "C:\\dir\\", {}),
     ("id,memo,amount\nA,'quoted',1.50\nB,x,2.50\n", "'quoted'", {}),
     ("id,memo,amount\nA,'90s,1.50\nB,x,2.50\n", "'90s", {}),
@@ -49,6 +52,8 @@ def test_authoring_records_the_dialect(space, content, memo, options):
         ('id,memo,amount\nA,x,1\nB"x, y",2\n', "in.csv:3: a quoted cell starts in the middle of another"),
         ('id\tmemo\tamount\nA\t"x"\t1\nB\t"open\t2\n', "never closed"),
         ('id, memo, amount\nA, "x", 1\nB, "open, 2\n', "in.csv:3"),
+        ('id,memo,amount\nA,"Big,1\nB,Tea,2\nC,TV 32",3\n', "in.csv:2: a quoted cell runs on over lines"),
+        ("id,memo,amount\nA,C:\\data\\,more,1\nB,x,2\n", "in.csv:2: this row has 4 cells"),
         ("id,memo,amount\nA,x,1\nB,y\n", "set source.short_rows"),
     ],
 )
@@ -63,6 +68,18 @@ def test_rows_that_leave_off_their_last_cells(space):
     ]
     cut = space.land("cut.csv", "id,amount,memo,note,more\nA,1.50\nB,2", ".")
     assert "may be cut short" in space.filedge("validate", cut, expect=1).output
+
+
+@pytest.mark.parametrize(
+    "text", ["day,amount\n2031-03-14,$1.50\n2031-03-15,$2.00\n", "2031-03-14;+1.50\n2031-03-15;+2.00\n"]
+)
+def test_a_sign_is_no_part_of_the_separator(space, text):
+    author(space, text)
+    assert space.rows() == [["2031-03-14", "1.50"], ["2031-03-15", "2.00"]]
+
+
+def test_a_row_that_is_broken_over_two_lines_is_not_two_short_rows(space):
+    author(space, "day,amount,memo,ref\n2031-03-14,1.50,Invoice\nthank you,r2\n2031-03-16,3.50,Tea,r3\n", expect=1)
 
 
 CELL = st.text("ab ,;|~\"'\\\n", min_size=1, max_size=6).filter(lambda text: text == text.strip())

@@ -73,3 +73,9 @@ def test_utf_16_that_starts_outside_ascii_needs_its_encoding(space):
 def test_a_repeated_header_after_a_bom_is_a_header(space, header):
     content = f"\ufeff{header}\na,b\n\ufeff{header}\nc,d\n"
     assert space.define({"k": "string", "v": "string"}).load(content) == [["a", "b"], ["c", "d"]]
+
+
+@pytest.mark.parametrize(("declared", "encoding"), [("cp1251", "koi8-r"), ("cp1252", "cp1251")])
+def test_a_file_that_is_plainly_not_in_the_declared_encoding_is_refused(space, declared, encoding):
+    space.define({"k": "string"}, source={"encoding": declared})
+    assert "Аптека на Садовой" in space.refusal(f"k\n{TEXTS['cp1251']}\n".encode(encoding))

@@ -47,6 +47,12 @@ def test_a_column_that_switches_its_mark_puts_the_others_in_doubt(space):
     assert 'a: "1,234" can be 1234 or 1.234' in space.refusal("a;b\n1,234;0,50\n")
 
 
+def test_semicolons_put_a_declared_point_in_doubt_unless_they_are_declared_too(space):
+    columns = {"k": "string", "a": {"type": "decimal", "decimal_mark": "."}}
+    assert "can be 1234 or 1.234" in space.define(columns).refusal("k;a\nx;1,234\n")
+    assert space.define(columns, source={"separator": ";"}).load("k;a\nx;1,234\n", "b.csv") == [["x", "1234.00"]]
+
+
 def test_authoring_asks_about_the_point_and_records_one_that_is_proven(space):
     assert "--decimal-mark" in author(space, column("3.000", "450"), expect=2)
     author(space, "k,amount,qty\na,1.50,2\n")
@@ -57,6 +63,7 @@ def test_authoring_asks_about_the_point_and_records_one_that_is_proven(space):
     ("values", "read"),
     [
         (["12.50 CR", "2.25 DR", "1,000.00Cr", "Dr. 4", "0.00"], ["12.50", "-2.25", "1000.00", "-4.00", "0.00"]),
+        (["12,50", "500,-", "-1.234,--", "3,20-"], ["12.5000", "500.0000", "-1234.0000", "-3.2000"]),
         (["12.50", "2.25 DR"], ["12.50", "-2.25"]),
         (["12.50", "2.25 CR"], ["12.50", "-2.25"]),
         (["\\1,200", "-\\300", "▲50"], ["1200.00", "-300.00", "-50.00"]),

@@ -25,6 +25,7 @@ _BIRTH = re.compile(
     "birth|(^|_)(dob|born|bday|geb)(_|$)|geburt|gebdat|geboren|geboorte|(?<!con)(?<!re)naissance|nacimiento|nascita"
     "|nascimento|urodzen|narozen|fodelse|f[oø]dsel|syntyma|dogum|рожд|生年月日|誕生|出生|生日|생년월일|생일"
 )
+_BUDDHIST_YEARS = range(2443, 2644)
 # Names that settle the zone when a sample has both.
 _ZONES = {("PST", "PDT"): "America/Los_Angeles", ("CST", "CDT"): "America/Chicago", ("BST", "GMT"): "Europe/London"}
 
@@ -65,6 +66,11 @@ def _guess_among(fits: Sequence[str], name: str, text: Array, shapes: Shapes, na
         return Guess({}, "low", "some of its times have an offset and some have none")
     if _is_finer_than_microseconds(text, layouts):
         return Guess({}, "low", "its times are finer than the microsecond that a time type holds")
+    if (
+        "%Y" in best.replace(ISO, "%Y")
+        and np.isin(_moments(shapes, best).astype("datetime64[Y]").astype(int) + 1970, _BUDDHIST_YEARS).all()
+    ):
+        return Guess({}, "low", "its years seem to be of the Buddhist era, which a date would take for ours")
     zones = {layout.zone for layout in layouts}
     found = _with_century(_guess_format(fits, kind, name, text, shapes, native), name, text, shapes, best)
     if not (unclear := zones.intersection(AMBIGUOUS)):

@@ -68,34 +68,44 @@ def infer(
     stated: Stated | None = None,
 ) -> Inference:
     """`source` and `stated` are what the user has said of the file. `own_name` is for its main item."""
-    notes = []
-    if found_encoding := encoding_of(path, source_model(source)):
-        encoding, words = found_encoding
-        source = {**source, "encoding": source.get("encoding", encoding)}
-        notes.append(f"The sample is read as {encoding}: {quoted(words, 100)}. If that is garbled, set the encoding.")
-    structure = structure or structure_of(path, source_model(source))
+    source, notes = _with_encoding(path, source)
+    structure, stated = structure or structure_of(path, source_model(source)), stated or Stated()
     source = {**source, **structure.source}
-    items = _safely_named(structure, own_name)
-    sample = read_sample(path, source_model(source), item_models(items))
-    stated = stated or Stated()
-    proposals = {
-        name: propose(name, item, sample, source_model(source), stated.decimal_mark) for name, item in items.items()
-    }
+    items, format = _safely_named(structure, own_name), source_model(source)
+    sample = read_sample(path, format, item_models(items))
+    proposals = {name: propose(name, item, sample, format, stated.decimal_mark) for name, item in items.items()}
     sample = _without(sample, {name: proposal.lines for name, proposal in proposals.items()})
-    guesses = _settle_by_siblings(_guess_columns(items, sample), sample.metadata.presumes_point, stated)
+    separator = sample.metadata.dialect.get("separator")
+    presumes_point = sample.metadata.presumes_point and separator != "\t"
+    guesses = _settle_by_siblings(_guess_columns(items, sample), presumes_point, stated)
     for (name, column), found in guesses.items():
         items[name]["columns"][column] |= {"type": "string", **found.options}
     for name, proposal in proposals.items():
         items[name] |= proposal.options
-    labels = {label for item in items.values() for label in item.get("not_data", ())}
-    source = {**source, "not_data": [each for each in source_model(source).not_data if each not in labels] or None}
-    source = {key: value for key, value in source.items() if value is not None}
+    if separator == ";" and "." in (stated.decimal_mark, *(each.proves for each in guesses.values())):
+        source = {**source, "separator": separator}  # else its semicolons would put the point in doubt
     notes += [*structure.notes, *(note for each in proposals.values() for note in each.notes)]
     notes += [*propose_totals(items, sample), *_unread_notes(sample)]
     # An item that turned out to be a trailer is gone by now.
     guesses = {key: found for key, found in guesses.items() if key[0] in items}
     unique = {name: key for name in items if (key := _unique_column(items[name], sample.batches[name]))}
-    return Inference(source, items, guesses, unique, tuple(notes))
+    return Inference(_without_labels_of_rows(source, items), items, guesses, unique, tuple(notes))
+
+
+def _with_encoding(path: Path, source: Mapping[str, Any]) -> tuple[Mapping[str, Any], list[str]]:
+    """With the sample's, unless that is Unicode, and a note that shows some of its words."""
+    if not (found := encoding_of(path, source_model(source))):
+        return source, []
+    encoding, words = found
+    note = f"The sample is read as {encoding}: {quoted(words, 100)}. If that is garbled, set the encoding."
+    return {**source, "encoding": source.get("encoding", encoding)}, [note]
+
+
+def _without_labels_of_rows(source: Mapping[str, Any], items: Mapping[str, Any]) -> Mapping[str, Any]:
+    """What the user has called not data stays in the source only if no item has taken it for its rows."""
+    labels = {label for item in items.values() for label in item.get("not_data", ())}
+    parts = [each for each in source_model(source).not_data if each not in labels]
+    return {key: value for key, value in {**source, "not_data": parts or None}.items() if value is not None}
 
 
 def _safely_named(structure: SniffedStructure, own_name: str) -> dict[str, dict[str, Any]]:

@@ -36,14 +36,14 @@ MONEY = _words(
     "amount|amt|price|cost|fee|total|subtotal|balance|net|gross|tax|vat|debit|credit|paid|payment|charge|refund|salary"
     "|revenue|discount|commission|premium|value|sum|eur|usd|gbp|chf|betrag|saldo|preis|montant|prix|importe|valor|bedrag"
 )
-COUNT = _words("id|count|qty|quantity|no|nr|num|number|units|cents|year|days")
+COUNT = _words("id|count|qty|quantity|no|nr|num|number|units|cents|year|days|\\w*nummer|\\w*numm?ero?|\\w+nr")
 CODE = _words(
     r"zip|zipcode|postcode|postal|plz|phone|tel|mobile|fax|iban|bic|account|acct|card|code|sku|ean|upc|gtin|isbn|ssn|mcc"
     r"|routing|konto\w*|ref|\w*referen[cz]e?"
 )
 
 
-_OUTLINE = _words("version|section|chapter|clause|wbs|hs|tariff|icd|gl")
+_OUTLINE = _words("version|section|chapter|clause|wbs|hs|tariff|icd|gl|period")
 _MEASURE = _words("rate|pct|percent|share|ratio|weight|score|limit|interest|age")
 
 

@@ -9,21 +9,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from filedge.cancellation import CancelToken
 from filedge.definition.items import NUMBERS, Column
 from filedge.definition.pipeline import Definition
-from filedge.engine.checks.decimal_marks import ColumnKey, DecimalMarks
+from filedge.engine.checks.number_doubts import ColumnKey, NumberDoubts
 from filedge.engine.graph.batches import OpenFiles
-from filedge.engine.graph.join import BatchState, Conversion, SortPhase
+from filedge.engine.graph.join import BatchState, Conversion
 from filedge.engine.graph.stream import BatchStream, RunContext
 from filedge.errors import DataError, quoted
 from filedge.libraries import Array
 from filedge.readers.protocol import SourceFile
-from filedge.rows.arrays import is_text, text_bytes
+from filedge.rows.arrays import is_text
 from filedge.rows.convert.column import Hints, clash_in
-from filedge.rows.convert.numbers import MARKS, UNMARKED
+from filedge.rows.convert.numbers import MARKS
 from filedge.rows.convert.spelling import Evidence
 
 
@@ -42,14 +42,13 @@ class Spellings(Struct):
     files: Sequence[SourceFile] = ()
     settled: dict[ColumnKey, str] = {}
     chosen: dict[tuple[int, ColumnKey], str] = {}
-    signs: dict[int, dict[ColumnKey, set[str]]] = {}  # by file
-    marks: DecimalMarks = field(default_factory=DecimalMarks)
+    numbers: NumberDoubts | None = None
     contenders: dict[ColumnKey, dict[str, None]] = {}
     disputed: dict[ColumnKey, Array] = {}  # with cells to take an example from
     failures: list[DataError] = []  # what a survey could not settle
 
     def start(self, files: Sequence[SourceFile]) -> None:
-        self.files, self.signs, self.marks = files, {}, DecimalMarks()
+        self.files, self.numbers = files, NumberDoubts(self.definition, files)
         self.chosen = {(0, key): spelling for key, spelling in self.settled.items()}
 
     def hints(self, item: str, name: str) -> Hints:
@@ -67,14 +66,11 @@ class Spellings(Struct):
 
     def weigh(self, state: BatchState) -> Iterator[tuple[int, DataError]]:
         """Note what a batch chose, and yield the files that it fails."""
+        assert self.numbers
         disputed = {}
         for conversion in sorted(state.conversions.values(), key=lambda each: each.name):
-            key, found = (state.item, conversion.name), conversion.converted
-            for file, signs in found.signs.items():
-                seen = self.signs.setdefault(file, {}).setdefault(key, set())
-                seen |= signs
-                if len(currencies := seen - {"CR", "DR", UNMARKED}) > 1:
-                    yield file, _mixed_currencies(conversion.name, currencies)
+            key = (state.item, conversion.name)
+            yield from self.numbers.note_signs(key, conversion)
             for file, options in self._options(conversion, key):
                 agrees = len(options) == 1 and self.chosen.setdefault((file, key), options[0]) == options[0]
                 if not agrees and options and len(self.files) == 1 and conversion.name in state.base:
@@ -85,49 +81,15 @@ class Spellings(Struct):
         if disputed:
             self.disputed = disputed
             raise Disputed
-        if len(state.batch) and state.phase is not SortPhase.AFTER:
-            self._note_marks(state)
-
-    def _note_marks(self, state: BatchState) -> None:
-        declared = self.definition.items[state.item].columns
-        numbers = [
-            each
-            for each in state.conversions.values()
-            if each.name in declared and each.column.type in NUMBERS and is_text(each.cells)
-        ]
-        # A column that has switched to the other mark puts the declared one in doubt.
-        has_switch = any(each.converted.evidence or (state.item, each.name) in self.settled for each in numbers)
-        for mark in MARKS:
-            if len(self.files) == 1 and (0, mark) in self.marks.proven:
-                continue
-            own = [each for each in numbers if (each.column.decimal_mark or ".") == mark]
-            unsure = [
-                each.name
-                for each in own
-                if has_switch or (not each.column.decimal_mark and (text_bytes(each.cells)[0] == ord(".")).any())
-            ]
-            if unsure or self.marks.open:
-                self.marks.note(state, {each.name: each.cells for each in numbers}, unsure, mark)
+        self.numbers.note_marks(state, self.settled)
 
     def doubts(self, file: int) -> Iterator[DataError]:
         """What the whole of a file leaves open about numbers that each read well."""
-        switched = set(self.switches(file).values()) if file in self.marks.open else set()
-        for key, value in self.marks.open.get(file, {}).items():
-            column = self.definition.items[key[0]].columns[key[1]]
-            mark = column.decimal_mark or "."
-            is_presumed = not column.decimal_mark and "." in value.cells[0].as_py()
-            is_as_expected = self.chosen.get((file, key), mark) == mark
-            is_settled = (file, mark) in self.marks.proven or not is_as_expected
-            if not is_settled and (is_presumed or switched & set(MARKS) - {mark}):
-                yield _unsettled(key, column, MARKS, value.cells, value.line)
-        for (item, name), signs in self.signs.get(file, {}).items():
-            if (
-                signs >= {"CR", UNMARKED}
-                and "DR" not in signs
-                and not self.definition.items[item].columns[name].positive
-            ):
-                advice = "Set the column's positive to debits if the others are debits, and else to credits."
-                yield DataError("some of its amounts have CR, and the others no mark", column=name, advice=advice)
+        assert self.numbers
+        for value in self.numbers.open_values(file, self.switches(file)) if self.numbers.open else ():
+            column = self.definition.items[value.key[0]].columns[value.key[1]]
+            yield _unsettled(value.key, column, MARKS, value.cell, value.line)
+        yield from self.numbers.unmarked_sides(file)
 
     def _options(self, conversion: Conversion, key: ColumnKey) -> Iterator[tuple[int, tuple[str, ...]]]:
         hints, found = self.hints(*key), conversion.converted
@@ -168,13 +130,6 @@ class Spellings(Struct):
             if len(options) != 1:
                 self.failures.append(_unsettled((item, name), column, options, cells))
             self.settled[item, name] = next(iter(options), ".")
-
-
-def _mixed_currencies(name: str, signs: set[str]) -> DataError:
-    both = " and ".join(sorted(signs)[:2])
-    return DataError(
-        f"its values have two currency signs, {both}", column=name, advice="A column of amounts has one currency."
-    )
 
 
 def _unsettled(

@@ -23,6 +23,7 @@ QUOTES = {"double": b'"', "single": b"'", "none": b""}
 STAND_IN = "\x1f"  # for a separator of several bytes
 LOOKED_AT = 1 << 20  # bytes
 _ESCAPE = re.compile(rb"""\\["',;|\t]""")
+_NO_ESCAPE = re.compile(rb"\\[A-MO-Za-mo-qsu-z]")  # as a path has
 _OPENING_APOSTROPHE = re.compile(rb"'(?<![^,;|\t\r\n ]')(?<!\w ')")
 _TAB_BY_A_QUOTE = re.compile(rb'\t(?:(?<="\t)[,;|\r\n]|(?<=[,;|]\t)")')
 _PADS_AND_ESCAPES = re.compile(rb'(?<=[,;|])[ \t]+(?=")|(?<=")[ \t]+(?=[,;|])|\\"(?![,;|\t\r\n])')
@@ -130,6 +131,8 @@ def _dialect_of(top: bytes, whole: bool, options: Delimited) -> Dialect | None:
 def _candidates(top: bytes, whole: bool, separator: str, options: Delimited) -> Iterator[Dialect]:
     """The likeliest first."""
     padded, quotes = Dialect(separator), list[str]((options.quote or "double", "double"))
+    if options.quote == "single" and not _quoted_cell(Dialect(separator, "single")).search(top):
+        quotes.reverse()
     if not options.quote and not _quoted_cell(padded).search(top):
         wrapped = len(_quoted_cell(Dialect(separator, "single")).findall(top))
         are_usual = wrapped > 1 and wrapped * 2 >= top.count(b"\n")
@@ -140,7 +143,7 @@ def _candidates(top: bytes, whole: bool, separator: str, options: Delimited) -> 
         # An apostrophe that closes no cell is text, so one after a backslash would never show as a fault.
         expected = options.backslash_escapes or (quote == "single" and not options.quote and b"\\'" in top)
         yield Dialect(separator, quote, expected)
-        if b"\\" in top:
+        if b"\\" in top and (expected or b'\\"' in top or not _NO_ESCAPE.search(top.replace(b"\\\\", b""))):
             yield Dialect(separator, quote, not expected)
 
 
@@ -155,15 +158,16 @@ def _long_separator(top: bytes, declared: str | None) -> str | None:
     """One that most of the first lines have equally often, and that is the only separator on the first of them."""
     if declared and declared.encode() in top:
         return declared if len(declared.encode()) > 1 else None
-    lines = top[:4096].decode(errors="ignore").splitlines()[:30]
-    # A title may come first, but a header has no two commas in a row.
-    for line in (line for line in lines[:10] if not any(map(line.__contains__, (",,", ";;", "\t")))):
-        if len(runs := set(_LONG_SEPARATOR.findall(line))) == 1:
+    lines = [line for line in top[:4096].decode(errors="ignore").splitlines()[:30] if line.strip()]
+    for at, line in enumerate(lines[:10]):
+        if len(runs := set[str](_LONG_SEPARATOR.findall(line))) == 1 and not re.search(",,|;;|\t", line):
             [run] = runs
             names = line.split(run)
-            alike = sum(each.count(run) == len(names) - 1 for each in lines)
-            if all(names[:-1]) and not re.search("[,;|]", "".join(names)) and alike * 2 > len(lines):
-                return str(run)
+            alike = sum(each.count(run) == len(names) - 1 for each in lines[at:])
+            # In a row of values, ",$" and ";+" are a separator and a sign.
+            is_whole = run == run[::-1] or not re.search(r"\d|[,;]", line)
+            if is_whole and all(names[:-1]) and not re.search("[,;|]", "".join(names)) and alike * 2 > len(lines) - at:
+                return run if alike > 1 or len(lines) == 1 else None
     return None
 
 

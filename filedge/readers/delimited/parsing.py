@@ -9,7 +9,7 @@ from filedge.errors import DataError, Fixable
 from filedge.libraries import Array, Ints, np, pa, pcsv
 from filedge.readers.encoding import decoded
 from filedge.readers.protocol import Chunk, MalformedRecord, Parsed, SourceFile
-from filedge.readers.tabular.non_data_lines import Record
+from filedge.readers.tabular.non_data_lines import Record, is_value
 from filedge.readers.tabular.quoting import Scan, record_at
 from filedge.readers.tabular.table import Grid, Table
 from filedge.rows.arrays import from_bytes, text_bytes, whole
@@ -100,6 +100,7 @@ def _parse_record_by_record(
             if left[at]:
                 table.is_row(_record(scan, at, int(lines[at])), by_number[int(files[at])], parsed, cause)
                 left[at] = False
+    _refuse_swallowed_rows(scan, np.diff(firsts), lines, table)
     buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(scan.data)]
     each = pa.Array.from_buffers(pa.binary(), len(widths), buffers)
     shorter = np.unique(widths[left & (widths < table.width)]).tolist() if table.short_rows else []
@@ -116,3 +117,16 @@ def _parse_record_by_record(
             left &= ~rows
     for at in np.flatnonzero(left).tolist():
         table.is_row(_record(scan, at, int(lines[at])), by_number[int(files[at])], parsed)
+
+
+def _refuse_swallowed_rows(scan: Scan, heights: Ints, lines: Ints, table: Table) -> None:
+    """Two stray quotes make one record of several lines, each with a row's cells and its values in the same places."""
+    if not table.doubts_quotes or table.width < 3 or not (heights > 1).any():
+        return
+    separators = np.diff(np.flatnonzero(scan.view == scan.separator).searchsorted(scan.bounds))
+    for at in np.flatnonzero((heights > 1) & (separators == heights * (table.width - 1))).tolist():
+        text = scan.data[scan.bounds[at] : scan.bounds[at + 1]].decode(errors="replace").replace('"', "")
+        patterns = {tuple(map(is_value, line.split(chr(scan.separator)))) for line in text.splitlines()}
+        if len(patterns) == 1 and any(patterns.pop()):
+            advice = "If those quotes are text, set source.quote to none. If it is one cell, set it to double."
+            raise DataError("a quoted cell runs on over lines that each look like a row", int(lines[at]), advice=advice)

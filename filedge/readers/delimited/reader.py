@@ -72,7 +72,7 @@ class DelimitedReader:
         top = Top(data, last, self.options, dialect)
         separator, header, titles, start = self._headed(top) if self.options.header else self._headless(top)
         routes = routes_of(self.items, header)
-        following = (record for record in top.records(start, separator) if record.filled and not record.is_a_rule)
+        following = (record for record in top.records(start, separator) if record.filled)
         first = list(islice(following, 1000 if any(route.mark for route in routes) else 25))
         if header:
             lead = leading(first) if self.options.detect_totals else ()
@@ -85,10 +85,15 @@ class DelimitedReader:
             first = first[:1]
         for title in (*top.skipped, *titles):
             file.metadata.add_remark(Remark(list(self.items), title.line, title.cells, is_last=False))
-        widths = widths_of(routes, header, first)
+        widths = widths_of(routes, header, [record for record in first if not record.is_a_rule])
         limits.check_cells(max(widths.values()), top.line_at(start))
         table = Table(
-            header.cells if header else None, routes, widths, self.options.detect_totals, self.options.short_rows
+            header.cells if header else None,
+            routes,
+            widths,
+            self.options.detect_totals,
+            self.options.short_rows,
+            not self.options.quote,
         )
         at, line = len(top.text[:start].encode()), top.line_at(start)
         if header and (at, line) == (second, 2) and table.width == len(header.cells):

@@ -10,6 +10,8 @@ _SIGNATURES = {
     "QIF": rb"\s*!(?:Type:|Account|Option:)",
     "EDI": rb"\s*(?:UNA:\+|UNB\+|ISA\W00\W)",
     "a BAI2 statement": rb"01,[^\r\n]*/\s*02,",
+    "JSON": rb'\s*\[?\s*\{\s*"',
+    "a 1C exchange file": rb"1CClientBankExchange",
     "a PDF": rb"%PDF-",
 }
 _CONTROLS = re.compile(rb"[\0-\x08\x0e-\x19]")

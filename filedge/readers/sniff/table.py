@@ -130,7 +130,9 @@ def with_last_cells(top: Sequence[Record], *, declared: bool) -> list[Record] | 
     if header is None or any(map(is_value, header.cells)):
         return None
     width, rows = len(header.cells), [row for row in records if row.line > header.line]
-    short = [row for row in rows if len(row.cells) < width and not is_title_or_footer(row, width, apart=True)]
+    while rows and is_title_or_footer(rows[-1], width, apart=True):
+        rows.pop()
+    short = [row for row in rows if len(row.cells) < width]
     if not declared and not (short and _only_lack_last_cells(rows, short)):
         return None
     return [replace(each, cells=[*each.cells, *[""] * (width - len(each.cells))]) for each in top]

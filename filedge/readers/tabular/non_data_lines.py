@@ -23,7 +23,7 @@ NUMBER = re.compile(
     rf"[\s(+−-]*(?:[^\w\s]|[A-Z]{{3}} |{CURRENCY})?[\s(+−-]*[0-9][0-9.,'’\s]*"
     rf"(?:[^\w\s]|[A-Z]{{3}}|{CURRENCY})?[\s)-]*(?:{SIDE})?"
 )
-_RULE = re.compile(r"[-=+|: ]{8,}")
+_RULE = re.compile(r"[-=+|: ]{6,}")
 _STOCK_PHRASE = re.compile(
     r"\s*(?:# |#$|//\s|[*=_-]{3,}|\x1a|end[- ]of[- ](?:the )?(?:file|report|data|statement|export|list)|(?:eof|end)\W*$"
     r"|(?:report |file )?(?:generated|exported|printed|created|produced|downloaded|erstellt)"
@@ -84,7 +84,12 @@ def _is_balance(filled: Sequence[str]) -> bool:
 
 def may_lead(record: Record) -> bool:
     filled = record.filled
-    return not filled or _is_balance(filled) or all(cell == "-" or _UNIT.fullmatch(cell) for cell in filled)
+    return (
+        not filled
+        or record.is_a_rule
+        or _is_balance(filled)
+        or all(cell == "-" or _UNIT.fullmatch(cell) for cell in filled)
+    )
 
 
 def leading(first: Sequence[Record]) -> Sequence[Record]:
@@ -96,7 +101,7 @@ def leading(first: Sequence[Record]) -> Sequence[Record]:
         pairs = list(zip_longest(map(str.strip, record.cells), row, fillvalue=""))
         if _is_balance(record.filled):  # it has a gap, or its label stands in place of a date or a number
             return any(not own or (BALANCE_LABEL.match(own) and is_value(cell)) for own, cell in pairs)
-        return any(_UNIT.fullmatch(own) and is_value(cell) for own, cell in pairs)
+        return record.is_a_rule or any(_UNIT.fullmatch(own) and is_value(cell) for own, cell in pairs)
 
     return list(takewhile(stands_out, first[:count]))
 

@@ -78,6 +78,7 @@ class Table(Struct, frozen=True, dict=True):
     widths: Mapping[str, int]  # by item, the cells in each of its records
     detect_totals: bool
     short_rows: bool = False
+    doubts_quotes: bool = False  # the pipeline does not say that its files have any
 
     @cached_property
     def width(self) -> int:

@@ -29,6 +29,7 @@ SIDE = r"(?i:cr|dr)\.?"
 _MINUSES = "−–▲△"
 _DECORATIONS = rf"{SIDE}|{CURRENCY}|[-{_MINUSES}+()]"
 _DECORATION = re.compile(rf"\s+|{_DECORATIONS}")
+_WHOLE_CURRENCIES = "円원₩\\"  # so 1,200円 is no fraction
 _SIGNS = {"": False, "+n": False, "n+": False, "-n": True, "n-": True, "(n)": True}
 # In RE2's syntax: a number that both marks read, and those that only one does.
 EITHER_MARK = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
@@ -59,7 +60,10 @@ def form_of(shape: str, mark: str, exponents: bool = False) -> Form | None:
     groups = re.escape(",.".replace(mark, "") + "'’ \u00a0\u202f\u2009")
     # Groups are of three digits, or Indian: two at a time before the last three.
     grouped = rf"9{{1,3}}(?P<a>[{groups}])999(?:(?P=a)999)*|9{{1,2}}(?P<b>[{groups}])(?:99(?P=b))+999"
-    number = rf"(?P<whole>(?P<grouped>{grouped})|9*)(?:(?P<mark>{re.escape(mark)})(?P<fraction>9*))?"
+    # A dash straight after the mark, as in 500,-, stands for no cents.
+    number = (
+        rf"(?P<whole>(?P<grouped>{grouped})|9*)(?:(?P<mark>{re.escape(mark)})(?P<fraction>9*)(?:(?<!9)[-–—]{{1,2}})?)?"
+    )
     exponent = r"(?P<exponent>[eE][-+]?9{1,3})?" if exponents else "(?P<exponent>)"
     around = rf"(?:\s|{_DECORATIONS}){{0,200}}+"
     found = re.fullmatch(rf"(?P<before>{around}){number}{exponent}(?P<after>{around})", shape)
@@ -72,6 +76,8 @@ def form_of(shape: str, mark: str, exponents: bool = False) -> Form | None:
     currencies = [part for part in parts if part not in "-+()n" and not re.fullmatch(SIDE, part)]
     negative = _SIGNS.get("" if signs == "n" else signs)
     if negative is None or len(currencies) > 1 or len(sides) > (signs == "n"):
+        return None
+    if len(found["fraction"] or "") == 3 and set(currencies) & set(_WHOLE_CURRENCIES):
         return None
     template = bytearray(_KEEP if byte == ord("9") else _DROP for byte in shape.encode())
     start, end = byte_span(shape, found.span("exponent"))
