@@ -1,19 +1,31 @@
-"""The heavy libraries, imported on first use, so that `status` and an idle `run` never pay for them."""
+"""The heavy libraries and regexes, loaded on first use, so that `status` and an idle `run` never pay for them."""
 
 import importlib
-from typing import TYPE_CHECKING, Any, TypeAlias
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, AnyStr, TypeAlias, cast
 
-__all__ = ["Array", "Ints", "Mask", "duckdb", "np", "pa", "pc", "pcsv", "pjson", "pq"]
+__all__ = ["Array", "Ints", "Mask", "duckdb", "np", "pa", "pattern", "pc", "pcsv", "pjson", "pq"]
 
 
 class _Lazy:
-    def __init__(self, module: str) -> None:
-        self.__module = module
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self.__make = make
 
     def __getattr__(self, name: str) -> Any:
-        value = getattr(importlib.import_module(self.__module), name)
+        value = getattr(self.__make(), name)
         setattr(self, name, value)
         return value
+
+
+def pattern(text: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
+    """A regex that is compiled on first use. Those for many languages would take a tenth of a short run."""
+    return cast("re.Pattern[AnyStr]", _Lazy(partial(re.compile, text, flags)))
+
+
+def _module(name: str) -> Any:
+    return _Lazy(partial(importlib.import_module, name))
 
 
 if TYPE_CHECKING:
@@ -29,6 +41,6 @@ if TYPE_CHECKING:
     Ints: TypeAlias = np.typing.NDArray[Any]
     Mask: TypeAlias = np.typing.NDArray[np.bool_]
 else:
-    duckdb, np, pa = _Lazy("duckdb"), _Lazy("numpy"), _Lazy("pyarrow")
-    pc, pcsv, pjson, pq = (_Lazy(f"pyarrow.{name}") for name in ("compute", "csv", "json", "parquet"))
+    duckdb, np, pa = _module("duckdb"), _module("numpy"), _module("pyarrow")
+    pc, pcsv, pjson, pq = (_module(f"pyarrow.{name}") for name in ("compute", "csv", "json", "parquet"))
     Array = Ints = Mask = Any

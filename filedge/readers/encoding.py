@@ -9,6 +9,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from filedge import libraries
 from filedge.errors import DataError, quoted
 from filedge.libraries import np
 
@@ -16,6 +17,7 @@ WESTERN = "cp1252"
 ENOUGH_BYTES = 12  # outside ASCII. With fewer, chardetng is wrong about several files in a hundred
 CERTAIN_BYTES = 20
 LOOKED_AT = 100  # lines that are not ASCII
+CHECKED = 20  # of those, against a declared encoding
 # On the web, and so in chardetng, these names mean Microsoft's extensions of the encodings.
 WIDER = {
     "ascii": WESTERN,
@@ -25,16 +27,16 @@ WIDER = {
     "euc_kr": "cp949",
     "big5": "cp950",
 }
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
+_BEYOND_ASCII = libraries.pattern(rb"[\x80-\xff][^\r\n]*")
 # chardetng takes a pound sign for the letter Ł.
-_POUND = re.compile(rb"(?<![A-Za-z\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
+_POUND = libraries.pattern(rb"(?<![A-Za-z\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
 # What other alphabets look like in Windows-1252, which is also what chardetng says when it cannot tell.
-_NOT_WESTERN = re.compile(r"[À-ÿ]{3}|[^\W\d][¡¥³¹¿±¶“”‘†‡ˆ‰‹›ƒ•][^\W\d]")
+_NOT_WESTERN = libraries.pattern(r"[À-ÿ]{3}|[^\W\d][¡¥³¹¿±¶“”‘†‡ˆ‰‹›ƒ•][^\W\d]")
 # What chardetng has no eye for, however much there is: Hungarian ő, the code pages of DOS and Mac, and narrow kana.
-_MISREAD = re.compile(r"õ(?!e)|[^\W\d][¡¿]|€[^\W\dA-Za-z]")
+_MISREAD = libraries.pattern(r"õ(?!e)|[^\W\d][¡¿]|€[^\W\dA-Za-z]")
 _MISNAMED = "iso8859-5"
 # Encodings that decode any bytes, and that chardetng knows. So it can say that a file is not in them.
-_TOLD_APART = re.compile(r"cp125[0-7]|cp866|koi8-[ru]")
+_TOLD_APART = libraries.pattern(r"cp125[0-7]|cp866|koi8-[ru]")
 
 
 class Detected(Struct, frozen=True):
@@ -98,7 +100,10 @@ class Decoder:
     def _settled(self, block: bytes, last: bool) -> str:
         if (stray := _first_stray(block, last)) is None:
             return "utf-8"  # text in another encoding is hardly ever valid UTF-8
-        line, lines = self.line + count_lines(block, stray), _lines_beyond_ascii(block, last)
+        line, lines = (
+            self.line + count_lines(block, stray),
+            _lines_beyond_ascii(block, last, CHECKED if self.declared else LOOKED_AT),
+        )
         found = _detected(text := b"\n".join(lines))
         if _is_partly_utf8(lines, encoding := self.declared or found.encoding):
             advice = "Correct it, or ask for the file again."
@@ -136,9 +141,9 @@ def _first_stray(block: bytes, last: bool) -> int | None:
     return None
 
 
-def _lines_beyond_ascii(block: bytes, last: bool) -> list[bytes]:
+def _lines_beyond_ascii(block: bytes, last: bool, most: int) -> list[bytes]:
     """From a little before their first such byte, so that its word is whole."""
-    found = [each for each in islice(_BEYOND_ASCII.finditer(block), LOOKED_AT) if last or each.end() < len(block)]
+    found = [each for each in islice(_BEYOND_ASCII.finditer(block), most) if last or each.end() < len(block)]
     lines = [block[max(0, each.start() - 30) : each.end()].splitlines()[-1] for each in found]
     return lines or [block]
 

@@ -8,16 +8,17 @@ from typing import Any
 
 from msgspec import Struct
 
+from filedge import libraries
 from filedge.definition.items import Balances, Item
 from filedge.definition.model import wildcard
 from filedge.libraries import Array, Mask, np, pa, pc
 from filedge.readers.protocol import Chunk, Format, Items, Parsed, Reader, ReadMetadata, Remark, SourceFile, SummaryRow
 from filedge.readers.tabular.non_data_lines import kind_of
-from filedge.rows.arrays import mask
+from filedge.rows.arrays import mask, whole
 from filedge.rows.batch import Batch
 from filedge.rows.convert.shapes import Shapes
 
-_FIGURE_AFTER_LABEL = re.compile(r"[:：]\s*(\S*\s?\d[^:]*)$")
+_FIGURE_AFTER_LABEL = libraries.pattern(r"[:：]\s*(\S*\s?\d[^:]*)$")
 
 
 def reader_of(source: Format, items: Items) -> Reader[Any]:
@@ -93,7 +94,8 @@ def _marked(item: Item, batch: Batch) -> Iterator[tuple[str | None, Mask, Sequen
 
 def matching(columns: Iterable[Array], pattern: str) -> Mask:
     """The rows with a cell that fits."""
-    found: Mask = np.logical_or.reduce([mask(pc.match_substring_regex(cells, pattern)) for cells in columns])
+    cells = pa.chunked_array(arrays := list(columns), pa.string())  # so that the regex is compiled once
+    found: Mask = mask(whole(pc.match_substring_regex(cells, pattern))).reshape(len(arrays), len(arrays[0])).any(axis=0)
     return found
 
 

@@ -9,7 +9,6 @@ from typing import cast
 from filedge.audit.records import ALL_LINES
 from filedge.engine.checks.control_totals import check_balances, check_subtotals, check_totals
 from filedge.engine.checks.gaps import check_gaps
-from filedge.engine.checks.ledger import Position
 from filedge.engine.checks.rejections import Rejection
 from filedge.engine.checks.row_counts import FileCounts
 from filedge.engine.planned_file import ResumePoint
@@ -61,7 +60,7 @@ def _advice(file: FileCounts, rejection: Rejection) -> str:
         return rejection.advice
     advice = f"Fix the file, or set recover_on_failure on {rejection.step}."
     is_a_label = rejection.value is not None and not is_value(rejection.value)
-    if is_a_label and file.items[rejection.item].gaps.has(rejection.line):
+    if is_a_label and file.items[rejection.item].running.gaps.has(rejection.line):
         return f"{advice} If it is a total or a balance, declare it under items.{rejection.item}."
     return advice
 
@@ -82,13 +81,13 @@ def _check_item(file: FileCounts, name: str) -> None:
                 f"no record has {lacks}, and some have the undeclared {has}",
                 advice="If a key was renamed, correct the column's source. If not, set optional: true.",
             )
-        check_totals(name, item, metadata, counts.read, counts.read_sums)
-        end = Position(counts.read - counts.malformed, counts.read_sums)
-        check_subtotals(name, item, metadata, counts.before, end)
-        check_balances(name, item, metadata, counts.before, end)
-        check_gaps(name, item, counts.gaps, counts.before, end)
-        if counts.named_sum:
-            raise counts.named_sum
+        running = counts.running
+        check_totals(name, item, metadata, counts.read, running.end.sums)
+        check_subtotals(name, item, metadata, running.before, running.end)
+        check_balances(name, item, metadata, running.before, running.end)
+        check_gaps(name, item, running.gaps, running.before, running.end)
+        if running.named_sum:
+            raise running.named_sum
     except DataError as error:
         # A value that cannot be read is missing from the sum, and may be all that is wrong.
         for each in chain.from_iterable(file.first_rejections.values()):

@@ -18,7 +18,7 @@ from filedge.libraries import Array, Ints, Mask, np, pc
 from filedge.readers.protocol import read_columns
 from filedge.readers.summary_rows import matching
 from filedge.readers.tabular.labels import LOOSE_LABEL, STRICT_LABEL
-from filedge.rows.arrays import as_text, low_words, mask, present, without
+from filedge.rows.arrays import as_text, low_words, mask, present, sums_by_file, without
 
 MOST_GAPS = 12  # of a column. So many show whether they add up
 _WORD, _CODE = r"\pL\pL|[^\x00-\x7f]", r"^[!-~]*\d[!-~]*$"
@@ -83,38 +83,73 @@ def _figures(item: Item) -> list[str]:
     return [n for n in item.summable if n in read_columns(item) and (n, item.columns[n].type) != (first, "integer")]
 
 
-def note_gaps(result: Result, of_files: Mapping[int, Gaps]) -> Iterator[tuple[int, int]]:
+def _keys(item: Item) -> list[str]:
+    """The columns that no row of data is expected to lack: the dates, or else the first."""
+    columns = read_columns(item)
+    return [name for name, column in columns.items() if column.type in TIMES] or list(columns)[:1]
+
+
+def note_gaps(result: Result, of_files: Mapping[int, Gaps], *, is_first: bool) -> Iterator[tuple[int, int]]:
     """Add a batch's gaps to those of its files, and yield the file and line of each."""
     state, item = result.state, result.state.definition.items[result.state.item]
     files, columns = state.batch.files, read_columns(item)
     values = {name: state.figures(name).values for name in columns}
-    settled = set.intersection(*(gaps.ordinary for gaps in of_files.values()))
+    lackable = columns.keys() - set.intersection(*(gaps.ordinary for gaps in of_files.values()))
     lacked = [
-        n for n in columns if values[n].null_count and n not in settled and columns[n].type not in ("decimal", "float")
+        n for n in columns if n in lackable and values[n].null_count and columns[n].type not in ("decimal", "float")
     ]
     if not lacked or not (figures := _figures(item)):
         return
     has_figure = np.logical_or.reduce([present(values[name]) for name in figures])
-    words = [
-        as_text(values[n])
-        for n, c in columns.items()
-        if c.type == "string" or (c.type == "integer" and n not in figures)
-    ]
+    ids = [name for name in item.summable if name in columns and name not in figures]
+    words = [as_text(values[name]) for name, column in columns.items() if column.type == "string" or name in ids]
     dated, kept = _dated(values, columns), _kept(result)
+
+    def clear(name: str, rows: Ints, ordinary: Ints) -> Ints:
+        """The rows that are left once the files of these ordinary ones are out of doubt."""
+        for file in (cleared := np.unique(files[ordinary]).tolist()):
+            of_files[file].ordinary.add(name)
+        return rows[~np.isin(files[rows], cleared)]
+
     for name in lacked:
         rows = np.flatnonzero(~present(values[name]) & has_figure)
-        # The first such row of a file is mostly an ordinary one, and then the others need no look.
-        for only_firsts in (True, False):
-            looked_at = rows[np.diff(files[rows], prepend=-1) != 0] if only_firsts else rows
-            ordinary = np.unique(files[looked_at[~bare(words, files, looked_at)]])
-            for file in ordinary.tolist():
-                of_files[file].ordinary.add(name)
-            rows = rows[~np.isin(files[rows], ordinary)]
+        # The first such row of a file mostly shows that they are ordinary, and then the others need no look.
+        firsts = _firsts(files, rows)
+        rows = clear(name, rows, firsts[~bare(words, files, firsts)])
+        if len(rows) and is_first and name not in _keys(item):
+            rows = clear(name, rows, _first_that_is_no_sum([values[each] for each in figures], files, rows))
+        rows = clear(name, rows, rows[~bare(words, files, rows)])
         for own in np.split(rows, np.flatnonzero(np.diff(files[rows])) + 1) if len(rows) else ():
             some = own[:MOST_GAPS].tolist() + own[MOST_GAPS:][-1:].tolist()
             gaps = [Gap(int(state.batch.lines[row]), bool(dated[row]), bool(kept[row])) for row in some]
             of_files[file := int(files[own[0]])].add(name, gaps, len(own))
             yield from ((file, gap.line) for gap in gaps)
+
+
+def _firsts(files: Ints, rows: Ints) -> Ints:
+    """Of these rows, the first in each file."""
+    return rows.compress(np.diff(files[rows], prepend=-1) != 0)
+
+
+def _sums_above(units: Ints, files: Ints, rows: Ints) -> Ints:
+    """For each of these rows, within its file. Like `units`, they are only the last 64 bits."""
+    above = np.cumsum(units) - units
+    starts = files.searchsorted(np.arange(files[0], files[-1] + 1))
+    found: Ints = above[rows] - above.take(starts)[files[rows] - files[0]]
+    return found
+
+
+def _first_that_is_no_sum(figures: Sequence[Array], files: Ints, rows: Ints) -> Ints:
+    """In each file, the first of these rows that has others on both sides, unless it is the sum of those above."""
+    is_data = np.ones(len(files), int)
+    is_data[rows] = 0
+    above, in_file = _sums_above(is_data, files, rows), np.bincount(files, is_data)[files[rows]]
+    firsts = _firsts(files, rows[(above > 0) & (above < in_file)])
+    columns = [low_words(values) for values in figures]
+    is_sum = [
+        (_sums_above(units * is_data, files, firsts) == units[firsts]) & (units[firsts] != 0) for units in columns
+    ]
+    return firsts.compress(~np.logical_or.reduce(is_sum))
 
 
 def _advice(name: str) -> str:
@@ -124,26 +159,25 @@ def _advice(name: str) -> str:
     )
 
 
-def named_sums(result: Result, sums_above: Sums) -> Iterator[tuple[int, DataError]]:
-    """Full rows that are the sum of all above them, and that say so. `sums_above` is of a lone file's earlier batches.
+def named_sums(result: Result, sums: Sums | None) -> Iterator[tuple[int, DataError]]:
+    """Full rows that are the sum of all above them, and that say so: a first subtotal, or a closing balance.
 
-    A first subtotal is such a sum, and so is a closing balance below its opening one.
+    Past a file's first batch only the last row is looked at, and `sums` has the file's up to and with that row.
     """
     state, item = result.state, result.state.definition.items[result.state.item]
     files, size = state.batch.files, len(state.batch)
-    starts = np.flatnonzero(np.diff(files, prepend=-1))
-    for name in _figures(item):
-        units = low_words(state.figures(name).values)  # they wrap alike on both sides
-        if sums_above:  # past its first batch, only a file's last row is looked at
-            is_sum = (sums_above.get(name, 0) + int(units[:-1].sum()) - int(units[-1])) % 2**64 == 0
-            rows = np.arange(size - is_sum, size)
-        else:
-            above = np.cumsum(units) - units
-            rows = np.flatnonzero(above - np.repeat(above[starts], np.diff(starts, append=size)) == units)
-        if len(rows := rows[units[rows] != 0]) and len(rows := rows[_is_named(result, item, rows)]):
-            cause = f"this looks like a total or a balance: its {name} is the sum of those above it"
-            for row in rows.tolist():
-                yield int(files[row]), DataError(cause, int(state.batch.lines[row]), advice=_advice(state.item))
+    summed = np.full(size, -1)  # for each row, a column in which it is the sum
+    for at, name in enumerate(figures := _figures(item)):
+        values = state.figures(name).values
+        if sums is None:
+            units = low_words(values)
+            summed[(_sums_above(units, files, np.arange(size)) == units) & (units != 0)] = at
+        elif (last := sums_by_file(values[-1:], files[-1:])[0]) and sums[name] == 2 * last:
+            summed[-1] = at
+    rows = np.flatnonzero(summed >= 0)
+    for row in rows[_is_named(result, item, rows)].tolist() if len(rows) else ():
+        cause = f"this looks like a total or a balance: its {figures[summed[row]]} is the sum of those above it"
+        yield int(files[row]), DataError(cause, int(state.batch.lines[row]), advice=_advice(state.item))
 
 
 def _is_named(result: Result, item: Item, rows: Ints) -> Mask:
@@ -153,8 +187,8 @@ def _is_named(result: Result, item: Item, rows: Ints) -> Mask:
     words = [cells[name] for name, column in columns.items() if column.type == "string"]
     if not words:
         return np.zeros(len(rows), bool)
-    is_named = np.where(_dated(cells, columns), matching(words, STRICT_LABEL), matching(words, LOOSE_LABEL))
-    return is_named & _kept(result)[rows]
+    is_named = matching(words, LOOSE_LABEL) & _kept(result)[rows]
+    return is_named & (~_dated(cells, columns) | matching(words, STRICT_LABEL)) if is_named.any() else is_named
 
 
 def _dated(values: Mapping[str, Array], columns: Columns) -> Mask:
@@ -172,11 +206,9 @@ def _kept(result: Result) -> Mask:
 
 def check_gaps(name: str, item: Item, gaps: Gaps, before: Mapping[int, Position], end: Position) -> None:
     """`before` has the positions of each gap's line and of the next, and they count gaps as rows."""
-    columns = read_columns(item)
-    keys = [each for each, column in columns.items() if column.type in TIMES] or list(columns)[:1]
     for column, rows in gaps.by_column():
         suspects = _Suspects(item, rows, gaps.counts[column], before, end)
-        if end.rows - gaps.counts[column] > 1 and (found := suspects.doubt(is_key=column in keys)):
+        if end.rows - gaps.counts[column] > 1 and (found := suspects.doubt(is_key=column in _keys(item))):
             gap, what = found
             raise DataError(
                 f"this row lacks the {column} that the others have, and {what}", gap.line, advice=_advice(name)
@@ -191,23 +223,19 @@ class _Suspects:
     ) -> None:
         self.item, self.ends_the_file = item, before[gaps[-1].line].rows + 1 == end.rows
         self.gaps, self.own, self.places = gaps[:MOST_GAPS], list[dict[str, int]](), list[Position]()
-        passed = Counter[str]()
-
-        def as_data(position: Position, gaps_above: int) -> Position:
-            return Position(position.rows - gaps_above, {n: units - passed[n] for n, units in position.sums.items()})
-
-        for at, gap in enumerate(self.gaps):
-            above, below = before[gap.line], before[gap.line + 1]
-            self.places.append(as_data(above, at))
-            self.own.append({n: units for n in _figures(item) if (units := below.sums[n] - above.sums[n])})
-            passed.update(self.own[-1])
-        self.end = as_data(end, count)
+        passed, self.figures = Position(), _figures(item)
+        for gap in self.gaps:
+            row = before[gap.line + 1] - before[gap.line]
+            self.places.append(before[gap.line] - passed)
+            self.own.append({name: row.sums[name] for name in self.figures if row.sums[name]})
+            passed += row
+        self.end = end - Position(count, passed.sums)
 
     def doubt(self, *, is_key: bool) -> tuple[Gap, str] | None:
         inner = [at for at, place in enumerate(self.places) if 0 < place.rows < self.end.rows]
         balances = [Figure(place, own.values()) for place, own in zip(self.places, self.own, strict=True)]
         # Small whole numbers add up by chance, so they count only where there is no money.
-        filled = [name for name in _figures(self.item) if any(name in own for own in self.own)]
+        filled = [name for name in self.figures if any(name in own for own in self.own)]
         for name in [each for each in filled if self.item.columns[each].type == "decimal"] or filled:
             totals = [
                 Figure(p, [own[name]] if name in own else []) for p, own in zip(self.places, self.own, strict=True)
@@ -218,8 +246,7 @@ class _Suspects:
             if sums and is_a_pattern:
                 return sums[0], f"looks like a totals row: its {name} is the sum of those beside it"
         is_balanced = len(balances) > 1 and any(
-            not unbalanced(balances, self.end, Movements([name])) and self.end.sums.get(name)
-            for name in _figures(self.item)
+            not unbalanced(balances, self.end, Movements([name])) and self.end.sums.get(name) for name in self.figures
         )
         is_at_an_end = is_key and not inner and not any(gap.is_dated for gap in self.gaps)
         kept = [gap for gap, own in zip(self.gaps, self.own, strict=True) if gap.is_kept and own]

@@ -20,6 +20,16 @@ class Position(Struct, frozen=True):
     rows: int = 0
     sums: Sums = {}
 
+    def __add__(self, other: Position) -> Position:
+        return self._moved(other, 1)
+
+    def __sub__(self, other: Position) -> Position:
+        return self._moved(other, -1)
+
+    def _moved(self, by: Position, sign: int) -> Position:
+        sums = {name: self.sums.get(name, 0) + sign * by.sums.get(name, 0) for name in {**self.sums, **by.sums}}
+        return Position(self.rows + sign * by.rows, sums)
+
 
 class Figure(Struct, frozen=True):
     at: Position

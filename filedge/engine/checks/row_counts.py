@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from heapq import heappop, heappush
-from itertools import accumulate
+from collections.abc import Sequence
 
 from msgspec import Struct, field
 
 from filedge.audit.records import Load, ReadFacts
 from filedge.definition.pipeline import Definition
-from filedge.engine.checks.gaps import Gaps, named_sums, note_gaps
-from filedge.engine.checks.ledger import Position, positions
 from filedge.engine.checks.rejections import Rejection, ranges, rejections, removed_rows
+from filedge.engine.checks.running_sums import RunningSums, add_batch
 from filedge.engine.graph.join import Result, SortPhase
 from filedge.engine.planned_file import PlannedFile, ResumePoint
 from filedge.errors import DataError
@@ -29,30 +26,12 @@ class ItemCounts(Struct):
     """One item of one file."""
 
     read: int = 0
-    malformed: int = 0
     delivered: int = 0
     rejected_by: Counter[str] = field(default_factory=Counter)  # by step. In these two a row counts once
     dropped_by: Counter[str] = field(default_factory=Counter)
-    read_sums: Counter[str] = field(default_factory=Counter)  # in units of each column's last place
-    delivered_sums: Counter[str] = field(default_factory=Counter)
-    gaps: Gaps = field(default_factory=Gaps)
-    named_sum: DataError | None = None
-    before: dict[int, Position] = {}  # by line, for the summary rows and gaps that have been passed
-    awaited: list[int] = []  # a heap of the lines that have not
-    summary_rows_seen: int = 0
+    running: RunningSums = field(default_factory=RunningSums)
+    delivered_sums: Counter[str] = field(default_factory=Counter)  # in units of each column's last place
     last_line: int = 0
-
-    def await_lines(self, lines: Iterable[int]) -> None:
-        for line in lines:
-            heappush(self.awaited, line)
-
-    def reached(self, lines: Ints) -> dict[int, int]:
-        """The awaited lines up to the end of these, each with the number of these that are above it."""
-        found = {}
-        while self.awaited and self.awaited[0] <= lines[-1] + 1:
-            line = heappop(self.awaited)
-            found[line] = int(lines.searchsorted(line))
-        return found
 
     @property
     def counts(self) -> Counts:
@@ -152,8 +131,8 @@ class GroupCounts:
 
     def add(self, result: Result) -> None:
         if result.state.phase is not SortPhase.AFTER:  # else these rows have been read before
-            self._add_read_sums(result)
             self._add_read(result)
+            self._add_read_sums(result)
         self._add_malformed(result)
         self._add_removed(result)
         self._add_rejections(result)
@@ -169,45 +148,16 @@ class GroupCounts:
             own.read, own.last_line = own.read + count, max(own.last_line, int(batch.lines[end - 1]))
 
     def _add_read_sums(self, result: Result) -> None:
-        """Those that totals and balances are held against: of all rows, and of those above each of them."""
-        state, declared = result.state, self.definition.items[result.state.item]
-        sizes = dict(counts_by_file(state.batch.files))
-        own = {number: self.files[number].items[state.item] for number in sizes}
-        if not own:
-            return
-        if self._detects_totals and not declared.match:
-            for number, line in note_gaps(result, {number: each.gaps for number, each in own.items()}):
-                own[number].await_lines([line, line + 1])
-            for number, error in named_sums(result, next(iter(own.values())).read_sums):
-                own[number].named_sum = own[number].named_sum or error
-        for number, each in own.items() if declared.subtotals or declared.balances else ():
-            rows = self.files[number].metadata.summary_rows[each.summary_rows_seen :]
-            each.summary_rows_seen += len(rows)
-            each.await_lines(row.line for row in rows if row.item == state.item)
-        # What a lone file's last batch needs is not known before it comes.
-        is_needed = declared.controlled or len(self.files) == 1
-        if not is_needed and not any(each.awaited for each in own.values()):
-            return
-        starts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
-        cuts = {n: own[n].reached(state.batch.lines[start : start + sizes[n]]) for n, start in starts.items()}
-        ends = {starts[n] + cut for n in own for cut in (0, sizes[n], *cuts[n].values())}
-        found = positions({name: state.figures(name).values for name in declared.summable}, len(state.batch), ends)
-        for number, each in own.items():
-            offsets = {name: each.read_sums[name] - units for name, units in found[starts[number]].sums.items()}
-            for line, cut in cuts[number].items():
-                sums = found[starts[number] + cut].sums
-                each.before[line] = Position(
-                    each.read - each.malformed + cut, {name: sums[name] + offsets[name] for name in sums}
-                )
-            sums = found[starts[number] + sizes[number]].sums
-            each.read_sums = Counter({name: sums[name] + offsets[name] for name in sums})
+        item, files = result.state.item, [self.files[number] for number, _ in counts_by_file(result.state.batch.files)]
+        if files:
+            own = {file.number: (file.items[item].running, file.metadata) for file in files}
+            add_batch(result, own, is_lone=len(self.files) == 1, detects_totals=self._detects_totals)
 
     def _add_malformed(self, result: Result) -> None:
         item = result.state.item
         for record in result.state.malformed:
             file, step = self.files[record.file], self.definition.typing_step(item)
             file.items[item].read += 1
-            file.items[item].malformed += 1
             file.items[item].rejected_by[step] += 1
             file.rejections[step] += 1
             file.has_malformed = True

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from itertools import chain
 
 from msgspec import Struct
 
+from filedge import libraries
 from filedge.errors import DataError
 from filedge.libraries import np
 from filedge.readers import limits
@@ -22,12 +23,12 @@ Blocks = Iterator[tuple[bytes, bool]]
 QUOTES = {"double": b'"', "single": b"'", "none": b""}
 STAND_IN = "\x1f"  # for a separator of several bytes
 LOOKED_AT = 1 << 20  # bytes
-_ESCAPE = re.compile(rb"""\\["',;|\t]""")
-_NO_ESCAPE = re.compile(rb"\\[A-MO-Za-mo-qsu-z]")  # as a path has
-_OPENING_APOSTROPHE = re.compile(rb"'(?<![^,;|\t\r\n ]')(?<!\w ')")
-_TAB_BY_A_QUOTE = re.compile(rb'\t(?:(?<="\t)[,;|\r\n]|(?<=[,;|]\t)")')
-_PADS_AND_ESCAPES = re.compile(rb'(?<=[,;|])[ \t]+(?=")|(?<=")[ \t]+(?=[,;|])|\\"(?![,;|\t\r\n])')
-_LONG_SEPARATOR = re.compile(r"[|~^#@*$%&+=!:;,<>¦§]{2,8}|[¦§，；]")
+_ESCAPE = libraries.pattern(rb"""\\["',;|\t]""")
+_NO_ESCAPE = libraries.pattern(rb"\\[A-MO-Za-mo-qsu-z]")  # as a path has
+_OPENING_APOSTROPHE = libraries.pattern(rb"'(?<![^,;|\t\r\n ]')(?<!\w ')")
+_TAB_BY_A_QUOTE = libraries.pattern(rb'\t(?:(?<="\t)[,;|\r\n]|(?<=[,;|]\t)")')
+_PADS_AND_ESCAPES = libraries.pattern(rb'(?<=[,;|])[ \t]+(?=")|(?<=")[ \t]+(?=[,;|])|\\"(?![,;|\t\r\n])')
+_LONG_SEPARATOR = libraries.pattern(r"[|~^#@*$%&+=!:;,<>¦§]{2,8}|[¦§，；]")
 
 
 class Dialect(Struct, frozen=True, dict=True):
@@ -99,18 +100,24 @@ class Dialect(Struct, frozen=True, dict=True):
             yield text, last
 
 
-def standard_blocks(blocks: Blocks, options: Delimited) -> tuple[Dialect | None, Blocks]:
-    """A file's dialect, unless that is standard CSV, and its text as standard CSV."""
+def standard_blocks(
+    blocks: Blocks, options: Delimited, plain_headers: Container[bytes] = ()
+) -> tuple[Dialect | None, Blocks]:
+    """A file's dialect, unless that is standard CSV, and its text as standard CSV.
+
+    `plain_headers` has first lines that are known to have a separator of one byte.
+    """
     head, last = next(blocks)
     whole = last and len(head) <= LOOKED_AT
-    dialect = _dialect_of(head if whole else head[: head.rfind(b"\n", 0, LOOKED_AT) + 1], whole, options)
+    top = head if whole else head[: head.rfind(b"\n", 0, LOOKED_AT) + 1]
+    long = None if top[: top.find(b"\n") + 1] in plain_headers else _long_separator(top, options.separator)
+    dialect = _dialect_of(top, whole, long, options)
     blocks = chain([(head, last)], blocks)
     return dialect, dialect.standard_blocks(blocks, declared=dialect.quote == options.quote) if dialect else blocks
 
 
-def _dialect_of(top: bytes, whole: bool, options: Delimited) -> Dialect | None:
+def _dialect_of(top: bytes, whole: bool, long: str | None, options: Delimited) -> Dialect | None:
     """The expected one if it finds no fault, and else the one that gives the most well-formed records."""
-    long = _long_separator(top, options.separator)
     is_declared = options.backslash_escapes or options.quote in ("single", "none")
     if not (long or is_declared or _may_have_a_dialect(top)):
         return None

@@ -29,7 +29,7 @@ class DelimitedReader:
 
     def split(self, file: SourceFile) -> Iterator[DelimitedChunk]:
         table, rest, line, separator = None, b"", 1, ","
-        dialect, blocks = standard_blocks(self.options.blocks(file), self.options)
+        dialect, blocks = standard_blocks(self.options.blocks(file), self.options, self.known)
         for block, last in blocks:
             if table is None:
                 separator, table, start, line = self._layout(block, last, file, dialect)

@@ -66,4 +66,5 @@ def is_prose(cells: Cells) -> bool:
     """A page of notes: at most one cell a row, no number or date, and mostly several words."""
     rows = [row.filled for row in islice(records(cells), MOST_NOTES + 1)]
     is_text = all(len(row) <= 1 and not any(map(is_value, row)) for row in rows)
-    return len(rows) <= MOST_NOTES and is_text and sum(len(" ".join(row).split()) > 2 for row in rows) * 2 >= len(rows)
+    has_sentences = sum(len(" ".join(row).split()) > 2 for row in rows) * 2 >= len(rows)
+    return len(rows) <= MOST_NOTES and is_text and (has_sentences or len(rows) == 1)

@@ -2,6 +2,7 @@
 
 import re
 
+from filedge import libraries
 from filedge.rows.convert.numbers import CURRENCY
 
 _TOTAL_WORDS = (
@@ -26,7 +27,7 @@ _BALANCE_WORDS = (
 )
 # It may say when, or in what currency. `Final balance for invoice 12` is a row.
 _WHEN = r"(?: (?:as of|at|on|am|zum|per|au|al)(?: \w+)? \d[\w ,./-]*)"
-BALANCE_LABEL = re.compile(rf"(?i)(?:{_BALANCE_WORDS})(?: forward| down)?{_WHEN}?[\W\d]*(?:{CURRENCY})?\W*$")
+BALANCE_LABEL = libraries.pattern(rf"(?i)(?:{_BALANCE_WORDS})(?: forward| down)?{_WHEN}?[\W\d]*(?:{CURRENCY})?\W*$")
 _BALANCE_STEMS = (
     "balance|sald|solde|bestand|kontostand|egyenleg|zůstatek|zostatok|bakiye|остаток|залишок|υπόλοιπο|יתרה|الرصيد"
     "|残高|余额|餘額|잔액|ยอดคงเหลือ"
@@ -36,7 +37,7 @@ LOOSE_LABEL = (
     rf"(?i)(?:^|\PL)(?:sub|sous)?(?:{_TOTAL_WORDS})(?:$|\PL)|gesamt|итог|[合總总小累][計计]|รวม|{_BALANCE_STEMS}"
 )
 STRICT_LABEL = rf"{TOTALS_LABEL}|^(?:{_BALANCE_WORDS})(?: forward| down)?{_WHEN}?\PL*$"
-_LIKE_A_BALANCE = re.compile(_BALANCE_STEMS, re.IGNORECASE)
+_LIKE_A_BALANCE = libraries.pattern(_BALANCE_STEMS, re.IGNORECASE)
 
 
 def is_like_a_balance(label: str) -> bool:

@@ -7,6 +7,7 @@ from itertools import takewhile, zip_longest
 
 from msgspec import Struct
 
+from filedge import libraries
 from filedge.readers.tabular.labels import BALANCE_LABEL, TOTALS_LABEL
 from filedge.readers.tabular.notices import count_in, is_notice
 from filedge.rows.convert.date_formats import formats_for
@@ -14,17 +15,17 @@ from filedge.rows.convert.numbers import CURRENCY, SIDE
 
 MOST_FOOTER_LINES = 200
 
-_CURRENCY, PACKED_DATE = re.compile(CURRENCY), re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
+_CURRENCY, PACKED_DATE = libraries.pattern(CURRENCY), libraries.pattern(r"(?:19|20)\d\d[01]\d[0-3]\d")
 # Such as (EUR), [kg], in €, % or DD.MM.YYYY.
-_UNIT = re.compile(
+_UNIT = libraries.pattern(
     rf"[(\[]?(?:in )?(?:{CURRENCY}|%|kg|pcs|Stk\.?|(?i:[dtjmya]{{2,4}}(?:[./-][dtjmya]{{2,4}}){{2}}))[)\]]?"
 )
-NUMBER = re.compile(
+NUMBER = libraries.pattern(
     rf"[\s(+−-]*(?:[^\w\s]|[A-Z]{{3}} |{CURRENCY})?[\s(+−-]*[0-9][0-9.,'’\s]*"
     rf"(?:[^\w\s]|[A-Z]{{3}}|{CURRENCY})?[\s)-]*(?:{SIDE})?"
 )
-_RULE = re.compile(r"[-=+|: ]{6,}")
-_STOCK_PHRASE = re.compile(
+_RULE = libraries.pattern(r"[-=+|: ]{6,}")
+_STOCK_PHRASE = libraries.pattern(
     r"\s*(?:# |#$|//\s|[*=_-]{3,}|\x1a|end[- ]of[- ](?:the )?(?:file|report|data|statement|export|list)|(?:eof|end)\W*$"
     r"|(?:report |file )?(?:generated|exported|printed|created|produced|downloaded|erstellt)"
     r"(?: (?:on|by|at|am|from)\b|:| \d)"
@@ -113,7 +114,7 @@ def is_title_or_footer(record: Record, width: int, apart: bool, *, balances: boo
         return balances and (misfit or len(filled) < width)
     if _STOCK_PHRASE.match(filled[0]):
         return (misfit or len(filled) == 1 or (len(filled) == 2 and width > 3)) and (apart or width > 1)
-    if width == 1 or len(filled) > min(2, width - 1) or _has_another_separator(record, width):
+    if width == 1 or len(filled) > min(2, width - 1):
         return False
     if len(filled) == 1 and (is_notice(filled[0]) or (misfit and record.finished and count_in(filled[0]) is not None)):
         return True
@@ -123,7 +124,7 @@ def is_title_or_footer(record: Record, width: int, apart: bool, *, balances: boo
         is_prose = (apart and (record.finished or label or sentence)) or (record.finished and (label or sentence))
     else:
         is_prose = apart and (label or sentence)
-    return is_prose and bool(re.match(r"[\W_]*[^\W\d_]", filled[0]))
+    return is_prose and bool(re.match(r"[\W_]*[^\W\d_]", filled[0])) and not _has_another_separator(record, width)
 
 
 def _words(text: str) -> int:
@@ -178,19 +179,18 @@ def footer_of(
         return is_remark or is_totals(record) or (apart and _has_words_for_values(record, row))
 
     tail: list[Record] = []
-    rows = looked = 0
+    rows: list[Record] = []
+    looked = 0
     for record in backwards:
-        tail.append(record)
-        if record.filled:
-            looked += 1
-            rows += bool(rows) or not follows(record, True, None)
-        if rows == 2 or looked > MOST_FOOTER_LINES:
+        looked += bool(record.filled)
+        if record.filled and (looked > MOST_FOOTER_LINES or not follows(record, True, None)):
+            rows.append(record)
             break
-    tail.reverse()
-    start, apart = 0, False
-    for at, record in enumerate(tail):
-        if not record.filled or follows(record, apart, tail[start - 1] if start else record):
-            apart = True
+        tail.append(record)
+    footer: list[Record] = []
+    for record in reversed(tail):
+        if not record.filled or follows(record, bool(footer), rows[-1] if rows else record):
+            footer.append(record)
         else:
-            start, apart = at + 1, False
-    return [record for record in tail[:start] if record.filled], tail[start:]
+            rows, footer = [*rows, *(each for each in footer if each.filled), record], []
+    return rows, footer

@@ -6,6 +6,7 @@ Words can only fail a file here. A line in a language that they lack is still he
 import re
 from collections.abc import Iterable
 
+from filedge import libraries
 from filedge.readers.tabular.labels import is_like_a_balance
 from filedge.rows.convert.date_formats import month_number
 from filedge.rows.convert.numbers import CURRENCY
@@ -25,24 +26,24 @@ _CUT = (
     r"|afgebroken|onvolledig|mislukt|przerwan|niekomplet|přeruš|neúpln|megszak|keskey|avbr[uyo]|afbrudt|kesildi|întrerup"
     r"|прерван|обрезан|неполн|перерван|διακ[οό]π|tidak lengkap|terjadi kesalahan"
 )
-_NOTICE = re.compile(
+_NOTICE = libraries.pattern(
     rf"(?i)^\W*(?:{_ERROR})\b|(?:{_ERROR})\b(?: \w+)? ?[:!]|\b(?:{_ERROR}) \d{{3}}"
     rf"|\ban? (?:\w+ )?error (?:has )?occurred|\b(?:{_CUT})"
     r"|^.{0,30}(?:错误|錯誤|失败|失敗|中断|中斷|中止|截断|不完整|エラー|오류|중단|실패|ข้อผิดพลาด).{0,30}$"
     r"|\bORA-\d{5}|SQLSTATE|^Traceback|^<(?:!doctype|html)|^\W?(?:\.\.\.|…)\W?$"
 )
-_COUNTS = re.compile(
+_COUNTS = libraries.pattern(
     r"(?i)\b(?:rows?|records?|lines?|count|transactions|entries|items|zeilen|datensätze|anzahl|buchungen|lignes"
     r"|enregistrements|filas|registros|linhas|righe|regels|aantal|wierszy|liczba|počet|rader|antal|riviä|строк\w*"
     r"|записей|количество)\b|[件条笔筆行건]"
 )
-_MONEY = re.compile(rf"\d[.,]\d\d(?![\d.,])|(?:{CURRENCY}) ?-?\d|\d ?(?:{CURRENCY})(?![a-z])")
-_SUMS = re.compile("(?i)total|sum|betrag|итого|合計|合计|합계")
-_PAGE = re.compile(r"[^\d:]{1,10}?([1-9]\d?)(?: [^\W\d]{1,3} |[页頁]? ?[/,，] ?共?)([1-9]\d{0,2})[页頁]?\W*")
-_PART = re.compile(r"(?<![\d.,/:])(\d+) [^\W\d]{1,3} (\d[\d,.]*\d)(?![\d/:])")
-_NAMED_DAY = re.compile(r"(?:\d\d?\w{0,2}\.? )?(?:de )?([^\W\d_]{3,})\.?(?: \d\d?\b)?")
+_MONEY = libraries.pattern(rf"\d[.,]\d\d(?![\d.,])|(?:{CURRENCY}) ?-?\d|\d ?(?:{CURRENCY})(?![a-z])")
+_SUMS = libraries.pattern("(?i)total|sum|betrag|итого|合計|合计|합계")
+_PAGE = libraries.pattern(r"[^\d:]{1,10}?([1-9]\d?)(?: [^\W\d]{1,3} |[页頁]? ?[/,，] ?共?)([1-9]\d{0,2})[页頁]?\W*")
+_PART = libraries.pattern(r"(?<![\d.,/:])(\d+) [^\W\d]{1,3} (\d[\d,.]*\d)(?![\d/:])")
+_NAMED_DAY = libraries.pattern(r"(?:\d\d?\w{0,2}\.? )?(?:de )?([^\W\d_]{3,})\.?(?: \d\d?\b)?")
 # It is no part of a date, a time, an amount or a code.
-_WHOLE_NUMBER = re.compile(
+_WHOLE_NUMBER = libraries.pattern(
     r"(?<![A-Za-z\d/.,+#-])(?<!\d:)(?:[1-9]\d{0,2}(?:[,.]\d{3})+|[1-9]\d{0,8}|0)(?![A-Za-z\d%年月日년월일]|[/.,:-]\d)"
 )
 

@@ -107,7 +107,7 @@ def has_only_whole_quotes(data: bytes) -> bool:
 def _are_whole(view: Ints, quotes: Ints, beside: Mask) -> bool:
     # Clipping makes a quote at either end of the data its own neighbour.
     before, after = view.take(quotes[::2] - 1, mode="clip"), view.take(quotes[1::2] + 1, mode="clip")
-    return bool(beside[before].all() and beside[after].all())
+    return bool(beside.take(before).all() and beside.take(after).all())
 
 
 @lru_cache

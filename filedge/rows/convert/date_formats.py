@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from filedge import libraries
 from filedge.rows.convert.shapes import byte_span
 from filedge.rows.convert.zone_names import NAMES
 
@@ -36,7 +37,7 @@ _ISO = (
     r"(?P<Y>9999)-(?P<m>99)-(?P<d>99)"
     rf"(?:[T ](?P<H>99?):(?P<M>99)(?::(?P<S>99)(?:[.,]{_FRACTION})?)? ?{_OFFSET}?)?"
 )
-_DATE = re.compile(
+_DATE = libraries.pattern(
     rf"\s*(?P<weekday>{_WEEKDAY},? )?"
     r"(?:(?P<marked>9999 ?[年년] ?99? ?[月월] ?99? ?[日일]|9999\. ?99?\. ?99?\.)|"
     rf"(?P<compact>9{{8}})|(?P<a>9{{4}}|99?|{_WORD}{{3,}}\.?)(?:st|nd|rd|th)?(?P<s>[-/. ]|\. |)"

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 
 from msgspec import Struct
 
+from filedge import libraries
 from filedge.definition.items import Column
 from filedge.errors import Fixable
 from filedge.libraries import Array, Mask, np, pa, pc
@@ -28,7 +29,7 @@ CURRENCY += (
 SIDE = r"(?i:cr|dr)\.?"
 _MINUSES = "−–▲△"
 _DECORATIONS = rf"{SIDE}|{CURRENCY}|[-{_MINUSES}+()]"
-_DECORATION = re.compile(rf"\s+|{_DECORATIONS}")
+_DECORATION = libraries.pattern(rf"\s+|{_DECORATIONS}")
 _WHOLE_CURRENCIES = "円원₩\\"  # so 1,200円 is no fraction
 _SIGNS = {"": False, "+n": False, "n+": False, "-n": True, "n-": True, "(n)": True}
 # In RE2's syntax: a number that both marks read, and those that only one does.
