@@ -95,8 +95,8 @@ def _marked(item: Item, batch: Batch) -> Iterator[tuple[str | None, Mask, Sequen
 def matching(columns: Iterable[Array], pattern: str) -> Mask:
     """The rows with a cell that fits."""
     cells = pa.chunked_array(arrays := list(columns), pa.string())  # so that the regex is compiled once
-    found: Mask = mask(whole(pc.match_substring_regex(cells, pattern))).reshape(len(arrays), len(arrays[0])).any(axis=0)
-    return found
+    found = mask(whole(pc.match_substring_regex(cells, pattern)))
+    return np.asarray(found.reshape(len(arrays), len(arrays[0])).any(axis=0))
 
 
 def only_in(name: str, columns: Mapping[str, Array], *, is_text: bool) -> Mask:
