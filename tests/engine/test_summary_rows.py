@@ -121,6 +121,14 @@ def test_other_figures_that_stand_with_a_total_are_left_out(space, footer):
     assert len(space.rows()) == 2
 
 
+def test_a_last_credit_is_no_part_of_the_totals_below_it(space):
+    author(
+        space,
+        "day,memo,out,in\n2031-03-14,Rent,10.50,\n2031-03-15,Tea,2.25,\n2031-03-16,Refund,,5.00\n,Total,12.75,5.00\n",
+    )
+    assert (len(space.rows()), declared()["totals"]["sums"]) == (3, {"out": None, "in_": None})
+
+
 def test_a_sample_whose_balances_disagree_is_refused(space):
     text = f"{HEADER},Opening balance,1.00\n{MARCH}2031-03-16,Fee,-1.00\n,Closing balance,99.00\n"
     assert "the balances do not match" in author(space, text, expect=1)

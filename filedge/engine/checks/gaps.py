@@ -21,7 +21,7 @@ from filedge.readers.tabular.labels import LOOSE_LABEL, STRICT_LABEL
 from filedge.rows.arrays import as_text, low_words, mask, present, sums_by_file, without
 
 MOST_GAPS = 12  # of a column. So many show whether they add up
-_WORD, _CODE = r"\pL\pL|[^\x00-\x7f]", r"^[!-~]*\d[!-~]*$"
+_WORD, _CODE = r"\pL.*\pL|[^\x00-\x7f]", r"^[!-~]*\d[!-~]*$"
 
 
 class Gap(Struct, frozen=True):

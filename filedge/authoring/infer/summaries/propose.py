@@ -15,6 +15,8 @@ from filedge.libraries import np
 from filedge.readers.protocol import Format
 from filedge.readers.summary_rows import matching, only_in
 
+MOST_FOOTERS = 20
+
 
 def propose(name: str, item: Mapping[str, Any], sample: Sample, source: Format, mark: str | None) -> Proposal:
     """`mark` is the decimal mark that the user has stated."""
@@ -72,10 +74,18 @@ def _explained(suspects: Suspects, item: Mapping[str, Any], takes_last_row: bool
     balances = balances_in(suspects, unnamed)
     if balances is None:
         balances, footers = Proposal(), rest
-    # Tax, averages and the totals of parts stand with a total. One total that is wrong is left for the run to refuse.
-    has_company = bool(totals) or sum(table.refused[row] for row in suspects.rows) > 1
-    labels = list(dict.fromkeys(pattern_of(table.label(row)) for row in footers[:20]))
-    if footers and has_company and all(labels) and all(suspects.places[row] == suspects.end for row in footers):
-        is_unchecked_total = any(table.refused[row] for row in footers) and len(footers) == 1 and len(totals) > 1
-        return None if is_unchecked_total else found + balances + _left_out(table, labels)
+    if _end_the_table(suspects, footers, totals):
+        labels = list(dict.fromkeys(pattern_of(table.label(row)) for row in footers))
+        return found + balances + _left_out(table, labels) if all(labels) else None
+    # One total that is wrong is declared by its label all the same, and so fails the sample.
     return found + balances if len(footers) <= 1 and table.refused[footers].all() else None
+
+
+def _end_the_table(suspects: Suspects, rows: Sequence[int], totals: Sequence[int]) -> bool:
+    """Whether rows that add up to nothing stand with the totals under a table, as tax and averages do."""
+    table = suspects.table
+    named = sorted({*totals, *(row for row in suspects.rows if table.refused[row])})
+    is_a_wrong_grand_total = len(rows) == 1 and table.refused[rows[0]] and len(totals) > 1
+    if not 0 < len(rows) <= MOST_FOOTERS or is_a_wrong_grand_total or len({*named, *rows}) < 2 or not named:
+        return False
+    return all(suspects.places[row] == suspects.end and row >= named[0] and not table.dated[row] for row in rows)
