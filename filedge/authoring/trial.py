@@ -13,7 +13,8 @@ from filedge.errors import DataError, counted
 USUAL_SHARE = 5  # per cent, as max_rejected has by default
 _FLAGS = {
     "dead letters": "Pass --dead-letters to send such rows to the dead letters, and load the rest.",
-    "keys": "--not-data TEXT leaves out a sheet, a line or a row with that text, and --no-detect-totals keeps a row.",
+    "keys": "--not-data TEXT leaves out a sheet, a line or a row with that text, and --skip-lines N the first lines. "
+    "--no-detect-totals keeps a row that only looks like a total.",
 }
 
 

@@ -32,7 +32,8 @@ from filedge.readers.protocol import (
 from filedge.readers.sniff.fixed_width import looks_fixed, sniff_lines
 from filedge.readers.tabular.header import folded, marks_of
 from filedge.readers.tabular.labels import TOTALS_START
-from filedge.readers.tabular.non_data_lines import Record, footer_of, looks_like_totals
+from filedge.readers.tabular.last_lines import footer_of
+from filedge.readers.tabular.non_data_lines import Record, looks_like_totals
 from filedge.readers.text import TextFormat
 from filedge.rows.arrays import mask, present, text_bytes, without
 from filedge.rows.batch import Batch

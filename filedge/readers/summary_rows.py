@@ -12,7 +12,18 @@ from filedge import libraries
 from filedge.definition.items import Balances, Item
 from filedge.definition.model import wildcard
 from filedge.libraries import Array, Mask, np, pa, pc
-from filedge.readers.protocol import Chunk, Format, Items, Parsed, Reader, ReadMetadata, Remark, SourceFile, SummaryRow
+from filedge.readers.protocol import (
+    Chunk,
+    Format,
+    Items,
+    MalformedRecord,
+    Parsed,
+    Reader,
+    ReadMetadata,
+    Remark,
+    SourceFile,
+    SummaryRow,
+)
 from filedge.readers.tabular.non_data_lines import kind_of
 from filedge.rows.arrays import mask, whole
 from filedge.rows.batch import Batch
@@ -38,7 +49,7 @@ class _WithoutSummaryRows(Struct, frozen=True):
         kept = Parsed([(name, _data_rows(name, self.items[name], batch, files)) for name, batch in parsed.batches])
         for record in parsed.malformed:
             item = self.items[record.item]
-            if any(re.match(wildcard(each), cell) for each in item.not_data for cell in record.totals.values()):
+            if is_marked(record, item.not_data):
                 files[record.file].put_aside(record.line, [record.text])
             elif record.totals and (subtotals := item.subtotals):
                 figures = {name: record.totals.get(name, "") for name in subtotals.sums}
@@ -46,6 +57,11 @@ class _WithoutSummaryRows(Struct, frozen=True):
             else:
                 kept.malformed.append(record)
         return kept
+
+
+def is_marked(record: MalformedRecord, labels: Sequence[str]) -> bool:
+    cells = (cell.strip('" ') for cell in re.split(r"[,;|\t\x1f]", record.text))
+    return any(re.match(wildcard(each), text) for text in (record.text, *cells) for each in labels)
 
 
 def _keep(row: SummaryRow, metadata: ReadMetadata) -> None:

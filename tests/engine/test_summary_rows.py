@@ -129,6 +129,25 @@ def test_a_last_credit_is_no_part_of_the_totals_below_it(space):
     assert (len(space.rows()), declared()["totals"]["sums"]) == (3, {"out": None, "in_": None})
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (f"{HEADER}2031-03-13,Balance transfer,1.25\n{MARCH},Jumla,32.00\n", 3),
+        (f"{HEADER},Mwanzo,0\n{MARCH},Mwisho,30.75\n", 2),
+        (
+            "day,memo,out,in,left\n,Opening balance,,,9.00\n"
+            "2031-03-14,Balance transfer,,1.00,10.00\n2031-03-15,Tea,2.25,,7.75\n"
+            "2031-03-16,Jam,1.00,,6.75\n,Closing balance,,,6.75\n",
+            3,
+        ),
+        (f"Opening balance:,1.00\nClosing balance:,31.75\n\n{HEADER},Opening balance,1.00\n{MARCH}", 2),
+    ],
+)
+def test_rows_that_agree_as_balances_would_are_not_mixed_up_with_them(space, text, rows):
+    author(space, text)
+    assert len(space.rows()) == rows
+
+
 def test_a_sample_whose_balances_disagree_is_refused(space):
     text = f"{HEADER},Opening balance,1.00\n{MARCH}2031-03-16,Fee,-1.00\n,Closing balance,99.00\n"
     assert "the balances do not match" in author(space, text, expect=1)

@@ -67,3 +67,22 @@ def test_a_line_that_means_no_such_thing_is_declared(space):
 
 def test_a_title_may_tell_of_a_cut_too(space):
     assert "only some of the rows" in space.define(COLUMNS).refusal("Showing 2 of 5000 transactions\n" + BODY)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "Kontostand,2031-03-31,9.95\n",
+        "2,records downloaded\n",
+        "Legends used in this statement,,,\n1. INFT is an internal transfer,,,\n",
+        "*****,*****,*****,*****\nSummary of the month,,,\n9.50,,3.00,12.50\n,,1,1\n",
+    ],
+)
+def test_lines_that_are_unlike_any_row_are_set_aside(space, lines):
+    author(space, f"day,memo,amount,left\n2031-03-14,a,1.00,10.50\n2031-03-15,b,2.00,12.50\n{lines}")
+    assert [row[0] for row in space.rows()] == ["2031-03-14", "2031-03-15"]
+
+
+def test_a_malformed_line_can_be_declared_as_not_data(space):
+    author(space, BODY + "x,y,z,Checksum 1\n", "t.csv", "--not-data", "checksum *")
+    assert len(space.rows()) == 2

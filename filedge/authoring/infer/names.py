@@ -29,7 +29,7 @@ _DATED = re.compile(rf"(?:(?<![a-z\d])|(?=\d{{4}})){_PART}(?:[-_. :T]?{_PART})*+
 
 def safe_name(text: str, taken: Collection[str] = (), fallback: str = "column") -> str:
     """A name that needs no quotes in SQL, and is none of `taken`."""
-    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).translate(str.maketrans(_SYMBOLS))
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"(?<=[A-Z])\$", "", text)).translate(str.maketrans(_SYMBOLS))
     name = slug(text).replace("-", "_").encode()[:56].decode(errors="ignore").strip("_") or fallback
     name = (
         f"{fallback}_{name}"

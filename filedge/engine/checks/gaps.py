@@ -241,7 +241,7 @@ class _Suspects:
                 Figure(p, [own[name]] if name in own else []) for p, own in zip(self.places, self.own, strict=True)
             ]
             sizes = rows_summed(totals, self.end, name)
-            is_a_pattern = all(sizes[at] is not None for at in inner) and (is_key or self.ends_the_file or not inner)
+            is_a_pattern = all(sizes[at] is not None for at in inner) and (is_key or self.ends_the_file)
             sums = [gap for gap, size in zip(self.gaps, sizes, strict=True) if (size or 0) > 1 and gap.is_kept]
             if sums and is_a_pattern:
                 return sums[0], f"looks like a totals row: its {name} is the sum of those beside it"

@@ -80,18 +80,22 @@ def rows_summed(figures: Sequence[Figure], end: Position, column: str) -> list[i
 def unbalanced(figures: Sequence[Figure], end: Position, movements: Movements) -> tuple[int, int] | None:
     """The first balance that does not follow from the one before it, and the movements between the two.
 
-    Two balances with no rows between them stand for all rows, if they are the only ones. If not, the second starts
-    another account.
+    Two balances with no rows between them stand for all rows in either order, if they are the only ones.
+    If not, the second starts another account.
     """
-    pairs = [
-        (at, a, b) for at, (a, b) in enumerate(pairwise(figures), 1) if a.at.rows != b.at.rows or len(figures) == 2
-    ]
+    # A summary above the table may give a balance that comes again under the header.
+    firsts: dict[tuple[int, frozenset[int]], int] = {}
+    for at, figure in enumerate(figures):
+        firsts.setdefault((figure.at.rows, frozenset(figure.readings)), at)
+    kept = list(firsts.values()) if len(firsts) > 1 else [0, len(figures) - 1]
+    pairs = [(b, figures[a], figures[b]) for a, b in pairwise(kept)]
+    pairs = [(at, a, b) for at, a, b in pairs if a.at.rows != b.at.rows or len(kept) == 2]
     # Beside columns of debits and credits, an overdrawn balance shows only by the column that it stands in.
     signs = (1, -1) if movements.plus and movements.minus else (1,)
     for at, first, second in pairs:
         is_around = first.at.rows != second.at.rows
         moved = movements.up_to(second.at) - movements.up_to(first.at) if is_around else movements.up_to(end)
-        old, new = (second, first) if movements.newest_first else (first, second)
-        if not any(a * s + moved == b * t for a, b, s, t in product(old.readings, new.readings, signs, signs)):
+        changes = {-moved if movements.newest_first else moved} if is_around else {moved, -moved}
+        if not any(b * t - a * s in changes for a, b, s, t in product(first.readings, second.readings, signs, signs)):
             return at, moved
     return None if pairs else (1, movements.up_to(end))

@@ -18,7 +18,7 @@ from filedge.readers.sniff.table import separator_of
 from filedge.readers.tabular.header import Route, find_header, names_sought, refuse_rows_above, routes_of
 from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, leading, may_lead
 from filedge.readers.tabular.quoting import Scan, record_at
-from filedge.readers.tabular.table import Table, widths_of
+from filedge.readers.tabular.table import Table, dates_in, widths_of
 
 
 class DelimitedReader:
@@ -92,6 +92,7 @@ class DelimitedReader:
             routes,
             widths,
             self.options.detect_totals,
+            dates_in(first),
             self.options.short_rows,
             not self.options.quote,
         )

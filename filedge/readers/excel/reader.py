@@ -29,7 +29,7 @@ from filedge.readers.protocol import (
 from filedge.readers.sniff.table import sniff_table
 from filedge.readers.tabular.header import Likeness, find_header, folded, names_sought, refuse_rows_above, routes_of
 from filedge.readers.tabular.non_data_lines import Record, is_title_or_footer, leading
-from filedge.readers.tabular.table import Grid, Table, TableFormat
+from filedge.readers.tabular.table import Grid, Table, TableFormat, dates_in
 from filedge.readers.text import Encoding, without_gzip
 
 CELLS_A_CHUNK = 200_000
@@ -162,7 +162,10 @@ class ExcelReader:
             lead = leading(under) if self.options.detect_totals else ()
             refuse_rows_above(titles, header, next(iter(under[len(lead) :]), None))
             titles, start = [*titles, *lead], lead[-1].line if lead else start
-        table = Table(header.cells if header else None, routes, dict.fromkeys(items, width), self.options.detect_totals)
+        dates = dates_in(list(islice((row for row in records(cells, range(start, len(cells))) if row.filled), 1)))
+        table = Table(
+            header.cells if header else None, routes, dict.fromkeys(items, width), self.options.detect_totals, dates
+        )
         for title in titles:
             file.metadata.add_remark(Remark(list(items), title.line, title.cells, is_last=False))
         file.metadata.new_columns.update(table.new_columns)

@@ -120,9 +120,11 @@ class _Table:
 
     def _is_amid_data(self, at: int) -> bool:
         """Whether a row above looks like the row below. With two columns, a title's `Account: 123` does too."""
+        if self._is_fullest_so_far(at):
+            return False
         if at + 1 == len(self.rows):  # the last row heads nothing
-            return not self._is_fullest_so_far(at)
-        return self.patterns[at + 1] in self.patterns[:at] and any(self.patterns[at + 1]) and self.width >= 3
+            return True
+        return self.patterns[at + 1] in self.patterns[:at] and self.width >= 3
 
     def _recurs_below(self, at: int) -> bool:
         """Whether one of a row's cells comes again in its column."""

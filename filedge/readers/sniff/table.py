@@ -148,8 +148,13 @@ def _only_lack_last_cells(rows: Sequence[Record], short: Sequence[Record]) -> bo
 
 
 def _usual_width(rows: Sequence[Record]) -> int:
+    """That with the most cells in all, since a block of titles may have more lines than a short table."""
     counts = Counter(len(row.cells) for row in rows if len(row.filled) > 1)
-    return max(counts, key=lambda width: (counts[width], width), default=len(rows[0].cells))
+    return max(
+        counts,
+        key=lambda width: (counts[width] * width if counts[width] > 2 else counts[width], width),
+        default=len(rows[0].cells),
+    )
 
 
 def _without_unit_rows(rows: Sequence[Record]) -> list[Record]:

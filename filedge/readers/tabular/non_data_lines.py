@@ -1,7 +1,7 @@
 """Telling titles, footers and totals rows from data. Whatever is in doubt stays data, and is then checked as such."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import takewhile, zip_longest
 
@@ -13,8 +13,6 @@ from filedge.readers.tabular.notices import count_in, is_notice
 from filedge.rows.convert.date_formats import formats_for
 from filedge.rows.convert.numbers import CURRENCY, SIDE
 
-MOST_FOOTER_LINES = 200
-
 _CURRENCY, PACKED_DATE = libraries.pattern(CURRENCY), libraries.pattern(r"(?:19|20)\d\d[01]\d[0-3]\d")
 # Such as (EUR), [kg], in €, % or DD.MM.YYYY.
 _UNIT = libraries.pattern(
@@ -24,7 +22,7 @@ NUMBER = libraries.pattern(
     rf"[\s(+−-]*(?:[^\w\s]|[A-Z]{{3}} |{CURRENCY})?[\s(+−-]*[0-9][0-9.,'’\s]*"
     rf"(?:[^\w\s]|[A-Z]{{3}}|{CURRENCY})?[\s)-]*(?:{SIDE})?"
 )
-_RULE = libraries.pattern(r"[-=+|: ]{6,}")
+_RULE = libraries.pattern(r"[-=*_+|: ]{6,}")
 _STOCK_PHRASE = libraries.pattern(
     r"\s*(?:# |#$|//\s|[*=_-]{3,}|\x1a|end[- ]of[- ](?:the )?(?:file|report|data|statement|export|list)|(?:eof|end)\W*$"
     r"|(?:report |file )?(?:generated|exported|printed|created|produced|downloaded|erstellt)"
@@ -112,6 +110,8 @@ def is_title_or_footer(record: Record, width: int, apart: bool, *, balances: boo
     filled, misfit = record.filled, len(record.cells) != width
     if _is_balance(filled):
         return balances and (misfit or len(filled) < width)
+    if width > 1 and len(filled) > 1 and record.is_a_rule:
+        return True
     if _STOCK_PHRASE.match(filled[0]):
         return (misfit or len(filled) == 1 or (len(filled) == 2 and width > 3)) and (apart or width > 1)
     if width == 1 or len(filled) > min(2, width - 1):
@@ -119,78 +119,29 @@ def is_title_or_footer(record: Record, width: int, apart: bool, *, balances: boo
     if len(filled) == 1 and (is_notice(filled[0]) or (misfit and record.finished and count_in(filled[0]) is not None)):
         return True
     label = filled[0].endswith((":", "：")) or ": " in filled[0] or "：" in filled[0]
-    sentence = len(filled) == 1 and _words(filled[0]) >= 3
+    sentence = len(filled) == 1 and words_in(filled[0]) >= 3
     if misfit:
         is_prose = (apart and (record.finished or label or sentence)) or (record.finished and (label or sentence))
     else:
         is_prose = apart and (label or sentence)
-    return is_prose and bool(re.match(r"[\W_]*[^\W\d_]", filled[0])) and not _has_another_separator(record, width)
+    return is_prose and bool(re.match(r"[\W_]*[^\W\d_]", filled[0])) and not has_another_separator(record, width)
 
 
-def _words(text: str) -> int:
+def words_in(text: str) -> int:
     """Chinese, Japanese and Thai have no spaces, and two of their characters count as a word."""
     return len(text.split()) + len(re.findall("[\u0e00-\u0e7f\u3040-\u9fff]{2}", text))
 
 
-def _has_another_separator(record: Record, width: int) -> bool:
+def has_another_separator(record: Record, width: int) -> bool:
     text = record.text.strip(",;|\t ") or " ".join(record.filled)
     for separator in (r",(?!\d\d?\b)", ";", r"\t", r"\|", r"\s{2,}"):
         cells = re.split(separator, text)
         is_tight = not any(cell.startswith(" ") for cell in cells)
         is_like_a_row = any(map(is_value, cells)) or (is_tight and len(cells) == width)
-        if len(cells) > len(record.filled) and len(cells) >= width - 1 and is_like_a_row and not _is_sentence(text):
+        if len(cells) > len(record.filled) and len(cells) >= width - 1 and is_like_a_row and not is_sentence(text):
             return True
     return ":" not in text and bool(re.search(r"\s-?\d+[.,]\d\d$", text)) and len(text.split()) >= width
 
 
-def _is_sentence(text: str) -> bool:
-    return _words(text) >= (5 if text.endswith((".", "!", "。")) else 10) and bool(re.match(r"\W*[^\W\d_]", text))
-
-
-def _is_prose(record: Record, row: Record | None, width: int) -> bool:
-    """A sentence, which its commas may have split into cells. `row` is the last row above it, if that is known."""
-    first, *others = record.cells
-    is_one_text = bool(first.strip()) and all(re.match(r" |\d{3}\b|$", cell) for cell in others)
-    if width == 1 or not is_one_text or not _is_sentence(", ".join(record.filled)):
-        return False
-    if row is None:
-        return True
-    if len(record.filled) > 1 and any(cell.startswith(" ") for cell in row.cells):
-        return False
-    return len(record.cells) != width or (
-        (len(record.filled) > 1 or any(map(is_value, row.cells))) and not any(map(is_value, record.cells))
-    )
-
-
-def _has_words_for_values(record: Record, row: Record | None) -> bool:
-    """As a line for signatures has: it has no number or date, and text where the row above has one."""
-    pairs = zip(record.cells, row.cells, strict=False) if row else ()
-    is_out_of_place = row is None or any(own.strip() and is_value(cell) for own, cell in pairs)
-    return len(record.filled) * 2 <= len(record.cells) and not any(map(is_value, record.filled)) and is_out_of_place
-
-
-def footer_of(
-    backwards: Iterable[Record], width: int, is_totals: Callable[[Record], bool], *, balances: bool = True
-) -> tuple[list[Record], list[Record]]:
-    """Split the end of a table into its last rows, as far as they were looked at, and all that follows them."""
-
-    def follows(record: Record, apart: bool, row: Record | None) -> bool:
-        is_remark = is_title_or_footer(record, width, apart, balances=balances) or _is_prose(record, row, width)
-        return is_remark or is_totals(record) or (apart and _has_words_for_values(record, row))
-
-    tail: list[Record] = []
-    rows: list[Record] = []
-    looked = 0
-    for record in backwards:
-        looked += bool(record.filled)
-        if record.filled and (looked > MOST_FOOTER_LINES or not follows(record, True, None)):
-            rows.append(record)
-            break
-        tail.append(record)
-    footer: list[Record] = []
-    for record in reversed(tail):
-        if not record.filled or follows(record, bool(footer), rows[-1] if rows else record):
-            footer.append(record)
-        else:
-            rows, footer = [*rows, *(each for each in footer if each.filled), record], []
-    return rows, footer
+def is_sentence(text: str) -> bool:
+    return words_in(text) >= (5 if text.endswith((".", "!", "。")) else 10) and bool(re.match(r"\W*[^\W\d_]", text))

@@ -69,6 +69,10 @@ def count_in(text: str) -> int | None:
     return numbers[0] if is_at_an_end or _COUNTS.search(text) else None
 
 
+def counts_rows(text: str) -> bool:
+    return count_in(text) is not None and bool(_COUNTS.search(text))
+
+
 def complaint(text: str, rows: int, others: Iterable[str]) -> str | None:
     """What a last line says is wrong with a file of so many rows. `others` has all of its last lines."""
     if is_notice(text):

@@ -19,9 +19,10 @@ from filedge.readers.limits import MAX_TITLE_LINES
 from filedge.readers.protocol import Format, MalformedRecord, Parsed, Remark, SourceFile, Trailer, cells_of
 from filedge.readers.tabular.header import Mark, Route, TotalsRow, folded
 from filedge.readers.tabular.labels import LABEL_ENDS, LABEL_WORDS, TOTALS_LABEL
+from filedge.readers.tabular.last_lines import footer_of
 from filedge.readers.tabular.non_data_lines import (
     Record,
-    footer_of,
+    kind_of,
     looks_like_totals,
 )
 from filedge.rows.arrays import mask, present, text_bytes
@@ -77,6 +78,7 @@ class Table(Struct, frozen=True, dict=True):
     routes: Sequence[Route]
     widths: Mapping[str, int]  # by item, the cells in each of its records
     detect_totals: bool
+    dates: Sequence[int]  # the cells in which its first row has one
     short_rows: bool = False
     doubts_quotes: bool = False  # the pipeline does not say that its files have any
 
@@ -110,7 +112,7 @@ class Table(Struct, frozen=True, dict=True):
 
     def peel(self, backwards: Iterable[Record], file: SourceFile) -> tuple[list[Record], list[MalformedRecord]]:
         """Account for what follows a file's last row. Returns those records, and the malformed ones among them."""
-        rows, footer = footer_of(backwards, self.width, self._is_totals, balances=self.detect_totals)
+        rows, footer = footer_of(backwards, self.width, self._is_totals, balances=self.detect_totals, dates=self.dates)
         marked = [
             at for at, record in enumerate(footer) if any(r.mark and r.mark.on(record.cells) for r in self.routes)
         ]
@@ -317,3 +319,7 @@ def widths_of(routes: Sequence[Route], header: Record | None, first: Sequence[Re
         counts = Counter(len(cells) for cells in own if len(cells) >= least)
         widths[route.item] = max([usual, *counts], key=lambda width: counts[width])
     return widths
+
+
+def dates_in(first: Sequence[Record]) -> list[int]:
+    return [at for row in first[:1] for at, cell in enumerate(row.cells) if kind_of(cell) == "date"]

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.authoring.infer.summaries.table import WIDE, Proposal, Suspects, pattern_of, where
+from filedge.authoring.infer.summaries.table import WIDE, Proposal, Suspects, is_telling, pattern_of, where
 from filedge.engine.checks.control_totals import readings
 from filedge.engine.checks.ledger import Figure, Movements, Position, unbalanced
 from filedge.errors import quoted
@@ -40,7 +40,9 @@ def balances_in(suspects: Suspects, rows: Sequence[int]) -> Proposal | None:
         for row, line in zip(rows, table.lines(rows), strict=True)
     ]
     others = list(_in_remarks(suspects))[-MOST_REMARKS:]
-    for extra in (each for count in (0, 1, 2) for each in combinations(others, count)):
+    # Two balances with a row of data for one of them agree by a running balance, so a nameless row needs its like.
+    has_nameless = any(not table.loosely_named[row] and not suspects.lacks_its_key(row) for row in rows)
+    for extra in (each for count in ((0,) if has_nameless else (0, 1, 2)) for each in combinations(others, count)):
         chosen = sorted([*own, *extra], key=lambda each: each.line)
         if len(chosen) > 1 and table.complete and (movements := _movements(suspects, chosen)):
             return _declared(suspects, chosen, movements, "Every file must have such balances, which its rows match")
@@ -50,10 +52,12 @@ def balances_in(suspects: Suspects, rows: Sequence[int]) -> Proposal | None:
     if not are_single or not all(_is_evident(suspects, each) for each in own):
         return None
     if _should_agree(suspects, ends):
-        return _declared(suspects, ends, Movements(suspects.table.numbers), "They do not match the rows")
-    return (
-        _declared(suspects, own, Movements(), "No sum confirms that. Every file must have them") if own else Proposal()
-    )
+        found = _declared(suspects, ends, Movements(table.numbers), "They do not match the rows")
+    elif own:
+        found = _declared(suspects, own, Movements(), "No sum confirms that. Every file must have them")
+    else:
+        return Proposal()
+    return found and replace(found, is_proven=False)
 
 
 def _readings(figures: Mapping[str, int]) -> set[int]:
@@ -61,9 +65,10 @@ def _readings(figures: Mapping[str, int]) -> set[int]:
 
 
 def _may_be_a_balance(suspects: Suspects, row: int) -> bool:
-    """A row with a date and no word for a balance has only the one figure."""
-    is_marked = suspects.lacks_its_key(row) or suspects.table.loosely_named[row]
-    return bool(is_marked or (suspects.lacked and len(_readings(suspects.figures[row])) == 1))
+    """A movement beside its running balance has two figures."""
+    table = suspects.table
+    is_alone = len(suspects.figures[row]) == 1 and (suspects.lacks[row] or table.loosely_named[row])
+    return bool(suspects.lacks_its_key(row) or table.named[row] or is_alone)
 
 
 def _in_remarks(suspects: Suspects) -> Iterator[_Balance]:
@@ -71,7 +76,8 @@ def _in_remarks(suspects: Suspects) -> Iterator[_Balance]:
         label = next((cell.strip() for cell in remark.cells if kind_of(cell) == "text"), "")
         if label and (texts := figures_of(remark)):
             figures = set[int]().union(*readings(texts, WIDE))
-            if any(figures) or is_like_a_balance(label):  # `Fees: 0` would agree with any total
+            # `Fees: 0` would agree with any total, and a line with more figures is another table's.
+            if is_like_a_balance(label) or (any(figures) and len(texts) == 1):
                 yield _Balance(remark.line, label, Figure(suspects.end if remark.is_last else Position(), figures))
 
 
@@ -81,24 +87,33 @@ def _movements(suspects: Suspects, balances: Sequence[_Balance]) -> Movements | 
     figures = [each.figure for each in balances]
     if not are_named and len(figures) > 2 and any(a.at.rows == b.at.rows for a, b in pairwise(figures)):
         return None  # one of the two would go unchecked
-    # A row with a date and a figure among the movements is a movement, unless it says otherwise.
-    doubtful = [each.row for each in balances if each.row is not None and not suspects.lacks_its_key(each.row)]
-    filled = (
-        set() if are_named else {name for row in doubtful for name, units in suspects.figures[row].items() if units}
-    )
-    names = [name for name in suspects.table.numbers if suspects.end.sums[name] and name not in filled][:MOST_COLUMNS]
+    names = [name for name in suspects.table.numbers if suspects.end.sums[name]][:MOST_COLUMNS]
     choices = [Movements([name]) for name in names]
     choices += [Movements([a], [b]) for a, b in permutations(names, 2)] + [
         Movements(each) for each in combinations(names, 2)
     ]
     either_way = (replace(each, newest_first=flag) for flag in (False, True)[: 1 + are_named] for each in choices)
     fitting = [each for each in either_way if not unbalanced(figures, suspects.end, each)]
+    fitting = [each for each in fitting if are_named or _is_no_accident(suspects, balances, each)]
 
     def needs_an_overdraft(each: Movements) -> bool:
         signed = replace(each, plus=[*each.plus, *each.minus], minus=(), scales=dict.fromkeys(each.minus, -1))
         return unbalanced(figures, suspects.end, signed) is not None
 
     return min(fitting, key=needs_an_overdraft, default=None)
+
+
+def _is_no_accident(suspects: Suspects, balances: Sequence[_Balance], movements: Movements) -> bool:
+    """Of nameless balances that agree. A row with a date and a figure among the movements is mostly one of them."""
+    moving, moved = {*movements.plus, *movements.minus}, movements.up_to(suspects.end)
+    dated = [each.row for each in balances if each.row is not None and not suspects.lacks_its_key(each.row)]
+    are_at_both_ends = [each.figure.at.rows for each in balances] == [0, suspects.end.rows]
+    if not dated:
+        return bool(moved)
+    are_alike = len(dated) == len(balances) and suspects.lacks[dated].all()
+    are_apart = not any(moving & suspects.figures[row].keys() for row in dated)
+    have_own_columns = all(_own_columns(suspects, row) for row in dated)
+    return bool(are_alike and moved and (have_own_columns or (is_telling(moved) and (are_apart or are_at_both_ends))))
 
 
 def _should_agree(suspects: Suspects, ends: Sequence[_Balance]) -> bool:
@@ -117,7 +132,7 @@ def _should_agree(suspects: Suspects, ends: Sequence[_Balance]) -> bool:
 def _is_evident(suspects: Suspects, balance: _Balance) -> bool:
     """Whether a row at one end is no data, although no other balance confirms that."""
     table, row = suspects.table, balance.row
-    if row is None or balance.figure.at.rows not in (0, suspects.end.rows) or suspects.lacked is None:
+    if row is None or balance.figure.at.rows not in (0, suspects.end.rows) or not suspects.lacks[row]:
         return False
     if suspects.lacks_its_key(row):
         is_in_place_of_a_date = any(is_filled(table.batch.columns[name][row : row + 1])[0] for name in table.dates)
@@ -159,7 +174,7 @@ def _declared(suspects: Suspects, found: Sequence[_Balance], movements: Movement
     columns = list(dict.fromkeys(name for each in own for name in each))
     if all(own) and (len(columns) > 1 or not all(labels)):
         key, marks = "columns", columns
-    elif all(labels):
+    elif all(labels) and not (suspects.table.marked_by(labels) & suspects.is_data).any():
         key, marks = "labels", labels
     else:
         return None

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from filedge.authoring.infer.summaries.table import WIDE, Proposal, Suspects, pattern_of, where
+from filedge.authoring.infer.summaries.table import WIDE, Proposal, Suspects, is_telling, pattern_of, where
 from filedge.definition.items import address_of
 from filedge.engine.checks.ledger import Figure, rows_summed
 from filedge.readers.tabular.labels import is_like_a_balance
 
-TELLING_DIGITS = 3  # 1 + 2 = 3 and 10 + 20 = 30 happen by chance
+Totals = tuple[list[int], list[str]]  # the rows that add up, and the columns in which all of them do
 
 
-def totals_among(suspects: Suspects) -> tuple[list[int], list[str]]:
-    """The rows that add up, and the columns in which all of them do."""
+def totals_among(suspects: Suspects) -> Iterator[Totals]:
+    """The likeliest first. After an opening balance of nothing, the closing one adds up like a total."""
+    rows, sums = _adding_up(suspects)
+    yield rows, sums
+    if rows and rows[-1] == suspects.rows[-1] and not suspects.table.refused[rows[-1]]:
+        yield rows[:-1], sums
+
+
+def _adding_up(suspects: Suspects) -> Totals:
     table, rows, figures = suspects.table, suspects.rows, suspects.figures
     adding: dict[str, dict[int, int]] = {}  # by column and row, how many rows it is the sum of
     for name in table.numbers:
@@ -38,10 +45,10 @@ def _is_no_accident(suspects: Suspects, totals: Sequence[int], sums: Sequence[st
     table = suspects.table
     if all(table.named[row] or suspects.lacks_its_key(row) for row in totals):
         return True
-    digits = (len(str(abs(suspects.figures[row].get(name, 0))).rstrip("0")) for row in totals for name in sums)
+    is_unusual = any(is_telling(suspects.figures[row].get(name, 0)) for row in totals for name in sums)
     # One row that has a date may be a payout of those above it.
     is_a_payout = len(totals) == 1 and table.dated[totals[0]]
-    return suspects.lacked is not None and not is_a_payout and max(digits) >= TELLING_DIGITS
+    return bool(suspects.lacks[totals].all()) and not is_a_payout and is_unusual
 
 
 def declared(
@@ -59,6 +66,8 @@ def declared(
         note = f"Line {lines[0]} holds the sums of the rows above it. Every file must end with such a row."
         return Proposal({"totals": {"label": "", **counted, "sums": list(sums)}}, lines, [note])
     labels = list(dict.fromkeys(pattern_of(table.label(row)) for row in totals[:50] if not table.refused[row]))
-    marks = {"without": suspects.lacked} if suspects.lacked else {"labels": labels} if labels else {}
+    marks: dict[str, Any] = {"labels": labels} if labels else {}
+    if suspects.lacked and suspects.lacks[totals].all():
+        marks = {"without": suspects.lacked}
     note = f"Totals are on {where(lines)}. In every file, each such row must match the rows beside it."
     return Proposal({"subtotals": {**marks, "sums": list(sums)}}, lines, [note])

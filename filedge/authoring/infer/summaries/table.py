@@ -12,10 +12,11 @@ from msgspec import Struct
 
 from filedge.authoring.infer.sample import Sample
 from filedge.definition.items import Column
+from filedge.definition.model import wildcard
 from filedge.engine.checks.gaps import bare, is_label
 from filedge.engine.checks.ledger import positions, units_of
 from filedge.engine.checks.rejections import ranges
-from filedge.libraries import Array, Ints, Mask, np, pa
+from filedge.libraries import Array, Mask, np, pa
 from filedge.readers.protocol import Format
 from filedge.readers.summary_rows import has_value, is_filled, matching
 from filedge.readers.tabular.labels import LOOSE_LABEL, STRICT_LABEL
@@ -34,9 +35,11 @@ class Proposal(Struct, frozen=True):
     options: Mapping[str, Any] = {}  # of the item
     lines: Sequence[int] = ()  # of the rows that are not data
     notes: Sequence[str] = ()
+    is_proven: bool = True  # by sums
 
     def __add__(self, other: Proposal) -> Proposal:
-        return Proposal({**self.options, **other.options}, [*self.lines, *other.lines], [*self.notes, *other.notes])
+        lines, notes = [*self.lines, *other.lines], [*self.notes, *other.notes]
+        return Proposal({**self.options, **other.options}, lines, notes, self.is_proven and other.is_proven)
 
 
 class Table:
@@ -103,19 +106,40 @@ class Table:
         return {name: read(name) for name in self.numbers}
 
     def suspects(self, *, by_shape: bool) -> Iterator[Suspects]:
-        """Sets of rows that may all be totals or balances: those that alone lack a column, and then those named so."""
+        """Sets of rows that may all be totals or balances, the surest first.
+
+        The order matters, since a first row and a total agree just as an opening and a closing balance do.
+        """
         left = self.having(self.numbers) & ~self.taken
-        lacking: list[tuple[str | None, Mask]] = [(n, ~self.has[n]) for n in dict.fromkeys([*self.dates, *self.kinds])]
-        if len(sparse := [name for name in self.numbers if not self.has[name].all()]) > 1:
-            lacking.append((None, ~self.having(sparse)))  # neither a debit nor a credit
-        for name, lacks in lacking if by_shape else ():
+        # A balance at either end is likelier than a `Balance transfer`.
+        at_an_end = np.isin(np.arange(len(left)), [0, *np.flatnonzero(self.dated)[-1:]])
+        named = [self.refused, self.named, self.named | (self.loosely_named & at_an_end)]
+        gaps = list(self._gaps(left)) if by_shape else []
+        none = (None, left & False)
+        steps = [
+            *((gap, named) for gap in gaps if gap[0] in self.keys),
+            (none, named[:1]),
+            *((gap, named) for gap in gaps if gap[0] not in self.keys),
+            (none, [*named[1:], self.loosely_named | self.refused]),
+        ]
+        for (lacked, lacks), others in steps:
+            sets = {(chosen := left & (lacks | each)).tobytes(): chosen for each in others}.values()
+            yield from (Suspects(self, each, lacked, lacks) for each in sets if (left & ~each).any())
+
+    def _gaps(self, left: Mask) -> Iterator[tuple[str | None, Mask]]:
+        """Each column that only bare rows lack, with the rows that lack it. None stands for both debit and credit."""
+        lacking: list[tuple[str | None, Mask]] = [(name, ~has) for name, has in self.has.items()]
+        if len(sparse := [name for name in self.numbers if not self.has[name][left].all()]) > 1:
+            lacking.append((None, ~self.having(sparse)))
+        for name, lacks in lacking:
             rows = np.flatnonzero(left & lacks & ~self.refused)
             parts = (rows[:20], rows)  # the first few mostly show that they are ordinary
             if len(rows) and (left & ~lacks).any() and all(bare(self.words, self.batch.files, p).all() for p in parts):
-                yield Suspects(self, name, np.flatnonzero(left & (lacks | self.refused)))
-        for named in (self.loosely_named | self.refused, self.named, self.refused):
-            if (left & ~named).any():
-                yield Suspects(self, None, np.flatnonzero(left & named))
+                yield name, lacks
+
+    def marked_by(self, labels: Sequence[str]) -> Mask:
+        """The rows that a run would take by these labels."""
+        return matching(self.batch.columns.values(), "|".join(map(wildcard, labels)))
 
     def label(self, row: int) -> str:
         """Of its text, what sets a row apart from its neighbours."""
@@ -132,10 +156,11 @@ class Table:
 
 
 class Suspects:
-    """Some rows, each with its figures and its place among the other rows. They all lack `lacked`."""
+    """Some rows, with their figures and their places among the others. `lacks` has the rows that lack `lacked`."""
 
-    def __init__(self, table: Table, lacked: str | None, rows: Ints) -> None:
-        self.table, self.lacked, self.rows = table, lacked, list[int](rows.tolist())
+    def __init__(self, table: Table, chosen: Mask, lacked: str | None, lacks: Mask) -> None:
+        rows = np.flatnonzero(chosen)
+        self.table, self.lacked, self.lacks, self.rows = table, lacked, lacks, list[int](rows.tolist())
         self.is_data = ~table.taken
         self.is_data[rows] = False
         data, above = np.flatnonzero(self.is_data), np.cumsum(self.is_data)[rows].tolist()
@@ -146,7 +171,7 @@ class Suspects:
 
     def lacks_its_key(self, row: int) -> bool:
         """Its date or, in a table with none, its first cell."""
-        return self.lacked in self.table.keys and not self.table.dated[row]
+        return self.lacked in self.table.keys and self.lacks[row] and not self.table.dated[row]
 
 
 def _figures(cells: Mapping[str, Decimal | None]) -> dict[str, int]:
@@ -157,6 +182,11 @@ def _usual_kind(cells: Array) -> str:
     top = cells.drop_null()[:LOOKED_AT].to_pylist()
     kinds = ["date" if PACKED_DATE.fullmatch(cell) else kind_of(cell) for cell in top if cell.strip()]
     return next((kind for kind in ("date", "number") if kinds and kinds.count(kind) * 2 >= len(kinds)), "text")
+
+
+def is_telling(units: int) -> bool:
+    """Whether a sum has enough digits to be no accident, as 1 + 2 = 3 and 10 + 20 = 30 may be."""
+    return len(str(abs(units)).rstrip("0")) >= 3
 
 
 def pattern_of(label: str) -> str:
