@@ -117,7 +117,7 @@ def note_gaps(result: Result, of_files: Mapping[int, Gaps], *, is_first: bool) -
         firsts = _firsts(files, rows)
         rows = clear(name, rows, firsts[~bare(words, files, firsts)])
         if len(rows) and is_first and name not in _keys(item):
-            rows = clear(name, rows, _first_that_is_no_sum([values[each] for each in figures], files, rows))
+            rows = clear(name, rows, first_that_is_no_sum([values[each] for each in figures], files, rows))
         rows = clear(name, rows, rows[~bare(words, files, rows)])
         for own in np.split(rows, np.flatnonzero(np.diff(files[rows])) + 1) if len(rows) else ():
             some = own[:MOST_GAPS].tolist() + own[MOST_GAPS:][-1:].tolist()
@@ -139,7 +139,7 @@ def _sums_above(units: Ints, files: Ints, rows: Ints) -> Ints:
     return found
 
 
-def _first_that_is_no_sum(figures: Sequence[Array], files: Ints, rows: Ints) -> Ints:
+def first_that_is_no_sum(figures: Sequence[Array], files: Ints, rows: Ints) -> Ints:
     """In each file, the first of these rows that has others on both sides, unless it is the sum of those above."""
     is_data = np.ones(len(files), int)
     is_data[rows] = 0

@@ -9,7 +9,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filedge.authoring.infer.summaries.table import WIDE, Proposal, Suspects, is_telling, pattern_of, where
+from filedge.authoring.infer.summaries.table import (
+    MOST_BALANCES,
+    WIDE,
+    Proposal,
+    Suspects,
+    is_telling,
+    pattern_of,
+    where,
+)
 from filedge.engine.checks.control_totals import readings
 from filedge.engine.checks.ledger import Figure, Movements, Position, unbalanced
 from filedge.errors import quoted
@@ -18,7 +26,6 @@ from filedge.readers.summary_rows import figures_of, is_filled
 from filedge.readers.tabular.labels import BALANCE_LABEL, is_like_a_balance
 from filedge.readers.tabular.non_data_lines import kind_of
 
-MOST_BALANCES = 2_000
 MOST_REMARKS = 10  # titles and footers with figures, among which two may be balances
 MOST_COLUMNS = 8  # of which one or two may be the movements
 

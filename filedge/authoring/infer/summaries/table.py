@@ -13,7 +13,7 @@ from msgspec import Struct
 from filedge.authoring.infer.sample import Sample
 from filedge.definition.items import Column
 from filedge.definition.model import wildcard
-from filedge.engine.checks.gaps import bare, is_label
+from filedge.engine.checks.gaps import bare, first_that_is_no_sum, is_label
 from filedge.engine.checks.ledger import positions, units_of
 from filedge.engine.checks.rejections import ranges
 from filedge.libraries import Array, Mask, np, pa
@@ -28,6 +28,7 @@ from filedge.rows.convert.date_formats import month_number
 from filedge.rows.convert.numbers import MARKS
 
 WIDE = Column(type="decimal", precision=38, scale=10)  # every figure is read as this
+MOST_BALANCES = 2_000  # more rows than that are looked at singly only if they start as subtotals do
 LOOKED_AT = 200  # cells of a column, for its kind
 
 
@@ -133,6 +134,10 @@ class Table:
             lacking.append((None, ~self.having(sparse)))
         for name, lacks in lacking:
             rows = np.flatnonzero(left & lacks & ~self.refused)
+            if len(rows) > MOST_BALANCES and len(
+                first_that_is_no_sum(list(self.values.values()), self.batch.files, rows)
+            ):
+                continue
             parts = (rows[:20], rows)  # the first few mostly show that they are ordinary
             if len(rows) and (left & ~lacks).any() and all(bare(self.words, self.batch.files, p).all() for p in parts):
                 yield name, lacks
