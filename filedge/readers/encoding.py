@@ -28,6 +28,7 @@ WIDER = {
     "big5": "cp950",
 }
 _BEYOND_ASCII = libraries.pattern(rb"[\x80-\xff][^\r\n]*")
+_UTF8_LETTER = libraries.pattern(rb"\xc3[\x84\x89\x96\x9c\x9f\xa1-\xba\xbc]")  # Western text has no "Ã©"
 # chardetng takes a pound sign for the letter Ł.
 _POUND = libraries.pattern(rb"(?<![A-Za-z\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
 # What other alphabets look like in Windows-1252, which is also what chardetng says when it cannot tell.
@@ -81,33 +82,29 @@ class Decoder:
             self.encoding = None
             self.declared = self.declared if self.declared and _extends_ascii(self.declared) else None
         self.decoder: codecs.IncrementalDecoder | None = None
-        self.line = 1
 
     def as_utf8(self, block: bytes, last: bool) -> bytes:
+        """The lines of its errors count from the start of the block."""
         if self.encoding is None and not block.isascii():
             self.encoding = self._settled(block, last)
-        if self.encoding not in (None, "utf-8"):
-            self.decoder = self.decoder or codecs.getincrementaldecoder(str(self.encoding))()
-            try:
-                block = self.decoder.decode(block, last).encode()
-            except UnicodeError as error:
-                before = block[: getattr(error, "start", 0)].count(b"\n")
-                raise not_encoded(str(self.encoding), self.line + before) from error
-        if self.encoding != "utf-8" and not last:
-            self.line += count_lines(block)
-        return block
+        if self.encoding is None or self.encoding == "utf-8":
+            return block
+        if self.encoding == WESTERN and b"\xc3" in block and (found := _UTF8_LETTER.search(block)):
+            raise _mixed(count_lines(block, found.start()) + 1, "this line is UTF-8, in a file that is not")
+        self.decoder = self.decoder or codecs.getincrementaldecoder(self.encoding)()
+        try:
+            return self.decoder.decode(block, last).encode()
+        except UnicodeError as error:
+            raise not_encoded(self.encoding, block[: getattr(error, "start", 0)].count(b"\n") + 1) from error
 
     def _settled(self, block: bytes, last: bool) -> str:
         if (stray := _first_stray(block, last)) is None:
             return "utf-8"  # text in another encoding is hardly ever valid UTF-8
-        line, lines = (
-            self.line + count_lines(block, stray),
-            _lines_beyond_ascii(block, last, CHECKED if self.declared else LOOKED_AT),
-        )
+        line = count_lines(block, stray) + 1
+        lines = _lines_beyond_ascii(block, last, CHECKED if self.declared else LOOKED_AT)
         found = _detected(text := b"\n".join(lines))
         if _is_partly_utf8(lines, encoding := self.declared or found.encoding):
-            advice = "Correct it, or ask for the file again."
-            raise DataError("this line has a byte that is not UTF-8, in a file that is", line, advice=advice)
+            raise _mixed(line, "this line has a byte that is not UTF-8, in a file that is")
         if self.declared and found.contradicts(self.declared, text):
             cause = (
                 f"it seems to be in {found.encoding}, as which it has {quoted(found.example)}, and not in {encoding}"
@@ -122,6 +119,10 @@ class Decoder:
         )
         unsure.detected = found
         raise unsure
+
+
+def _mixed(line: int, cause: str) -> DataError:
+    return DataError(cause, line, advice="Correct it, or ask for the file again.")
 
 
 def _extends_ascii(encoding: str) -> bool:

@@ -8,6 +8,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from types import SimpleNamespace
 from typing import IO, Annotated
 
@@ -60,7 +61,14 @@ class TextFormat(Format):
         for at, (block, last) in enumerate(_unpacked(file)):
             if at == 0:
                 decoder = Decoder(self.encoding, block)
-            block = decoder.as_utf8(block, last)
+            try:
+                block = decoder.as_utf8(block, last)
+            except DataError as error:
+                # Lines are counted only now, so that no other file pays for it.
+                file.stream.seek(0)
+                above = sum(each.count(b"\n") for each, _ in islice(_unpacked(file), at))
+                error.place = replace(error.place, line=(error.place.line or 1) + above)
+                raise
             file.metadata.dialect["encoding"] = decoder.encoding or "utf-8"
             if at == 0:
                 block = block.removeprefix(codecs.BOM_UTF8)

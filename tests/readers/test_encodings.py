@@ -79,3 +79,9 @@ def test_a_repeated_header_after_a_bom_is_a_header(space, header):
 def test_a_file_that_is_plainly_not_in_the_declared_encoding_is_refused(space, declared, encoding):
     space.define({"k": "string"}, source={"encoding": declared})
     assert "Аптека на Садовой" in space.refusal(f"k\n{TEXTS['cp1251']}\n".encode(encoding))
+
+
+def test_utf_8_that_is_joined_to_western_text_names_its_line(space):
+    with chunks_of(64):
+        said = space.define({"k": "string"}).refusal(b"k\n" + b"caf\xe9\n" * 200 + "Müller\n".encode())
+    assert "in.csv:202: this line is UTF-8, in a file that is not" in said
