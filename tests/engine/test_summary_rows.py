@@ -73,6 +73,7 @@ def test_debits_and_credits_in_columns_of_their_own(space):
         f"{HEADER}{MARCH},Pending,4.00\n{APRIL}",
         f"{HEADER}{MARCH}2031-03-16,Total Energies,30.75\n",
         f"{HEADER}2031-03-13,Opening balance,100.00\n{MARCH}",
+        "sku,name,qty\nP1,Brush,10\nP2,Floss,15\nP3,Total Care rinse,25\n",
         "id,memo,amount\nR1,Rent,1.00\nR2,Tea,1.00\nR3,,2.00\n",
         "day,memo,out,in\n2031-03-13,Balance transfer,,9.00\n2031-03-14,Tea,1.50,\n2031-03-15,Jam,2.00,\n",
         "day,shop,memo,amount\n2031-03-14,Acme,Rent,1.00\n2031-03-15,Beta,Tea,2.00\n,Gamma,Pending,3.00\n",

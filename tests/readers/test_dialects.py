@@ -25,6 +25,7 @@ DIALECTS = [
     ("id¦memo¦amount\nA¦a¦1.50\nB¦x¦2.50\n", "a", {"separator": "¦"}),
     ("Fees\n\nid~|~memo~|~amount\nA~|~a~|~1.50\nB~|~x~|~2.50\nEnd of report\n", "a", {"separator": "~|~"}),
     ('id,memo,amount\nA,="007",1.50\nB,x,2.50\n', "007", {}),
+    ('id;memo;amount\n="A";="007";1,50\n="B";="x";2,50\n', "007", {}),
     # These are standard.
     ("id,memo,amount\n--,----,------\nA,a,1.50\nB,x,2.50\n(2 rows affected)\n", "a", {}),
     ('id,memo,amount\nA,"C:\\dir\\",1.50\nB,x,2.50\n', "C:\\dir\\", {}),

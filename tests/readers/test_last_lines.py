@@ -44,6 +44,7 @@ def test_a_remark_is_set_aside(space, line):
         ("ERROR: connection closed,,", "may be incomplete"),
         ("Der Export wurde abgebrochen", "may be incomplete"),
         ("Ошибка выгрузки данных", "may be incomplete"),
+        ("Se muestran solo los primeros movimientos.", "may be incomplete"),
         ("导出失败", "may be incomplete"),
         ("ORA-01555: snapshot too old", "may be incomplete"),
         ("Imeonyeshwa safu 2 kati ya 5000", "only some of the rows"),

@@ -35,6 +35,7 @@ NULL_WORDS = (
     "$ -",
     "$-",
     "- €",
+    "00000000",
     "00.00.0000",
     "0000-00-00",
     "00/00/0000",
@@ -71,9 +72,9 @@ def _with_null_words(name: str, text: Array, lines: Ints, native: Mask | None) -
     if not nulls.any() or nulls.all():
         return None
     found = _from_text(name, text.filter(~nulls), lines[~nulls], None if native is None else native[~nulls])
-    if _is_string(found):
-        return None
     words = sorted(text.filter(nulls).unique().to_pylist())
+    if _is_string(found) or (any(map(str.isdigit, words)) and found.options.get("type") != "date"):
+        return None  # only among dates do zeros stand for none
     why = f"{found.evidence}, once {', '.join(map(quoted, words))} is read as null"
     tier: Tier = "ambiguous" if found.question else "low"
     return replace(found, options={**found.options, "null_values": words}, tier=tier, evidence=why)

@@ -21,7 +21,7 @@ from filedge.readers.tabular.labels import LOOSE_LABEL, STRICT_LABEL
 from filedge.rows.arrays import as_text, low_words, mask, present, sums_by_file, without
 
 MOST_GAPS = 12  # of a column. So many show whether they add up
-_WORD, _CODE = r"\pL.*\pL|[^\x00-\x7f]", r"^[!-~]*\d[!-~]*$"
+_WORD, CODE = r"\pL.*\pL|[^\x00-\x7f]", r"^[!-~]*\d[!-~]*$"
 
 
 class Gap(Struct, frozen=True):
@@ -74,7 +74,7 @@ def _in_the_file(text: Array, files: Ints, rows: Ints, distances: Ints) -> Array
 
 def is_label(cells: Array) -> Mask:
     """It has a word, and is not an id such as INV-12."""
-    return mask(pc.match_substring_regex(cells, _WORD)) & ~mask(pc.match_substring_regex(cells, _CODE))
+    return mask(pc.match_substring_regex(cells, _WORD)) & ~mask(pc.match_substring_regex(cells, CODE))
 
 
 def _figures(item: Item) -> list[str]:
@@ -181,14 +181,16 @@ def named_sums(result: Result, sums: Sums | None) -> Iterator[tuple[int, DataErr
 
 
 def _is_named(result: Result, item: Item, rows: Ints) -> Mask:
-    """Beside a date, a name such as `Total Energies` is a payee's."""
+    """Beside a date or an id, a name such as `Total Energies` is a payee's."""
     columns = read_columns(item)
     cells = {name: result.state.figures(name).values.take(rows) for name in columns}
     words = [cells[name] for name, column in columns.items() if column.type == "string"]
     if not words:
         return np.zeros(len(rows), bool)
     is_named = matching(words, LOOSE_LABEL) & _kept(result)[rows]
-    return is_named & (~_dated(cells, columns) | matching(words, STRICT_LABEL)) if is_named.any() else is_named
+    if not is_named.any():
+        return is_named
+    return is_named & (~(_dated(cells, columns) | matching(words, CODE)) | matching(words, STRICT_LABEL))
 
 
 def _dated(values: Mapping[str, Array], columns: Columns) -> Mask:

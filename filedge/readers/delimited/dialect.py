@@ -27,7 +27,7 @@ _ESCAPE = libraries.pattern(rb"""\\["',;|\t]""")
 _NO_ESCAPE = libraries.pattern(rb"\\[A-MO-Za-mo-qsu-z]")  # as a path has
 _OPENING_APOSTROPHE = libraries.pattern(rb"'(?<![^,;|\t\r\n ]')(?<!\w ')")
 _TAB_BY_A_QUOTE = libraries.pattern(rb'\t(?:(?<="\t)[,;|\r\n]|(?<=[,;|]\t)")')
-_PADS_AND_ESCAPES = libraries.pattern(rb'(?<=[,;|])[ \t]+(?=")|(?<=")[ \t]+(?=[,;|])|\\"(?![,;|\t\r\n])')
+_PADS_AND_ESCAPES = libraries.pattern(rb'=(?=")|(?<=[,;|])[ \t]+(?=")|(?<=")[ \t]+(?=[,;|])|\\"(?![,;|\t\r\n])')
 _LONG_SEPARATOR = libraries.pattern(r"[|~^#@*$%&+=!:;,<>¦§]{2,8}|[¦§，；]")
 
 

@@ -22,6 +22,7 @@ _CUT = (
     r"|only the first|more (?:rows|records|results|lines)|partial (?:export|results?|data|file)"
     r"|connection (?:lost|reset)|been omitted|limited to \d|^continued|^fortsetzung"
     r"|^\W*(?:<b>)?warning(?:</b>)?:.* line \d"
+    r"|s[oó]lo (?:l[oa]s|i|le) prim|seule?s les premi|apenas [oa]s primeir|alleen de eerste|tylko pierwsz|только перв"
     r"|abgebrochen|abbruch|unvollständig|gekürzt|fehlgeschlagen|nur die ersten|tronqu|échec|échoué|troncat|truncad"
     r"|afgebroken|onvolledig|mislukt|przerwan|niekomplet|přeruš|neúpln|megszak|keskey|avbr[uyo]|afbrudt|kesildi|întrerup"
     r"|прерван|обрезан|неполн|перерван|διακ[οό]π|tidak lengkap|terjadi kesalahan"
@@ -29,7 +30,7 @@ _CUT = (
 _NOTICE = libraries.pattern(
     rf"(?i)^\W*(?:{_ERROR})\b|(?:{_ERROR})\b(?: \w+)? ?[:!]|\b(?:{_ERROR}) \d{{3}}"
     rf"|\ban? (?:\w+ )?error (?:has )?occurred|\b(?:{_CUT})"
-    r"|^.{0,30}(?:错误|錯誤|失败|失敗|中断|中斷|中止|截断|不完整|エラー|오류|중단|실패|ข้อผิดพลาด).{0,30}$"
+    r"|^.{0,30}(?:错误|錯誤|失败|失敗|中断|中斷|中止|截断|不完整|仅显示|エラー|오류|중단|실패|ข้อผิดพลาด).{0,30}$"
     r"|\bORA-\d{5}|SQLSTATE|^Traceback|^<(?:!doctype|html)|^\W?(?:\.\.\.|…)\W?$"
 )
 _COUNTS = libraries.pattern(

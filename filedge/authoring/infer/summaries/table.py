@@ -13,7 +13,7 @@ from msgspec import Struct
 from filedge.authoring.infer.sample import Sample
 from filedge.definition.items import Column
 from filedge.definition.model import wildcard
-from filedge.engine.checks.gaps import bare, first_that_is_no_sum, is_label
+from filedge.engine.checks.gaps import CODE, bare, first_that_is_no_sum, is_label
 from filedge.engine.checks.ledger import positions, units_of
 from filedge.engine.checks.rejections import ranges
 from filedge.libraries import Array, Mask, np, pa
@@ -92,10 +92,12 @@ class Table:
 
     @cached_property
     def named(self) -> Mask:
-        """Those whose label is no more than that. Without a date, any such word will do."""
+        """Those whose label is no more than that. Without a date or an id, any such word will do."""
         strict = self.loosely_named.copy()
         strict[strict] = matching([text.filter(strict) for text in self.words], STRICT_LABEL)
-        return self.refused | strict | (self.loosely_named & ~self.dated)
+        loose = self.loosely_named & ~self.dated
+        loose[loose] = ~matching([text.filter(loose) for text in self.words], CODE)
+        return self.refused | strict | loose
 
     @cached_property
     def values(self) -> dict[str, Array]:
