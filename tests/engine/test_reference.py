@@ -120,7 +120,7 @@ def test_the_engine_agrees_with_the_reference(steps, files, chunk, grouped):
         chunks_of(chunk),
         mock.patch.object(entries, "SMALL_BYTES", 1 << 20 if grouped else 8),
     ):
-        space.define({"file": "string", "k": "string", "n": "integer"}, steps)
+        space.define({"file": "string", "k": "string", "n": "integer"}, steps, source={"detect_totals": False})
         for at, rows in enumerate(files):
             space.land(f"{at}.csv", "file,k,n\n" + "".join(f"{at},{k},{n}\n" for k, n in rows) + "\n" * at)
             expected[f"{at}.csv"] = reference(steps, rows, dedupe_index)

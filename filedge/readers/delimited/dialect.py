@@ -126,10 +126,10 @@ def _dialect_of(top: bytes, whole: bool, long: str | None, options: Delimited) -
         separator = separator_of(_PADS_AND_ESCAPES.sub(b"", top).decode(errors="replace"), SEPARATORS)
     best, best_text, most = None, top, -1
     for dialect in _candidates(top, whole, separator, options):
-        text, _ = dialect.as_standard(top, whole)
+        text, rest = dialect.as_standard(top, whole)
         count, has_faults = _well_formed(Scan(text, dialect.standard_separator))
         if count > most:
-            best, best_text, most = dialect, text, count
+            best, best_text, most = dialect, text + rest, count
             if not has_faults:
                 break
     return None if best == Dialect(separator) and best_text == top and not long else best
