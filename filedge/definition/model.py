@@ -44,9 +44,14 @@ def _regex(text: str) -> str:
     return text
 
 
+def escaped(text: str) -> str:
+    """As a regex for Python and RE2 alike."""
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text)
+
+
 def wildcard(pattern: str) -> str:
     """A regex for Python and RE2 alike. `*` is any text, and letter case and punctuation at the ends do not count."""
-    parts = (re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", part) for part in pattern.strip(" :").split("*"))
+    parts = (escaped(part) for part in pattern.strip(" :").split("*"))
     return rf"(?is:^[\s*=-]*{'.*'.join(parts)}[\s*=:-]*$)"
 
 

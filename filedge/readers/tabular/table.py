@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
@@ -12,6 +11,7 @@ from msgspec import Struct
 from pydantic import Field
 
 from filedge.definition.items import Item
+from filedge.definition.model import escaped
 from filedge.definition.yaml.document import Flaw
 from filedge.errors import DataError, Fixable, advice_in, counted, quoted
 from filedge.libraries import Array, Ints, Mask, np, pa, pc
@@ -222,7 +222,7 @@ class Table(Struct, frozen=True, dict=True):
     def _labelled(self, grid: Grid, blank_first: Ints) -> Ints:
         """The rows whose first filled cell may be a totals label, or the header over again."""
         labels = [route.totals.label for route in self.routes if route.totals and route.totals.label]
-        patterns = [rf"(?i)^[\s*=-]*{_literal(label.rstrip(': '))}" for label in labels]
+        patterns = [rf"(?i)^[\s*=-]*{escaped(label.rstrip(': '))}" for label in labels]
         if self.detect_totals:
             patterns.append(TOTALS_LABEL)
         pattern = "|".join(f"(?:{each})" for each in patterns)
@@ -271,10 +271,6 @@ def _openings(*labels: str) -> Mask:
         first, second = (list((each.lower() + each.upper()).encode()) for each in (word[0], word.rstrip(": ")[1:2]))
         table[np.ix_(first, second or range(256))] = True
     return table.ravel()
-
-
-def _literal(text: str) -> str:
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text)
 
 
 def _starts(cell: str, label: str) -> bool:
