@@ -48,8 +48,9 @@ def sniff_sheets(
 def _has_records(top: Sequence[Record]) -> bool:
     """A cover has a few lines of text, or of labels with all kinds of things beside them."""
     rows = [row.filled for row in top]
-    widest = [row for row in rows if len(row) == max(map(len, rows))]
-    if len(widest[0]) > 2 or len(widest) > MOST_NOTES:
+    width = max(map(len, rows))
+    widest = [row for row in rows if len(row) == width]
+    if width > 2 or len(widest) > MOST_NOTES:
         return True
     has_values = len(widest) > 1 and any(all(map(is_value, cells)) for cells in zip(*widest[1:], strict=True))
     return has_values and not any(map(is_value, widest[0])) and not widest[1][0].endswith(":")
