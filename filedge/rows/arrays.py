@@ -124,7 +124,7 @@ def sums_by_file(values: Array, files: Ints) -> dict[int, int]:
         return {}
     if files[0] == files[-1] and pa.types.is_decimal(values.type) and values.type.precision <= 28:
         total = pc.sum(values, min_count=0).as_py()  # 38 digits leave room for ten billion rows
-        return {int(files[0]): int(format(total, "f").replace(".", ""))}
+        return {int(files[0]): units_of(total)}
     # Arrow's own sum can wrap round, so the 32-bit words are added up apart.
     words = values.type.byte_width // 4
     parts = np.frombuffer(values.buffers()[1], "<u4", len(values) * words, values.offset * words * 4).reshape(-1, words)
@@ -142,6 +142,10 @@ def low_words(values: Array) -> Ints:
     words = values.type.byte_width // 8
     found = np.frombuffer(values.buffers()[1], "<i8", len(values) * words, values.offset * words * 8)[::words]
     return found * present(values) if values.null_count else found
+
+
+def units_of(value: Decimal) -> int:
+    return int(format(value, "f").replace(".", ""))
 
 
 def from_units(units: int, column: Column) -> str:

@@ -7,13 +7,13 @@ from itertools import chain, islice
 from operator import attrgetter
 
 from filedge.definition.items import Column, Item
-from filedge.engine.checks.ledger import Figure, Movements, Position, rows_summed, unbalanced, units_of
+from filedge.engine.checks.ledger import Figure, Movements, Position, rows_summed, unbalanced
 from filedge.errors import DataError, quoted
 from filedge.libraries import np, pa
 from filedge.readers.protocol import ReadMetadata
 from filedge.readers.summary_rows import balances_among
 from filedge.readers.tabular.non_data_lines import kind_of
-from filedge.rows.arrays import from_units
+from filedge.rows.arrays import from_units, units_of
 from filedge.rows.convert.column import Hints, convert
 from filedge.rows.convert.numbers import MARKS
 

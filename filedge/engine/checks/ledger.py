@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from decimal import Decimal
 from itertools import accumulate, pairwise, product
 
 from msgspec import Struct
@@ -47,10 +46,6 @@ class Movements(Struct, frozen=True):
     def up_to(self, position: Position) -> int:
         signs = dict.fromkeys(self.plus, 1) | dict.fromkeys(self.minus, -1)
         return sum(position.sums.get(name, 0) * sign * self.scales.get(name, 1) for name, sign in signs.items())
-
-
-def units_of(value: Decimal) -> int:
-    return int(format(value, "f").replace(".", ""))
 
 
 def positions(values: Mapping[str, Array], size: int, cuts: Collection[int]) -> dict[int, Position]:

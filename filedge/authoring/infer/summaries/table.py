@@ -14,14 +14,14 @@ from filedge.authoring.infer.sample import Sample
 from filedge.definition.items import Column
 from filedge.definition.model import wildcard
 from filedge.engine.checks.gaps import CODE, bare, first_that_is_no_sum, is_label
-from filedge.engine.checks.ledger import positions, units_of
+from filedge.engine.checks.ledger import positions
 from filedge.engine.checks.rejections import ranges
 from filedge.libraries import Array, Mask, np, pa
 from filedge.readers.protocol import Format
 from filedge.readers.summary_rows import has_value, is_filled, matching
 from filedge.readers.tabular.labels import LOOSE_LABEL, STRICT_LABEL
 from filedge.readers.tabular.non_data_lines import PACKED_DATE, kind_of
-from filedge.rows.arrays import without
+from filedge.rows.arrays import units_of, without
 from filedge.rows.batch import Batch, concatenate
 from filedge.rows.convert.column import Hints, convert
 from filedge.rows.convert.date_formats import month_number
