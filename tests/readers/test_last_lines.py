@@ -87,3 +87,12 @@ def test_lines_that_are_unlike_any_row_are_set_aside(space, lines):
 def test_a_malformed_line_can_be_declared_as_not_data(space):
     author(space, BODY + "x,y,z,Checksum 1\n", "t.csv", "--not-data", "checksum *")
     assert len(space.rows()) == 2
+
+
+@pytest.mark.parametrize("short_rows", [False, True])
+@pytest.mark.parametrize(
+    "lines", ["2031-03-1x,4.50\n", "Pending,4.50,x\n", "\nNot yet booked here\nPending,4.50,x,y\n"]
+)
+def test_a_last_row_with_a_figure_and_a_bad_date_is_rejected(space, lines, short_rows):
+    space.define({"day": "date", "amount": "decimal"}, source={"short_rows": short_rows})
+    assert "in.csv:" in space.refusal(f"day,amount,memo,note\n2031-03-14,1.50,a,b\n2031-03-15,2.50,c,d\n{lines}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable
 
+from filedge.readers.tabular.labels import is_like_a_balance
 from filedge.readers.tabular.non_data_lines import (
     Record,
     has_another_separator,
@@ -50,6 +51,9 @@ def _is_too_unlike(record: Record, width: int, dates: Collection[int], after_a_r
         return True
     whole = record.cells[:-1] if is_short else record.cells  # the last cell of a short row may be cut
     kinds = {kind_of(whole[at]) for at in dates if at < len(whole)} - {""}
+    is_labelled = record.filled[0].endswith(":") or is_like_a_balance(record.filled[0])
+    if (is_short or "text" in kinds) and not is_labelled and any(map(is_value, record.filled)):
+        return False  # a row whose date is mistyped, or says `Pending`
     if is_short:
         is_unlike = bool(kinds - {"date"})
     else:
